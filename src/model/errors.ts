@@ -1,0 +1,54 @@
+/** Every `reason` that a failure can carry. The status reference explains each. */
+export type FailureReason =
+  | "RepoUnreachable"
+  | "RepoAuthFailed"
+  | "RepoUnsupported"
+  | "RefNotFound"
+  | "RefAmbiguous"
+  | "CacheUnusable"
+  | "PathNotFound"
+  | "PathOutsideRepo"
+  | "ContentNotFetched"
+  | "RendererUnavailable"
+  | "InvalidManifest"
+  | "DuplicateObject"
+  | "EmptyRender"
+  | "LimitExceeded"
+  | "ClusterUnreachable"
+  | "ClusterAuthFailed"
+  | "Forbidden"
+  | "KindNotServed"
+  | "ObjectRefused"
+  | "ObjectTerminating"
+  | "OwnedByOther"
+  | "ParentRefused"
+  | "WriterBusy"
+  | "InternalError";
+
+/** A failure of one sync. Its message names the subject, says what to do, and quotes no secret. */
+export class SyncError extends Error {
+  override readonly name: string = "SyncError";
+  readonly reason: FailureReason;
+  /** Whether trying again can succeed with the same commit and settings. */
+  readonly retry: boolean;
+
+  constructor(reason: FailureReason, message: string, options: { retry?: boolean; cause?: unknown } = {}) {
+    super(message, { cause: options.cause });
+    this.reason = reason;
+    this.retry = options.retry ?? false;
+  }
+}
+
+/** A mistake in the flags, the settings or the kubeconfig. The command exits 2. */
+export class UsageError extends Error {
+  override readonly name = "UsageError";
+}
+
+export function messageOf(error: unknown): string {
+  return error instanceof Error ? error.message : String(error);
+}
+
+export function asSyncError(error: unknown): SyncError {
+  if (error instanceof SyncError) return error;
+  return new SyncError("InternalError", `Unexpected failure: ${messageOf(error)}`, { retry: true, cause: error });
+}

@@ -1,0 +1,31 @@
+/** JSON as the API server reads it. An integer that a double cannot hold exactly is a bigint. */
+export type Json = null | boolean | number | bigint | string | Json[] | JsonObject;
+
+export interface JsonObject {
+  [key: string]: Json | undefined;
+}
+
+export function isObject(value: unknown): value is JsonObject {
+  return typeof value === "object" && value !== null && !Array.isArray(value);
+}
+
+export function valueAt(root: Json | undefined, ...path: string[]): Json | undefined {
+  let value = root;
+  for (const key of path) value = isObject(value) && Object.hasOwn(value, key) ? value[key] : undefined;
+  return value;
+}
+
+export function textAt(root: Json | undefined, ...path: string[]): string | undefined {
+  const value = valueAt(root, ...path);
+  return typeof value === "string" ? value : undefined;
+}
+
+export function objectAt(root: Json | undefined, ...path: string[]): JsonObject {
+  const value = valueAt(root, ...path);
+  return isObject(value) ? value : {};
+}
+
+export function listAt(root: Json | undefined, ...path: string[]): Json[] {
+  const value = valueAt(root, ...path);
+  return Array.isArray(value) ? value : [];
+}

@@ -1,0 +1,32 @@
+import type { JsonObject } from "./json.ts";
+
+export interface Origin {
+  /** From the repository's root. */
+  readonly file: string;
+  readonly line: number;
+}
+
+/** One object as Git declares it. Renders share it through their caches, so nothing may change it. */
+export interface Manifest {
+  readonly apiVersion: string;
+  readonly kind: string;
+  readonly name: string;
+  readonly namespace: string | undefined;
+  readonly body: JsonObject;
+  readonly origin: Origin;
+}
+
+export interface Skipped {
+  readonly file: string;
+  /** `hidden` is a dot folder or a dot file with a manifest's ending; `empty` is a file with no document. */
+  readonly why: "hidden" | "empty" | "not an object";
+}
+
+export interface Rendered {
+  readonly manifests: readonly Manifest[];
+  readonly skipped: readonly Skipped[];
+}
+
+export function formatOrigin({ file, line }: Origin): string {
+  return `${file}:${line}`;
+}

@@ -1,0 +1,31 @@
+export const FIELD_MANAGER = "setpoint";
+export const HASH_KEY_SECRET = "setpoint-hash-key";
+
+export const LABEL = {
+  partOf: "applyset.kubernetes.io/part-of",
+  setId: "applyset.kubernetes.io/id",
+  sync: "setpoint.dev/sync",
+  phase: "setpoint.dev/phase",
+  attention: "setpoint.dev/attention",
+} as const;
+
+export const ANNOTATION = {
+  tooling: "applyset.kubernetes.io/tooling",
+  kinds: "applyset.kubernetes.io/contains-group-kinds",
+  namespaces: "applyset.kubernetes.io/additional-namespaces",
+  lease: "setpoint.dev/lease",
+  resync: "setpoint.dev/resync",
+  refresh: "setpoint.dev/refresh",
+  suspend: "setpoint.dev/suspend",
+  pin: "setpoint.dev/pin",
+  approvePrune: "setpoint.dev/approve-prune",
+  hash: "setpoint.dev/hash",
+  deletionPolicy: "setpoint.dev/deletion-policy",
+  reconcile: "setpoint.dev/reconcile",
+  reconcileInterval: "setpoint.dev/reconcile-interval",
+  lastApplied: "kubectl.kubernetes.io/last-applied-configuration",
+} as const;
+
+export function statusName(sync: string): string {
+  return `${sync}-status`;
+}

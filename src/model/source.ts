@@ -1,0 +1,19 @@
+export interface Commit {
+  readonly id: string;
+  readonly subject: string;
+}
+
+export interface TreeEntry {
+  readonly type: "file" | "folder" | "link" | "submodule";
+  /** The Git object id. Equal ids mean equal content, in any commit. */
+  readonly id: string;
+}
+
+/** One commit's files, read with no checkout. */
+export interface Snapshot {
+  readonly commit: Commit;
+  readonly rootId: string;
+  list(folderId: string): Promise<ReadonlyMap<string, TreeEntry>>;
+  /** A file's bytes, or a link's target. */
+  read(blobId: string): Promise<Uint8Array>;
+}
