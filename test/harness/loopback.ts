@@ -1,0 +1,14 @@
+import { once } from "node:events";
+import type { Server } from "node:http";
+import type { AddressInfo } from "node:net";
+
+export async function listenOnLoopback(server: Server) {
+  await once(server.listen(0, "127.0.0.1"), "listening");
+  return (server.address() as AddressInfo).port;
+}
+
+export async function closeServer(server: Server) {
+  const closed = once(server.close(), "close");
+  server.closeAllConnections();
+  await closed;
+}
