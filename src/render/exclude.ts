@@ -1,0 +1,13 @@
+import picomatch from "picomatch";
+
+/** As in .gitignore, a pattern with no slash before its end matches at any depth. */
+function toGlob(pattern: string): string {
+  const trimmed = pattern.replace(/\/+$/, "");
+  return trimmed.includes("/") ? trimmed.replace(/^\.?\/+/, "") : `**/${trimmed}`;
+}
+
+/** Tests a path that is relative to the sync's `path`. */
+export function excluder(patterns: readonly string[]): (path: string) => boolean {
+  const globs = patterns.map(toGlob).filter((glob) => glob !== "" && glob !== "**/");
+  return picomatch(globs, { dot: true, nonegate: true, windows: false });
+}

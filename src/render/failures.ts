@@ -1,0 +1,20 @@
+import { SyncError } from "../model/errors.ts";
+import type { FailureReason } from "../model/errors.ts";
+import { formatOrigin } from "../model/manifest.ts";
+import type { Origin } from "../model/manifest.ts";
+import { printable } from "../model/text.ts";
+
+/** `problem` may name keys and files, but never a value: any value may be a password. */
+export function failure(reason: FailureReason, where: Origin | string, problem: string): SyncError {
+  return new SyncError(reason, printable(`${typeof where === "string" ? where : formatOrigin(where)}: ${problem}`));
+}
+
+export function invalid(where: Origin | string, problem: string): SyncError {
+  return failure("InvalidManifest", where, problem);
+}
+
+export function overLimit(where: Origin | string, excess: string, remedy: string): SyncError {
+  return failure("LimitExceeded", where, `over the limit of ${excess}. ${remedy}.`);
+}
+
+export const OR_EXCLUDE = "or add the file to `exclude` if it is not a manifest";

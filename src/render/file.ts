@@ -1,0 +1,52 @@
+import { formatBytes, LIMITS } from "../model/limits.ts";
+import type { Manifest, Skipped } from "../model/manifest.ts";
+import { decodeText } from "../model/text.ts";
+import { failure, invalid, OR_EXCLUDE, overLimit } from "./failures.ts";
+import { manifestsIn } from "./objects.ts";
+import type { Pause } from "./pause.ts";
+import { readInSteps } from "./reader.ts";
+
+export interface ParsedFile {
+  readonly manifests: readonly Manifest[];
+  readonly skipped: Skipped["why"] | undefined;
+  /** Its size with the aliases written out, roughly. */
+  readonly bytes: number;
+}
+
+const BYTES_PER_ALIASED_VALUE = 16;
+
+export function checkObjectCount(objects: number, where: string): void {
+  if (objects > LIMITS.objects) throw overLimit(where, `${LIMITS.objects} objects`, "Split them between several syncs");
+}
+
+function textOf(bytes: Uint8Array, file: string): string {
+  if (bytes.length > LIMITS.fileBytes) {
+    throw overLimit(file, `${formatBytes(LIMITS.fileBytes)} for one file`, `Split it, ${OR_EXCLUDE}`);
+  }
+  const text = decodeText(bytes);
+  if (text === undefined) throw invalid(file, `not UTF-8 or UTF-16 text. Save it as UTF-8, ${OR_EXCLUDE}.`);
+  if (text.startsWith("version https://git-lfs.github.com/spec/")) {
+    throw failure("ContentNotFetched", file, `this is a Git LFS pointer. Commit the content itself, ${OR_EXCLUDE}.`);
+  }
+  return text;
+}
+
+export async function parseFile(bytes: Uint8Array, file: string, pause: Pause): Promise<ParsedFile> {
+  const manifests: Manifest[] = [];
+  let skipped: Skipped["why"] | undefined;
+  let aliased = 0;
+  for (const documents of readInSteps(textOf(bytes, file), file)) {
+    for (const document of documents) {
+      const found = manifestsIn(document);
+      if (found === undefined) skipped = "not an object";
+      for (const manifest of found ?? []) {
+        checkObjectCount(manifests.push(manifest), file);
+        if (manifests.length % 100 === 0) await pause();
+      }
+      aliased = document.aliased;
+    }
+    await pause();
+  }
+  if (manifests.length === 0) skipped ??= "empty";
+  return { manifests, skipped, bytes: bytes.length + aliased * BYTES_PER_ALIASED_VALUE };
+}

@@ -1,0 +1,129 @@
+import { CST, LineCounter, Parser } from "yaml";
+import type { Json } from "../model/json.ts";
+import { formatBytes } from "../model/limits.ts";
+import type { Origin } from "../model/manifest.ts";
+import { invalid, OR_EXCLUDE, overLimit } from "./failures.ts";
+import { takeFinishedItems } from "./finished-items.ts";
+import { lex } from "./lexer.ts";
+import type { Places } from "./places.ts";
+import { compose, syntaxError } from "./syntax.ts";
+import type { Locate } from "./syntax.ts";
+import { checkNesting, ValueBuilder } from "./values.ts";
+
+export interface Document {
+  readonly value: Json;
+  readonly origin: Origin;
+  readonly places: Places;
+  /** How many values aliases have added to the file, up to and including this document. */
+  readonly aliased: number;
+}
+
+const TOKENS_PER_STEP = 2000;
+const MAX_PENDING_TOKENS = 500_000;
+/** The API server's limit on a whole request. The library needs 32 times this to unescape such a string. */
+const MAX_QUOTED_CHARS = 3 * 1024 * 1024;
+
+class StreamReader {
+  readonly finished: Document[] = [];
+  readonly #lines = new LineCounter();
+  readonly #parser = new Parser(this.#lines.addNewLine);
+  readonly #locate: Locate;
+  #builder: ValueBuilder;
+  #pendingTokens = 0;
+
+  constructor(file: string) {
+    this.#lines.addNewLine(0);
+    this.#locate = (offset) => ({ file, line: this.#lines.linePos(offset).line });
+    this.#builder = new ValueBuilder(this.#locate, 0);
+  }
+
+  next(lexeme: string): void {
+    if (lexeme === "{" && this.#afterJsonObject()) {
+      this.end();
+      this.next(CST.DOCUMENT);
+    }
+    if (lexeme.length > MAX_QUOTED_CHARS && lexeme.startsWith('"')) {
+      throw this.#overLimit(`${formatBytes(MAX_QUOTED_CHARS)} for a quoted string`);
+    }
+    if (++this.#pendingTokens > MAX_PENDING_TOKENS) {
+      throw this.#overLimit(`${MAX_PENDING_TOKENS} blanks, comments and other tokens between two values`);
+    }
+    for (const token of this.#parser.next(lexeme)) this.#take(token);
+    // Besides the collections, the stack holds the document and a scalar.
+    checkNesting(this.#parser.stack.length - 2, this.#locate, this.#parser.offset);
+  }
+
+  end(): void {
+    for (const token of this.#parser.end()) this.#take(token);
+  }
+
+  /** Outermost first, so that anchors are met in the order of the text. */
+  shed(): void {
+    if (this.#pendingTokens < TOKENS_PER_STEP && this.finished.length > 0) return;
+    for (const [index, open] of this.#parser.stack.entries()) {
+      const items = takeFinishedItems(open);
+      if (items === undefined) continue;
+      this.#builder.begin(open, compose(items, this.#locate), index - 1);
+      this.#pendingTokens = 0;
+    }
+  }
+
+  #afterJsonObject(): boolean {
+    const [document, open] = this.#parser.stack;
+    const root = open ?? (document?.type === "document" ? document.value : undefined);
+    return root?.type === "flow-collection" && root.end.length > 0;
+  }
+
+  #take(token: CST.Token): void {
+    if (token.type === "error") throw syntaxError(this.#locate(token.offset));
+    if (token.type === "doc-end" && token.end?.some(({ source }) => /^[^\s#]/.test(source))) {
+      throw syntaxError(this.#locate(token.offset));
+    }
+    if (token.type !== "document") return;
+    const root = compose(token, this.#locate);
+    const value = this.#builder.build(root, 0);
+    const { places, aliased } = this.#builder;
+    if (value !== null) this.finished.push({ value, origin: this.#locate(token.value?.offset ?? 0), places, aliased });
+    this.#builder = new ValueBuilder(this.#locate, aliased);
+    this.#pendingTokens = 0;
+  }
+
+  #overLimit(excess: string): Error {
+    return overLimit(this.#locate(this.#parser.offset), excess, `Shorten it, ${OR_EXCLUDE}`);
+  }
+}
+
+function refuseLeftovers(text: string, file: string): void {
+  // oxlint-disable-next-line no-control-regex
+  const found = /[\0-\x08\v\f\x0e-\x1f]|\n<{7} /.exec(`\n${text}`);
+  if (found === null) return;
+  const where = { file, line: text.slice(0, found.index).replaceAll(/[^\n]+/g, "").length + 1 };
+  if (found[0].length > 1) throw invalid(where, "holds the markers of a merge conflict. Resolve the conflict.");
+  throw invalid(where, `holds a control character. Remove it and save the file as UTF-8, ${OR_EXCLUDE}.`);
+}
+
+/**
+ * The documents of a YAML or JSON stream, with the values that kubectl reads; empty ones are left out.
+ * They come in batches, possibly empty, after each few milliseconds of work, so that the caller can pause.
+ */
+export function* readInSteps(text: string, file: string): Generator<Document[], void> {
+  // Files that were joined together keep their byte-order marks.
+  const clean = text.replaceAll(/\r\n?/g, "\n").replaceAll(/(^|\n)\uFEFF+/g, "$1");
+  refuseLeftovers(clean, file);
+  const reader = new StreamReader(file);
+  let work = 0;
+  for (const lexeme of lex(clean)) {
+    reader.next(lexeme);
+    work += 1 + (lexeme.length >> 6);
+    if (work < TOKENS_PER_STEP) continue;
+    work = 0;
+    reader.shed();
+    yield reader.finished.splice(0);
+  }
+  reader.end();
+  yield reader.finished;
+}
+
+export function readDocuments(text: string, file: string): Json[] {
+  return [...readInSteps(text, file)].flat().map(({ value }) => value);
+}

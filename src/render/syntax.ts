@@ -1,0 +1,40 @@
+import { Composer, Schema } from "yaml";
+import type { CST, ErrorCode, ParsedNode } from "yaml";
+import type { SyncError } from "../model/errors.ts";
+import type { Origin } from "../model/manifest.ts";
+import { invalid, OR_EXCLUDE } from "./failures.ts";
+
+export type Locate = (offset: number) => Origin;
+
+// The library's own messages quote the text, which may be a password.
+const PROBLEMS: Partial<Record<ErrorCode, string>> = {
+  BAD_DQ_ESCAPE: "a double-quoted string has an unknown backslash escape (single quotes need none)",
+  BAD_INDENT: "the indentation is wrong, or a bracket is not closed",
+  BAD_SCALAR_START: "a value starts with a reserved character and needs quotes",
+  BLOCK_AS_IMPLICIT_KEY: 'the indentation is wrong, or a value that holds ": " needs quotes',
+  BLOCK_IN_FLOW: "a bracket is not closed, or a comma is missing",
+  MISSING_CHAR: "a quote, bracket, comma, colon or dash is missing",
+  MULTILINE_IMPLICIT_KEY: "a key lacks its colon, or the indentation is wrong",
+  TAB_AS_INDENT: "a tab is used to indent, where only spaces are allowed",
+  TAG_RESOLVE_FAILED: 'a value that starts with "!" needs quotes',
+};
+
+export function syntaxError(where: Origin, problem = "there is unexpected text"): SyncError {
+  return invalid(where, `not valid YAML or JSON: ${problem}. Fix it, ${OR_EXCLUDE}.`);
+}
+
+const OPTIONS = {
+  schema: new Schema({ schema: "failsafe" }),
+  // The check is quadratic, and kubectl lets the last one win.
+  uniqueKeys: false,
+  strict: false,
+  keepSourceTokens: true,
+};
+
+/** Checks a document's syntax. Its scalars are all left as strings. */
+export function compose(token: CST.Document, locate: Locate): ParsedNode | null {
+  const [document] = new Composer(OPTIONS).compose([token]);
+  const [error] = document?.errors ?? [];
+  if (error) throw syntaxError(locate(error.pos[0]), PROBLEMS[error.code]);
+  return document?.contents ?? null;
+}

@@ -1,0 +1,138 @@
+import { isAlias, isMap, isScalar } from "yaml";
+import type { Alias, CST, ParsedNode, Scalar, YAMLMap, YAMLSeq } from "yaml";
+import { isObject } from "../model/json.ts";
+import type { Json, JsonObject } from "../model/json.ts";
+import { LIMITS } from "../model/limits.ts";
+import { invalid, OR_EXCLUDE, overLimit } from "./failures.ts";
+import { Places } from "./places.ts";
+import { keyText, readPlain, readTagged } from "./scalars.ts";
+import type { ScalarValue } from "./scalars.ts";
+import { syntaxError } from "./syntax.ts";
+import type { Locate } from "./syntax.ts";
+
+/** A long string counts as one value for this many characters, or a few aliases to it could fill the memory. */
+export const CHARS_PER_VALUE = 64;
+
+export function checkNesting(depth: number, locate: Locate, offset: number): void {
+  if (depth <= LIMITS.nesting) return;
+  throw overLimit(locate(offset), `${LIMITS.nesting} levels of nesting`, `Flatten it, ${OR_EXCLUDE}`);
+}
+
+function put(map: JsonObject, key: string, value: Json | undefined): void {
+  if (key !== "__proto__") map[key] = value;
+  else Object.defineProperty(map, key, { value, enumerable: true, writable: true, configurable: true });
+}
+
+/** The parser's strings are slices that pin the whole file, or ropes that cost 32 bytes a character. */
+function compact(text: string): string {
+  return text.length < 13 ? text : String(JSON.parse(JSON.stringify(text)));
+}
+
+/** Turns the nodes of one document into JSON values, as kubectl does. */
+export class ValueBuilder {
+  readonly places: Places;
+  /** How many values aliases have added to the file so far. */
+  aliased: number;
+  readonly #locate: Locate;
+  readonly #anchors = new Map<string, Json>();
+  readonly #begun = new Map<CST.Token | undefined, Json>();
+
+  constructor(locate: Locate, aliased: number) {
+    this.places = new Places(locate);
+    this.aliased = aliased;
+    this.#locate = locate;
+  }
+
+  /** Takes the leading items of a collection that is still being parsed. `build` later adds the rest to them. */
+  begin(collection: CST.Token, items: ParsedNode | null, depth: number): void {
+    this.#begun.set(collection, this.build(items && Object.assign(items, { srcToken: collection }), depth));
+  }
+
+  build(node: ParsedNode | null, depth: number): Json {
+    if (node === null) return null;
+    if (isAlias(node)) return this.#alias(node, depth);
+    const value = isScalar(node) ? this.#finite(node) : this.#collection(node, depth + 1);
+    if (node.anchor !== undefined) this.#anchors.set(node.anchor, value);
+    return value;
+  }
+
+  #collection(node: YAMLMap.Parsed | YAMLSeq.Parsed, depth: number): Json {
+    checkNesting(depth, this.#locate, node.range[0]);
+    const begun = this.#begun.size > 0 ? this.#begun.get(node.srcToken) : undefined;
+    if (begun !== undefined) this.#begun.delete(node.srcToken);
+    if (isMap(node)) return this.#fill(isObject(begun) ? begun : {}, node, depth);
+    const items = node.items.map((item) => this.build(item, depth));
+    if (!Array.isArray(begun)) return items;
+    begun.push(...items);
+    return begun;
+  }
+
+  #fill(map: JsonObject, node: YAMLMap.Parsed, depth: number): JsonObject {
+    for (const { key, value } of node.items) {
+      if (isScalar(key) && key.source === "<<" && key.type === "PLAIN") {
+        this.#merge(map, this.build(value, depth), key.range[0]);
+      } else {
+        const name = this.#key(key, depth);
+        this.places.add(map, name, key.range[0]);
+        put(map, name, this.build(value, depth));
+      }
+    }
+    return map;
+  }
+
+  /** Unlike the YAML specification, kubectl lets a merge overwrite the keys above it. */
+  #merge(map: JsonObject, merged: Json, offset: number): void {
+    for (const source of [merged].flat().toReversed()) {
+      if (!isObject(source)) throw syntaxError(this.#locate(offset), '"<<" needs a map or a list of maps');
+      for (const [key, value] of Object.entries(source)) put(map, key, value);
+    }
+    this.places.add(map, "<<", offset);
+  }
+
+  #key(node: ParsedNode, depth: number): string {
+    const value = isScalar(node) && node.anchor === undefined ? this.#scalar(node) : this.build(node, depth);
+    if (typeof value === "string") return value;
+    if (typeof value !== "object") return keyText(value, isScalar(node) ? node.source : String(value));
+    const problem = value ? 'a key is a map or a list, as in an unrendered "{{ template }}"' : "a key is null";
+    throw invalid(this.#locate(node.range[0]), `${problem}. Put it in quotes, ${OR_EXCLUDE}.`);
+  }
+
+  #scalar({ source, type, tag, range }: Scalar.Parsed): ScalarValue {
+    if (tag === undefined) return type === "PLAIN" ? readPlain(source) : source;
+    const value = readTagged(source, tag);
+    if (value === undefined) throw syntaxError(this.#locate(range[0]), "a value does not fit its !! tag");
+    return value;
+  }
+
+  #finite(node: Scalar.Parsed): Json {
+    const value = this.#scalar(node);
+    if (typeof value === "string") return compact(value);
+    if (typeof value !== "number") return value;
+    if (Number.isFinite(value)) return value === 0 ? 0 : value;
+    throw invalid(this.#locate(node.range[0]), "JSON has no infinity or NaN. Put the value in quotes.");
+  }
+
+  #alias({ source, range }: Alias.Parsed, depth: number): Json {
+    const value = this.#anchors.get(source);
+    if (value === undefined) {
+      const problem =
+        'an alias has no finished anchor above it in this document (a value that starts with "*" needs quotes)';
+      throw syntaxError(this.#locate(range[0]), problem);
+    }
+    this.#charge(value, depth, range[0]);
+    return value;
+  }
+
+  #charge(value: Json | undefined, depth: number, offset: number): void {
+    this.aliased += typeof value === "string" ? Math.ceil((value.length + 1) / CHARS_PER_VALUE) : 1;
+    if (this.aliased > LIMITS.aliasNodes) {
+      throw overLimit(this.#locate(offset), `${LIMITS.aliasNodes} values added by aliases`, "Use fewer aliases");
+    }
+    if (typeof value !== "object" || value === null) return;
+    checkNesting(depth + 1, this.#locate, offset);
+    for (const [key, child] of Object.entries(value)) {
+      this.aliased += Math.floor(key.length / CHARS_PER_VALUE);
+      this.#charge(child, depth + 1, offset);
+    }
+  }
+}

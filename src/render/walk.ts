@@ -1,0 +1,110 @@
+import { posix } from "node:path";
+import type { SyncError } from "../model/errors.ts";
+import { LIMITS } from "../model/limits.ts";
+import type { Skipped } from "../model/manifest.ts";
+import type { Snapshot, TreeEntry } from "../model/source.ts";
+import { overLimit } from "./failures.ts";
+import { chartAround, needsTool, toolOf } from "./other-renderers.ts";
+import type { Pause } from "./pause.ts";
+import { childOf, join, resolve, unresolvedError } from "./resolve.ts";
+import type { Target } from "./resolve.ts";
+
+export interface SourceFile {
+  readonly file: string;
+  readonly id: string;
+}
+
+/** What a render would read. */
+export interface Listing {
+  readonly files: SourceFile[];
+  readonly skipped: Skipped[];
+  readonly errors: SyncError[];
+  /** If so, the listing can change while its folder's id does not. */
+  hasLinks: boolean;
+}
+
+export interface WalkOptions {
+  /** The sync's `path`, which is "" for the root. */
+  readonly base: string;
+  readonly isExcluded: (path: string) => boolean;
+  /** Whether to pass over a kustomization file or Chart.yaml. */
+  readonly plain: boolean;
+}
+
+const MANIFEST_ENDING = /\.(ya?ml|json)$/i;
+const MAX_ENTRIES = 1_000_000;
+
+class Walk {
+  readonly listing: Listing = { files: [], skipped: [], errors: [], hasLinks: false };
+  readonly #snapshot: Snapshot;
+  readonly #options: WalkOptions;
+  readonly #pause: Pause;
+  /** Real paths, so that what a link leads to is read once and a loop of folders ends. */
+  readonly #seen = new Set<string>();
+  #entries = 0;
+
+  constructor(snapshot: Snapshot, options: WalkOptions, pause: Pause) {
+    this.#snapshot = snapshot;
+    this.#options = options;
+    this.#pause = pause;
+  }
+
+  async visit(target: Target, relative: string, depth: number): Promise<void> {
+    if (this.#seen.has(target.path)) return;
+    this.#seen.add(target.path);
+    const path = this.#pathOf(relative);
+    if (target.type === "file") return this.#file(target, path);
+    if (depth > LIMITS.nesting) throw overLimit(path, `${LIMITS.nesting} levels of folders`, "Add it to `exclude`");
+    const entries = [...(await this.#snapshot.list(target.id))].toSorted(([a], [b]) => (a < b ? -1 : 1));
+    for (const [name, entry] of entries) {
+      if (++this.#entries % 100 === 0) await this.#pause();
+      if (this.#entries > MAX_ENTRIES) {
+        throw overLimit(path, `${MAX_ENTRIES} files and folders`, "Narrow `path`, or add folders to `exclude`");
+      }
+      const child = await this.#admit(target, name, entry, join(relative, name));
+      if (child) await this.visit(child, join(relative, name), depth + 1);
+    }
+  }
+
+  #pathOf(relative: string): string {
+    return relative === "" ? this.#options.base : join(this.#options.base, relative);
+  }
+
+  async #admit(folder: Target, name: string, entry: TreeEntry, relative: string): Promise<Target | undefined> {
+    const wanted = MANIFEST_ENDING.test(name) || toolOf(name) !== undefined;
+    if ((entry.type === "file" && !wanted) || this.#options.isExcluded(relative)) return undefined;
+    const file = this.#pathOf(relative);
+    if (name.startsWith(".")) {
+      this.listing.skipped.push({ file, why: "hidden" });
+      return undefined;
+    }
+    if (entry.type === "file" || entry.type === "folder") return childOf(folder, name, entry);
+    this.listing.hasLinks = true;
+    const target = await resolve(this.#snapshot, folder, name);
+    if (typeof target !== "string") return wanted || target.type === "folder" ? target : undefined;
+    if (wanted || target === "submodule")
+      this.listing.errors.push(unresolvedError(target, file, "add it to `exclude`"));
+    // It may once have led to a folder of manifests, whose objects must not vanish without a trace.
+    else this.listing.skipped.push({ file, why: "not an object" });
+    return undefined;
+  }
+
+  async #file(target: Target, file: string): Promise<void> {
+    const tool = toolOf(posix.basename(file));
+    if (tool !== undefined) {
+      if (this.#options.plain) this.listing.skipped.push({ file, why: "not an object" });
+      else this.listing.errors.push(needsTool(file, tool));
+      return;
+    }
+    const chart = await chartAround(this.#snapshot, target);
+    if (chart !== undefined) this.listing.errors.push(needsTool(chart, "Helm"));
+    this.listing.files.push({ file, id: target.id });
+  }
+}
+
+/** Lists the manifest files at or under `start`, in order of name. */
+export async function walk(snapshot: Snapshot, start: Target, options: WalkOptions, pause: Pause): Promise<Listing> {
+  const walker = new Walk(snapshot, options, pause);
+  await walker.visit(start, "", 0);
+  return walker.listing;
+}
