@@ -1,0 +1,144 @@
+import { randomBytes, randomInt } from "node:crypto";
+import { writeFileSync } from "node:fs";
+import { join } from "node:path";
+import getPort, { portNumbers } from "get-port";
+import { type Access, accessTo, type Address, AGENT_GROUP, tokenFile } from "./access.ts";
+import { bodyOf, connectApi } from "./api.ts";
+import { AUDIT_POLICY } from "./audit.ts";
+import { createAuthority, issueLoopbackCertificate, writeKey } from "./certificates.ts";
+import { clusterRoleBinding } from "./objects.ts";
+import { launch, type Launched, removeDir, scratchDir } from "./processes.ts";
+import { ensureTools } from "./tools.ts";
+import { waitFor } from "./wait.ts";
+
+const CONTROLLERS = `namespace garbagecollector serviceaccount clusterrole-aggregation endpoint endpointslice
+  deployment replicaset statefulset job ttl-after-finished pvc-protection pv-protection`.split(/\s+/);
+
+// Below the range from which the kernel serves outgoing connections, which could take a port before we bind it.
+const freePort = () => getPort({ host: "127.0.0.1", port: portNumbers(randomInt(15_000, 31_000), 32_000) });
+
+const start = (program: string, flags: Record<string, string | number | boolean>) =>
+  launch(
+    program,
+    Object.entries(flags).map(([name, value]) => `--${name}=${value}`),
+    { env: {} },
+  );
+
+async function startEtcd({ tools, dir }: Address, durable: boolean) {
+  const url = `http://127.0.0.1:${await freePort()}`;
+  const peerUrl = `http://127.0.0.1:${await freePort()}`;
+  const process = start(tools.etcd, {
+    "data-dir": join(dir, "etcd"),
+    "listen-client-urls": url,
+    "advertise-client-urls": url,
+    "listen-peer-urls": peerUrl,
+    "initial-advertise-peer-urls": peerUrl,
+    "initial-cluster": `default=${peerUrl}`,
+    "quota-backend-bytes": 8 * 2 ** 30,
+    "unsafe-no-fsync": !durable,
+    logger: "zap",
+    "log-level": "error",
+  });
+  return { url, process };
+}
+
+function apiServerFlags({ dir, url, tokenSeed, authority, serving, auditFile }: Address, etcdUrl: string) {
+  const signingKey = writeKey(join(dir, "service-accounts.key"));
+  writeFileSync(join(dir, "tokens.csv"), tokenFile(tokenSeed));
+  writeFileSync(join(dir, "audit-policy.json"), JSON.stringify(AUDIT_POLICY));
+  return {
+    "etcd-servers": etcdUrl,
+    "bind-address": "127.0.0.1",
+    "advertise-address": "127.0.0.1",
+    "secure-port": new URL(url).port,
+    "endpoint-reconciler-type": "none",
+    "tls-cert-file": serving.certFile,
+    "tls-private-key-file": serving.keyFile,
+    "client-ca-file": authority.certFile,
+    "token-auth-file": join(dir, "tokens.csv"),
+    "authorization-mode": "RBAC",
+    "service-account-issuer": url,
+    "service-account-key-file": signingKey,
+    "service-account-signing-key-file": signingKey,
+    "service-cluster-ip-range": "10.96.0.0/16",
+    "allow-privileged": true,
+    "audit-policy-file": join(dir, "audit-policy.json"),
+    "audit-log-path": auditFile,
+    "audit-log-mode": "blocking",
+    // In megabytes. Readers keep an offset, so the log must never rotate.
+    "audit-log-maxsize": 1_000_000,
+  };
+}
+
+const startControllers = (access: Access) =>
+  start(access.tools["kube-controller-manager"], {
+    kubeconfig: access.kubeconfig("admin"),
+    controllers: CONTROLLERS.join(","),
+    "leader-elect": false,
+    "secure-port": 0,
+    "kube-api-qps": 200,
+    "kube-api-burst": 400,
+  });
+
+async function newAddress(): Promise<Address> {
+  const dir = scratchDir("control-plane");
+  const authority = await createAuthority();
+  return {
+    dir,
+    authority,
+    tools: await ensureTools(),
+    serving: await issueLoopbackCertificate(authority),
+    url: `https://127.0.0.1:${await freePort()}`,
+    tokenSeed: randomBytes(16).toString("hex"),
+    auditFile: join(dir, "audit.log"),
+  };
+}
+
+/** `durable` makes etcd flush to disk as in production: slower, and right for a benchmark. */
+export async function startControlPlane({ controllers = false, durable = false } = {}) {
+  const address = await newAddress();
+  const access = accessTo(address);
+  const api = connectApi(access, access.token("admin"));
+  const etcd = await startEtcd(address, durable);
+  const flags = apiServerFlags(address, etcd.url);
+  const processes: Record<string, Launched> = { etcd: etcd.process };
+
+  async function serves(path: string) {
+    const dead = Object.entries(processes).find(([, process]) => !process.isRunning());
+    if (dead) throw new Error(`${dead[0]} exited:\n${dead[1].stderr().slice(-3000)}`);
+    return (await api.send("GET", path).catch(() => undefined))?.status === 200;
+  }
+  const untilServed = (path: string) => waitFor(path, () => serves(path), { timeoutMs: 120_000, intervalMs: 100 });
+
+  async function startApiServer() {
+    processes["kube-apiserver"] = start(address.tools["kube-apiserver"], flags);
+    await untilServed("/readyz");
+    await untilServed("/api/v1/namespaces/default");
+  }
+
+  await startApiServer();
+  const binding = clusterRoleBinding(AGENT_GROUP, "cluster-admin", { kind: "Group", name: AGENT_GROUP });
+  bodyOf(await api.send("POST", "/apis/rbac.authorization.k8s.io/v1/clusterrolebindings", binding));
+  if (controllers) {
+    processes["kube-controller-manager"] = startControllers(access);
+    await untilServed("/api/v1/namespaces/default/serviceaccounts/default");
+  }
+
+  return {
+    ...access,
+    address,
+    /** Kills the API server, runs `whileDown`, and starts it again on the same port and data. */
+    async restartApiServer(whileDown?: () => unknown) {
+      await processes["kube-apiserver"].end("SIGKILL");
+      await whileDown?.();
+      await startApiServer();
+    },
+    async stop() {
+      api.close();
+      await Promise.all(Object.values(processes).map((process) => process.end("SIGKILL")));
+      await removeDir(address.dir);
+    },
+  };
+}
+
+export type ControlPlane = Awaited<ReturnType<typeof startControlPlane>>;

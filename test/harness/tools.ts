@@ -1,0 +1,38 @@
+import { existsSync } from "node:fs";
+import { delimiter, join } from "node:path";
+import { projectRoot, run } from "./processes.ts";
+
+const PACKAGES = {
+  etcd: "etcd=3.4.16",
+  "kube-apiserver": "kubernetes-server=1.34.3",
+  "kube-controller-manager": "kubernetes-server=1.34.3",
+  kubectl: "kubernetes-client=1.34.3",
+};
+
+export type Tools = Record<keyof typeof PACKAGES, string>;
+
+const prefix = join(projectRoot, ".tools");
+
+const locate = (program: string) =>
+  [join(prefix, "bin"), ...(process.env.PATH ?? "").split(delimiter)].map((dir) => join(dir, program)).find(existsSync);
+
+// All are installed if one is missing: a stray kubectl on PATH may be too old for this API server.
+async function installAll() {
+  const micromamba = process.env.MAMBA_EXE ?? locate("micromamba");
+  if (!micromamba) {
+    throw new Error(
+      "micromamba is needed to install etcd and Kubernetes into .tools: get it from https://mamba.readthedocs.io/en/latest/installation/micromamba-installation.html and run this again.",
+    );
+  }
+  const packages = [...new Set(Object.values(PACKAGES))];
+  const verb = existsSync(join(prefix, "conda-meta")) ? "install" : "create";
+  console.error(`Installing ${packages.join(", ")} into .tools`);
+  await run(micromamba, [verb, "-q", "-y", "-p", prefix, "--override-channels", "-c", "conda-forge", ...packages]);
+}
+
+/** The path of each program, installed first if need be. */
+export async function ensureTools() {
+  const programs = Object.keys(PACKAGES);
+  if (!programs.every(locate)) await installAll();
+  return Object.fromEntries(programs.map((program) => [program, locate(program)])) as Tools;
+}
