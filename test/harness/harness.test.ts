@@ -33,10 +33,14 @@ test("the proxy refuses, loses answers and ends watches", async ({ controlPlane,
   proxy.intercept((request) => request.loseAnswer());
   await expect(api.send("POST", path, configMap("lost"))).rejects.toThrow("socket hang up");
   proxy.intercept();
-  expect((await api.send("GET", path)).body.items).toMatchObject([{ metadata: { name: "lost" } }]);
+  const { items, metadata } = (await api.send("GET", path)).body;
+  expect(items).toMatchObject([{ metadata: { name: "lost" } }]);
+  await cluster.create(configMap("watched"));
 
   const events = [];
-  for await (const line of createInterface(await api.open("GET", `${path}?watch=true`))) {
+  for await (const line of createInterface(
+    await api.open("GET", `${path}?watch=true&resourceVersion=${metadata.resourceVersion}`),
+  )) {
     if (events.push(JSON.parse(line).type) === 1) proxy.expireWatches();
   }
   expect(events).toEqual(["ADDED", "ERROR"]);

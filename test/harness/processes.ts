@@ -30,7 +30,7 @@ while read -r line; do pids=$line; done
 rm -rf "$1"`;
 
 const running = new Set<number>();
-let session: { dir: string; report(): void } | undefined;
+let session: { dir: string; report: () => void } | undefined;
 
 function currentSession() {
   if (session) return session;
