@@ -54,7 +54,10 @@ export async function parseFiles(
       spend(source.file, kept.bytes, kept.manifests.length);
     } else changed.push(source);
   }
-  const read = async (source: SourceFile) => ({ ...source, bytes: await snapshot.read(source.id) });
+  const read = async (source: SourceFile): Promise<SourceFile & { bytes: Uint8Array }> => ({
+    ...source,
+    bytes: await snapshot.read(source.id),
+  });
   for await (const { file, id, bytes } of pMapIterable(changed, read, { concurrency: READ_AHEAD })) {
     try {
       const result = await parseFile(bytes, file, pause);

@@ -2,8 +2,9 @@ import { CST, LineCounter, Parser } from "yaml";
 import type { Json } from "../model/json.ts";
 import { formatBytes } from "../model/limits.ts";
 import type { Origin } from "../model/manifest.ts";
-import { invalid, OR_EXCLUDE, overLimit } from "./failures.ts";
+import { OR_EXCLUDE, overLimit } from "./failures.ts";
 import { takeFinishedItems } from "./finished-items.ts";
+import { refuseLeftovers } from "./leftovers.ts";
 import { lex } from "./lexer.ts";
 import type { Places } from "./places.ts";
 import { compose, syntaxError } from "./syntax.ts";
@@ -20,6 +21,7 @@ export interface Document {
 
 const TOKENS_PER_STEP = 2000;
 const MAX_PENDING_TOKENS = 500_000;
+const MAX_SCALAR_LINES = 500_000;
 /** The API server's limit on a whole request. The library needs 32 times this to unescape such a string. */
 const MAX_QUOTED_CHARS = 3 * 1024 * 1024;
 
@@ -42,12 +44,7 @@ class StreamReader {
       this.end();
       this.next(CST.DOCUMENT);
     }
-    if (lexeme.length > MAX_QUOTED_CHARS && lexeme.startsWith('"')) {
-      throw this.#overLimit(`${formatBytes(MAX_QUOTED_CHARS)} for a quoted string`);
-    }
-    if (++this.#pendingTokens > MAX_PENDING_TOKENS) {
-      throw this.#overLimit(`${MAX_PENDING_TOKENS} blanks, comments and other tokens between two values`);
-    }
+    this.#checkSize(lexeme);
     for (const token of this.#parser.next(lexeme)) this.#take(token);
     // Besides the collections, the stack holds the document and a scalar.
     checkNesting(this.#parser.stack.length - 2, this.#locate, this.#parser.offset);
@@ -68,9 +65,24 @@ class StreamReader {
     }
   }
 
+  #checkSize(lexeme: string): void {
+    if (++this.#pendingTokens > MAX_PENDING_TOKENS) {
+      throw this.#overLimit(`${MAX_PENDING_TOKENS} blanks, comments and other tokens between two values`);
+    }
+    if (lexeme.length <= MAX_SCALAR_LINES) return;
+    if (lexeme.length > MAX_QUOTED_CHARS && lexeme.startsWith('"')) {
+      throw this.#overLimit(`${formatBytes(MAX_QUOTED_CHARS)} for a quoted string`);
+    }
+    if (lexeme.split("\n", MAX_SCALAR_LINES + 1).length > MAX_SCALAR_LINES) {
+      throw this.#overLimit(`${MAX_SCALAR_LINES} lines for one value`);
+    }
+  }
+
   #afterJsonObject(): boolean {
     const [document, open] = this.#parser.stack;
-    const root = open ?? (document?.type === "document" ? document.value : undefined);
+    // A blank line after the object has closed its document already.
+    if (document?.type !== "document") return document === undefined;
+    const root = open ?? document.value;
     return root?.type === "flow-collection" && root.end.length > 0;
   }
 
@@ -91,15 +103,6 @@ class StreamReader {
   #overLimit(excess: string): Error {
     return overLimit(this.#locate(this.#parser.offset), excess, `Shorten it, ${OR_EXCLUDE}`);
   }
-}
-
-function refuseLeftovers(text: string, file: string): void {
-  // oxlint-disable-next-line no-control-regex
-  const found = /[\0-\x08\v\f\x0e-\x1f]|\n<{7} /.exec(`\n${text}`);
-  if (found === null) return;
-  const where = { file, line: text.slice(0, found.index).replaceAll(/[^\n]+/g, "").length + 1 };
-  if (found[0].length > 1) throw invalid(where, "holds the markers of a merge conflict. Resolve the conflict.");
-  throw invalid(where, `holds a control character. Remove it and save the file as UTF-8, ${OR_EXCLUDE}.`);
 }
 
 /**

@@ -1,5 +1,5 @@
-import { Composer, Schema } from "yaml";
-import type { CST, ErrorCode, ParsedNode } from "yaml";
+import { Composer, Schema, visit } from "yaml";
+import type { CST, Document, ErrorCode, ParsedNode } from "yaml";
 import type { SyncError } from "../model/errors.ts";
 import type { Origin } from "../model/manifest.ts";
 import { invalid, OR_EXCLUDE } from "./failures.ts";
@@ -31,10 +31,25 @@ const OPTIONS = {
   keepSourceTokens: true,
 };
 
+/** A quote that is left open runs on to the next one, and the error shows only there. */
+function openQuoteBefore(document: Document, error: Origin, locate: Locate): Origin | undefined {
+  let found: Origin | undefined;
+  visit(document, {
+    Scalar(_, { type, range }) {
+      if (!range || !type?.startsWith("QUOTE")) return;
+      const start = locate(range[0]);
+      if (start.line < error.line && error.line <= locate(range[1]).line) found ??= start;
+    },
+  });
+  return found;
+}
+
 /** Checks a document's syntax. Its scalars are all left as strings. */
 export function compose(token: CST.Document, locate: Locate): ParsedNode | null {
   const [document] = new Composer(OPTIONS).compose([token]);
   const [error] = document?.errors ?? [];
-  if (error) throw syntaxError(locate(error.pos[0]), PROBLEMS[error.code]);
-  return document?.contents ?? null;
+  if (!document || !error) return document?.contents ?? null;
+  const where = locate(error.pos[0]);
+  const quote = error.code === "BAD_DQ_ESCAPE" ? undefined : openQuoteBefore(document, where, locate);
+  throw quote ? syntaxError(quote, "a quote is not closed") : syntaxError(where, PROBLEMS[error.code]);
 }

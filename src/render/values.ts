@@ -91,6 +91,9 @@ export class ValueBuilder {
 
   #key(node: ParsedNode, depth: number): string {
     const value = isScalar(node) && node.anchor === undefined ? this.#scalar(node) : this.build(node, depth);
+    if (isScalar(node) && node.type === "PLAIN" && /^\/[/*].* "/.test(node.source)) {
+      throw syntaxError(this.#locate(node.range[0]), "JSON has no comments");
+    }
     if (typeof value === "string") return value;
     if (typeof value !== "object") return keyText(value, isScalar(node) ? node.source : String(value));
     const problem = value ? 'a key is a map or a list, as in an unrendered "{{ template }}"' : "a key is null";
