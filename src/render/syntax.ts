@@ -46,7 +46,8 @@ function openQuoteBefore(document: Document, error: Origin, locate: Locate): Ori
 
 /** Checks a document's syntax. Its scalars are all left as strings. */
 export function compose(token: CST.Document, locate: Locate): ParsedNode | null {
-  const [document] = new Composer(OPTIONS).compose([token]);
+  // Leaving the generator unfinished costs a quarter more time and memory, in garbage collection.
+  const document = [...new Composer(OPTIONS).compose([token])][0];
   const [error] = document?.errors ?? [];
   if (!document || !error) return document?.contents ?? null;
   const where = locate(error.pos[0]);
