@@ -1,5 +1,5 @@
 import { LIMITS } from "../model/limits.ts";
-import { Damaged, TooLarge } from "./objects.ts";
+import { Damaged, type GitObject, TooLarge } from "./objects.ts";
 
 /** Reads the variable-length numbers of gitformat-pack(5). */
 export class Cursor {
@@ -33,7 +33,7 @@ export class Cursor {
   }
 }
 
-export function applyDelta(base: Buffer, delta: Buffer): Buffer {
+export function applyDelta({ type, data: base }: GitObject, delta: Buffer): GitObject {
   const cursor = new Cursor(delta);
   if (cursor.size() !== base.length) throw new Damaged("a delta does not fit its base");
   const size = cursor.size();
@@ -42,7 +42,7 @@ export function applyDelta(base: Buffer, delta: Buffer): Buffer {
   let filled = 0;
   while (cursor.at < delta.length) filled += nextPiece(cursor, base).copy(result, filled);
   if (filled !== size) throw new Damaged("a delta ends early");
-  return result;
+  return { type, data: result };
 }
 
 function nextPiece(cursor: Cursor, base: Buffer): Buffer {

@@ -9,7 +9,7 @@ import { Damaged, type GitObject, TooLarge } from "./objects.ts";
 import { isBranchOrTag } from "./refs.ts";
 import { Server } from "./server.ts";
 import { codeOf, type Refs, type Source } from "./source.ts";
-import { Unpacker, unlessTooLarge } from "./unpack.ts";
+import { Unpacker } from "./unpack.ts";
 import type { HttpAddress } from "./url.ts";
 
 const BRANCHES_AND_TAGS = ["refs/heads/", "refs/tags/"];
@@ -107,7 +107,7 @@ export class RemoteSource implements Source {
 
   async #fetch(commitId: string, known: readonly string[]): Promise<void> {
     const whole = known.length === 0;
-    const readKnown = (id: string): GitObject | undefined => unlessTooLarge(() => this.#cache.read(id));
+    const readKnown = (id: string): GitObject | undefined => this.#cache.read(id);
     await this.#cache.withScratchFile(async (pack) => {
       await this.#server.fetch(commitId, known, (bytes) => pack.append(bytes));
       await this.#cache.add(whole ? "whole" : "part", async (writer) => {

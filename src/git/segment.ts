@@ -21,11 +21,19 @@ export class SegmentWriter {
 
   constructor(private readonly file: OpenFile) {}
 
-  add(id: string, { type, data }: GitObject): void {
+  /** Returns the place by which `read` finds it. */
+  add(id: string, { type, data }: GitObject): number {
     this.#addRow(id, OBJECT_TYPES.indexOf(type) + 1, data.length);
     this.#unwritten.push(data);
     this.#size += data.length;
     if (this.#size - this.file.size > 64 * 1024) this.#flush();
+    return this.#rows.length - 1;
+  }
+
+  read(place: number): GitObject {
+    const row = Buffer.from(this.#rows[place] ?? "", "latin1");
+    if (row.readUIntBE(OFFSET_AT, 6) >= this.file.size) this.#flush();
+    return objectOf(this.file, row);
   }
 
   addTooLarge(id: string): void {
@@ -78,9 +86,7 @@ export class Segment {
   read(id: string): GitObject | undefined {
     const row = this.#find(id);
     if (!row) return undefined;
-    if (row[CODE_AT] === TOO_LARGE) throw new TooLarge();
-    const data = this.file.read(row.readUIntBE(OFFSET_AT, 6), row.readUInt32BE(SIZE_AT));
-    const object = { type: typeOfCode(row.readUInt8(CODE_AT)), data };
+    const object = objectOf(this.file, row);
     if (idOf(object) !== id) throw new Damaged("a cached object has changed");
     return object;
   }
@@ -94,6 +100,12 @@ export class Segment {
     const place = findId(0, this.#index.length / ROW_BYTES, (at) => compareId(bytes, this.#index, at * ROW_BYTES));
     return place === undefined ? undefined : this.#index.subarray(place * ROW_BYTES);
   }
+}
+
+function objectOf(file: OpenFile, row: Buffer): GitObject {
+  if (row[CODE_AT] === TOO_LARGE) throw new TooLarge();
+  const data = file.read(row.readUIntBE(OFFSET_AT, 6), row.readUInt32BE(SIZE_AT));
+  return { type: typeOfCode(row.readUInt8(CODE_AT)), data };
 }
 
 function compareId(id: Buffer, index: Buffer, at: number): number {

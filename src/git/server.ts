@@ -74,6 +74,8 @@ export class Server {
 
   /** isomorphic-git is handed the answers that we already hold, so that an unchanged listing is never parsed. */
   async #parse(advertisement: Buffer, listing: Buffer): Promise<Refs> {
+    // It takes an old server's empty advertisement for version 2, and asks on.
+    const answer = this.#version === 2 ? listing : Buffer.from("0000");
     const http: HttpClient = {
       request: ({ url, method }) =>
         Promise.resolve({
@@ -81,7 +83,7 @@ export class Server {
           statusCode: 200,
           statusMessage: "OK",
           headers: { "content-type": "application/x-git-upload-pack-advertisement" },
-          body: once(method === "GET" ? advertisement : listing),
+          body: once(method === "GET" ? advertisement : answer),
         }),
     };
     const refs = await listServerRefs({ http, url: this.http.address.url, peelTags: true }).catch(() => undefined);

@@ -4,9 +4,10 @@ import { setImmediate } from "node:timers/promises";
 import { createInflate } from "node:zlib";
 import { SyncError } from "../model/errors.ts";
 import { formatBytes, LIMITS } from "../model/limits.ts";
+import { applyDelta } from "./delta.ts";
 import type { OpenFile } from "./file.ts";
 import { Damaged, type GitObject, ID_BYTES, idOf, TooLarge, typeOfCode } from "./objects.ts";
-import { Pack, type PackEntry } from "./pack.ts";
+import { entryAt, inflateEntry, type PackEntry } from "./pack.ts";
 import type { SegmentWriter } from "./segment.ts";
 import { codeOf } from "./source.ts";
 
@@ -16,26 +17,24 @@ const SLICE_MS = 8;
 
 /** Moves a downloaded pack's objects into a segment. Deltas with no usable base are left out. */
 export class Unpacker {
-  readonly #pack: Pack;
-  readonly #offsets = new Map<string, number>();
+  /** Places in the output, by pack offset and by id. Reading a base from there saves walking its delta chain. */
+  readonly #places = new Map<number | string, number>();
   #waiting: number[] = [];
   #bytes = 0;
   #pauseAtMs = 0;
 
   constructor(
-    file: OpenFile,
+    private readonly pack: OpenFile,
     private readonly output: SegmentWriter,
-    readKnown: (id: string) => GitObject | undefined,
+    private readonly readKnown: (id: string) => GitObject | undefined,
     private readonly signal: AbortSignal,
-  ) {
-    this.#pack = new Pack(file, (id) => this.#offsets.get(id) ?? readKnown(id));
-  }
+  ) {}
 
   /** Whether every object could be stored. */
   async run(): Promise<boolean> {
     try {
       let offset = HEADER_BYTES;
-      for (let left = countObjects(this.#pack.file); left > 0; left--) offset = await this.#take(offset);
+      for (let left = countObjects(this.pack); left > 0; left--) offset = await this.#take(offset);
       // A delta may come before its base.
       for (let before = Infinity; this.#waiting.length < before;) {
         before = this.#waiting.length;
@@ -54,17 +53,25 @@ export class Unpacker {
       await setImmediate(undefined, { signal: this.signal });
       this.#pauseAtMs = performance.now() + SLICE_MS;
     }
-    const entry = this.#pack.entryAt(offset);
+    const entry = entryAt(this.pack, offset);
     if (entry.size > LIMITS.fileBytes) return this.#skip(entry);
-    const { data, end } = this.#pack.inflate(entry);
-    const object = unlessTooLarge(() => this.#pack.objectAt(offset, entry, data));
+    const { data, end } = inflateEntry(this.pack, entry);
+    const object = unlessTooLarge(() => this.#objectOf(entry, data));
     this.#count(object?.data.length ?? data.length);
     if (object) {
       const id = idOf(object);
-      this.#offsets.set(id, offset);
-      this.output.add(id, object);
+      const place = this.output.add(id, object);
+      this.#places.set(offset, place).set(id, place);
     } else this.#waiting.push(offset);
     return end;
+  }
+
+  #objectOf({ code, base }: PackEntry, data: Buffer): GitObject | undefined {
+    if (base === undefined) return { type: typeOfCode(code), data };
+    const place = this.#places.get(base);
+    if (place !== undefined) return applyDelta(this.output.read(place), data);
+    const known = typeof base === "string" ? this.readKnown(base) : undefined;
+    return known && applyDelta(known, data);
   }
 
   /** A huge file fails only the syncs that read it, so its id is worked out without holding it. */
@@ -73,7 +80,7 @@ export class Unpacker {
     const digest = createHash("sha1").update(base === undefined ? `${typeOfCode(code)} ${size}\0` : "");
     const inflate = createInflate({ chunkSize: 64 * 1024 });
     const enough = new AbortController();
-    void pipeline(this.#pack.file.chunks(start), inflate, { signal: enough.signal }).catch(() => undefined);
+    void pipeline(this.pack.chunks(start), inflate, { signal: enough.signal }).catch(() => undefined);
     let seen = 0;
     for await (const chunk of inflate as AsyncIterable<Buffer>) {
       this.signal.throwIfAborted();
@@ -100,7 +107,7 @@ function countObjects(file: OpenFile): number {
   return file.read(0, HEADER_BYTES).readUInt32BE(8);
 }
 
-export function unlessTooLarge<T>(read: () => T): T | undefined {
+function unlessTooLarge<T>(read: () => T): T | undefined {
   try {
     return read();
   } catch (error) {
