@@ -18,6 +18,7 @@ export type FailureReason =
   | "ClusterAuthFailed"
   | "Forbidden"
   | "KindNotServed"
+  | "DiscoveryFailed"
   | "ObjectRefused"
   | "ObjectTerminating"
   | "OwnedByOther"

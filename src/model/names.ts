@@ -1,3 +1,6 @@
+import manifest from "../../package.json" with { type: "json" };
+
+export const VERSION: string = manifest.version;
 export const FIELD_MANAGER = "setpoint";
 export const HASH_KEY_SECRET = "setpoint-hash-key";
 

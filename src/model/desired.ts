@@ -1,0 +1,53 @@
+import type { GroupKind, ObjectRef } from "./identity.ts";
+import type { Markers } from "./live.ts";
+import type { Manifest } from "./manifest.ts";
+
+export interface KindInfo extends GroupKind {
+  readonly plural: string;
+  readonly namespaced: boolean;
+  readonly hasStatus: boolean;
+  readonly scalable: boolean;
+  readonly verbs: readonly string[];
+  /** The served versions, the preferred one first. */
+  readonly versions: readonly string[];
+}
+
+export type ReconcileMode = "always" | "on-change" | "create-only" | "ignore";
+
+/** A manifest placed in a cluster and a set. */
+export interface Desired extends ObjectRef {
+  readonly key: string;
+  readonly manifest: Manifest;
+  readonly hash: string;
+  /** Stands for `hash` in the ledger. */
+  readonly hashTag: number;
+  readonly markers: Markers;
+  readonly mode: ReconcileMode;
+  readonly reapplyEveryMs: number | undefined;
+}
+
+/** Where a set's members may be. */
+export interface Scope {
+  readonly kinds: readonly string[];
+  readonly namespaces: readonly string[];
+}
+
+export interface IgnoreRule {
+  readonly kind?: string | undefined;
+  readonly namespace?: string | undefined;
+  readonly name?: string | undefined;
+  readonly fields: readonly string[];
+}
+
+/** The settings that decisions depend on. */
+export interface Policy {
+  readonly targetNamespace: string;
+  readonly prune: boolean;
+  readonly allowEmpty: boolean;
+  readonly pruneLimit: string;
+  readonly protectKinds: readonly string[];
+  readonly adopt: "unowned" | "never" | "force";
+  readonly drift: "repair" | "report" | "strict";
+  readonly ignore: readonly IgnoreRule[];
+  readonly editors: readonly string[];
+}

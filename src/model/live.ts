@@ -1,0 +1,30 @@
+import type { ObjectRef } from "./identity.ts";
+
+/** What the agent keeps of an object in the cluster: a digest of its metadata, never its content. */
+export interface Live extends ObjectRef {
+  readonly uid: string;
+  readonly resourceVersion: string;
+  /** The ApplySet that it is labelled with. */
+  readonly setId: string | undefined;
+  readonly hash: string | undefined;
+  /** Changes whenever someone may have changed a declared field, and stays put under status updates. */
+  readonly stamp: number;
+  readonly markers: Markers;
+  /** The markers that Git put there, as against a person. */
+  readonly declaredMarkers: readonly string[];
+  /** The controller that its owner reference names. */
+  readonly controller: string | undefined;
+  /** Another deployment tool whose marks it carries. */
+  readonly tool: string | undefined;
+  /** False when an apply alone would leave behind the fields that Git has dropped. */
+  readonly ownsFields: boolean;
+  /** Whether it was our apply that wrote `hash`, and not, say, `kubectl rollout undo`. */
+  readonly ownsHash: boolean;
+  /** The other field managers, but for those of subresources. */
+  readonly managers: readonly string[];
+  readonly ownsReplicas: boolean;
+  readonly terminating: { readonly sinceMs: number; readonly finalizers: readonly string[] } | undefined;
+}
+
+/** The labels and annotations, ours and peers', that steer pruning and reconciling. */
+export type Markers = Readonly<Record<string, string>>;

@@ -1,0 +1,31 @@
+import { mapValues, omit } from "es-toolkit";
+import type { Desired } from "../model/desired.ts";
+import { objectAt, type JsonObject } from "../model/json.ts";
+import type { Manifest } from "../model/manifest.ts";
+import { ANNOTATION, LABEL } from "../model/names.ts";
+
+/** What is hashed and applied, before our marks are added. */
+export function contentOf({ apiVersion, kind, body }: Manifest, namespace: string): JsonObject {
+  const content = { ...body, metadata: { ...objectAt(body, "metadata"), namespace: namespace || undefined } };
+  if (apiVersion === "v1" && kind === "Secret") return withoutStringData(content);
+  // Forcing `rules` on an aggregated role would empty its permissions on every apply.
+  if (kind === "ClusterRole" && body.aggregationRule) return { ...content, rules: undefined };
+  return content;
+}
+
+/** The server does not track `stringData`, so a key removed from it would stay in the Secret. */
+function withoutStringData(secret: JsonObject): JsonObject {
+  if (!secret.stringData) return secret;
+  const encoded = mapValues(objectAt(secret, "stringData"), (value) =>
+    Buffer.from(typeof value === "string" ? value : "").toString("base64"),
+  );
+  return { ...omit(secret, ["stringData"]), data: { ...objectAt(secret, "data"), ...encoded } };
+}
+
+export function bodyOf(desired: Desired, setId: string): JsonObject {
+  const content = contentOf(desired.manifest, desired.namespace);
+  const metadata = objectAt(content, "metadata");
+  const labels = { ...objectAt(metadata, "labels"), [LABEL.partOf]: setId };
+  const annotations = { ...objectAt(metadata, "annotations"), [ANNOTATION.hash]: desired.hash };
+  return { ...content, metadata: { ...metadata, labels, annotations } };
+}

@@ -1,0 +1,156 @@
+import { isEqual } from "es-toolkit";
+import type { Policy } from "../model/desired.ts";
+import { CRD, keyOf, kindId, NAMESPACE, type ObjectRef } from "../model/identity.ts";
+import type { Live } from "../model/live.ts";
+import { ANNOTATION, HASH_KEY_SECRET, statusName } from "../model/names.ts";
+import { isProven } from "./hash.ts";
+import { matchesKind } from "./ignored-fields.ts";
+import { deletionPolicy, ignoreMarker } from "./markers.ts";
+
+export type Verdict =
+  | { readonly do: "delete" | "release" }
+  | { readonly do: "hold"; readonly reason: string; readonly approvable: boolean }
+  | { readonly do: "leave" | "ignore"; readonly reason: string };
+
+/** What lies around the stale members, by their keys. */
+export interface Surroundings {
+  /** The other sync that declares it. */
+  readonly declaredBy: ReadonlyMap<string, string>;
+  /** For a Namespace or CRD, who still uses it. */
+  readonly usedBy: ReadonlyMap<string, string>;
+  /** What it is to the agent itself. */
+  readonly ownPart: ReadonlyMap<string, string>;
+  /** For a CRD, the kind that it defines. */
+  readonly defines: ReadonlyMap<string, string>;
+}
+
+export interface GuardFacts extends Surroundings {
+  readonly policy: Pick<Policy, "prune" | "protectKinds">;
+}
+
+type Guard = (stale: Live, facts: GuardFacts) => Verdict | undefined;
+
+const GUARDED_KINDS = new Set([NAMESPACE, CRD, "PersistentVolumeClaim", "PersistentVolume"]);
+
+/** The members that Git no longer declares, and that this set provably applied and still owns. */
+export function staleMembers(setId: string, members: Iterable<Live>, declared: { has(key: string): boolean }): Live[] {
+  const declaredUids = new Set<string>();
+  const undeclared: Live[] = [];
+  for (const live of members) {
+    if (declared.has(keyOf(live))) declaredUids.add(live.uid);
+    else undeclared.push(live);
+  }
+  return undeclared
+    .filter((live) => isProven(setId, live))
+    .filter((live) => !live.controller)
+    .filter((live) => !declaredUids.has(live.uid)); // One object can be served by two API groups.
+}
+
+const terminating: Guard = (stale) => (stale.terminating ? { do: "leave", reason: whyStillHere(stale) } : undefined);
+
+const declaredElsewhere: Guard = (stale, { declaredBy }) => {
+  const sync = declaredBy.get(keyOf(stale));
+  return sync ? { do: "leave", reason: `left for the sync ${sync} to take over` } : undefined;
+};
+
+const kept: Guard = ({ markers }) => (deletionPolicy(markers) === "keep" ? { do: "release" } : undefined);
+
+const ignored: Guard = ({ markers }) => {
+  const marker = ignoreMarker(markers);
+  return marker ? { do: "ignore", reason: `it has left Git, but ${marker} keeps it from being pruned` } : undefined;
+};
+
+const pruningOff: Guard = (_, { policy }) =>
+  policy.prune ? undefined : { do: "ignore", reason: "it has left Git, and prune is off" };
+
+const agentsOwn: Guard = (stale, { ownPart }) => {
+  const part = ownPart.get(keyOf(stale));
+  return part ? { do: "hold", reason: `it is the agent's own ${part}`, approvable: false } : undefined;
+};
+
+const inUse: Guard = (stale, { usedBy }) => {
+  const user = usedBy.get(keyOf(stale));
+  return user ? { do: "hold", reason: user, approvable: false } : undefined;
+};
+
+const wantsConfirmation: Guard = ({ markers }) => {
+  const policy = deletionPolicy(markers);
+  if (policy === "confirm") return hold("its sync options ask for confirmation");
+  return policy === "unknown" ? hold(`its ${ANNOTATION.deletionPolicy} is neither abandon nor delete`) : undefined;
+};
+
+const guardedKind: Guard = (stale, { policy }) => {
+  const guarded = GUARDED_KINDS.has(kindId(stale)) || policy.protectKinds.some((kind) => matchesKind(kind, stale));
+  return guarded && deletionPolicy(stale.markers) !== "delete"
+    ? hold(`deleting a ${stale.kind} can destroy data`)
+    : undefined;
+};
+
+/** The first that speaks decides. Every path that deletes a member passes through here. */
+const GUARDS = [
+  terminating,
+  declaredElsewhere,
+  kept,
+  ignored,
+  pruningOff,
+  agentsOwn,
+  inUse,
+  wantsConfirmation,
+  guardedKind,
+];
+
+export function judge(stale: Live, facts: GuardFacts): Verdict {
+  return (
+    GUARDS.reduce<Verdict | undefined>((verdict, guard) => verdict ?? guard(stale, facts), undefined) ?? {
+      do: "delete",
+    }
+  );
+}
+
+/** Whether two sightings of an object agree in all that the guards look at. */
+export function judgedAlike(a: Live, b: Live): boolean {
+  const facts = (live: Live): unknown => [
+    live.uid,
+    live.setId,
+    live.hash,
+    live.markers,
+    live.controller,
+    live.terminating,
+  ];
+  return isEqual(facts(a), facts(b));
+}
+
+export function hold(reason: string): Verdict {
+  return { do: "hold", reason, approvable: true };
+}
+
+export function whyStillHere({ terminating: state }: Live): string {
+  return state?.finalizers.length
+    ? `terminating, waiting for the finalizer ${state.finalizers.join(", ")}`
+    : "terminating";
+}
+
+/** The status ConfigMaps, the Leases and the hash key. */
+export function isAgentState(
+  { group, kind, namespace, name }: ObjectRef,
+  home: string,
+  syncs: () => readonly string[],
+): boolean {
+  if (namespace !== home) return false;
+  if (kind === "Lease") return /^setpoint-(run|once)-/.test(name);
+  if (group !== "") return false;
+  return kind === "ConfigMap"
+    ? syncs().some((sync) => statusName(sync) === name)
+    : kind === "Secret" && name === HASH_KEY_SECRET;
+}
+
+export function isContainer(ref: ObjectRef): boolean {
+  return kindId(ref) === NAMESPACE || kindId(ref) === CRD;
+}
+
+/** Whether deleting the Namespace or CRD takes the object with it. */
+export function contains(container: ObjectRef, ref: ObjectRef, defines: Surroundings["defines"]): boolean {
+  return kindId(container) === NAMESPACE
+    ? ref.namespace === container.name
+    : defines.get(keyOf(container)) === kindId(ref);
+}

@@ -1,0 +1,73 @@
+import { objectAt, type Json } from "../model/json.ts";
+import type { ReconcileMode } from "../model/desired.ts";
+import type { Markers } from "../model/live.ts";
+import { ANNOTATION } from "../model/names.ts";
+
+const HELM_POLICY = "helm.sh/resource-policy";
+const FLUX_PRUNE = "kustomize.toolkit.fluxcd.io/prune";
+const FLUX_RECONCILE = "kustomize.toolkit.fluxcd.io/reconcile";
+const FLUX_SSA = "kustomize.toolkit.fluxcd.io/ssa";
+const ARGO_OPTIONS = "argocd.argoproj.io/sync-options";
+const KPT_DELETION = "client.lifecycle.config.k8s.io/deletion";
+
+export const MARKER_KEYS: readonly string[] = [
+  ANNOTATION.deletionPolicy,
+  ANNOTATION.reconcile,
+  HELM_POLICY,
+  FLUX_PRUNE,
+  FLUX_RECONCILE,
+  FLUX_SSA,
+  ARGO_OPTIONS,
+  KPT_DELETION,
+];
+
+const NONE: Markers = Object.freeze({});
+
+export function markersOf(metadata: Json | undefined): Markers {
+  const annotations = objectAt(metadata, "annotations");
+  const labels = objectAt(metadata, "labels");
+  let markers = NONE;
+  for (const key of MARKER_KEYS) {
+    const value = annotations[key] ?? labels[key];
+    if (typeof value === "string") markers = { ...markers, [key]: value };
+  }
+  return markers;
+}
+
+function says(markers: Markers, key: string, word: string): boolean {
+  return markers[key]?.split(",").some((part) => part.replaceAll(" ", "").toLowerCase() === word) ?? false;
+}
+
+export type DeletionPolicy = "keep" | "confirm" | "unknown" | "delete" | "default";
+
+/** Where markers disagree, the one that deletes least wins. */
+export function deletionPolicy(markers: Markers): DeletionPolicy {
+  const ours = markers[ANNOTATION.deletionPolicy];
+  const kept =
+    ours === "abandon" ||
+    says(markers, HELM_POLICY, "keep") ||
+    says(markers, FLUX_PRUNE, "disabled") ||
+    says(markers, ARGO_OPTIONS, "prune=false") ||
+    says(markers, ARGO_OPTIONS, "delete=false") ||
+    says(markers, KPT_DELETION, "detach");
+  if (kept) return "keep";
+  if (ours !== undefined && ours !== "delete") return "unknown";
+  if (says(markers, ARGO_OPTIONS, "prune=confirm") || says(markers, ARGO_OPTIONS, "delete=confirm")) return "confirm";
+  return ours ?? "default";
+}
+
+/** The marker that takes the object out of the agent's hands, if there is one. */
+export function ignoreMarker(markers: Markers): string | undefined {
+  if (says(markers, ANNOTATION.reconcile, "ignore")) return ANNOTATION.reconcile;
+  if (says(markers, FLUX_RECONCILE, "disabled")) return FLUX_RECONCILE;
+  return says(markers, FLUX_SSA, "ignore") ? FLUX_SSA : undefined;
+}
+
+/** Undefined for a value that is not one of the modes. */
+export function reconcileMode(markers: Markers): ReconcileMode | undefined {
+  if (ignoreMarker(markers)) return "ignore";
+  const ours = markers[ANNOTATION.reconcile];
+  if (ours === "on-change" || ours === "create-only") return ours;
+  if (ours !== undefined) return undefined;
+  return says(markers, FLUX_SSA, "ifnotpresent") ? "create-only" : "always";
+}

@@ -1,0 +1,122 @@
+import type { Policy } from "../model/desired.ts";
+import { formatRef, keyOf } from "../model/identity.ts";
+import type { Live } from "../model/live.ts";
+import { digest, tagOf } from "./digest.ts";
+import { contains, hold, isContainer, judge, type GuardFacts, type Verdict } from "./guards.ts";
+
+export interface Holds {
+  /** Tags of the stale members that need approval, whatever later commits do. */
+  readonly tags: ReadonlySet<number>;
+  /** The last reason that held a whole commit's prunes. */
+  readonly because: string;
+}
+
+export interface PruneFacts extends GuardFacts {
+  readonly policy: Pick<Policy, "prune" | "protectKinds" | "pruneLimit">;
+  readonly holds: Holds;
+  /** How many members there were before this commit. */
+  readonly memberCount: number;
+  /** A reason to think that the members dropped out by mistake. */
+  readonly suspicion: string | undefined;
+  /** Whether some kind could not be listed, so that there may be stale members out of sight. */
+  readonly isPartial: boolean;
+  readonly applyFailed: boolean;
+  readonly approval: string | undefined;
+}
+
+export interface Ruling {
+  readonly live: Live;
+  readonly verdict: Verdict;
+}
+
+export interface PrunePlan {
+  readonly rulings: readonly Ruling[];
+  readonly holds: Holds;
+}
+
+const ALWAYS_ALLOWED = 10;
+
+export function planPrune(stale: readonly Live[], facts: PruneFacts): PrunePlan {
+  const wasHeld = (live: Live): boolean => facts.holds.tags.has(tagOf(keyOf(live)));
+  const judged = stale.map((live) => ({ live, verdict: judge(live, facts) }));
+  const remembered = holdDeletes(judged, (live) => (wasHeld(live) ? facts.holds.because : undefined));
+  const blanket = facts.suspicion ?? overLimit(remembered, facts);
+  const guarded = sparingContents(
+    holdDeletes(remembered, () => blanket),
+    facts,
+  );
+  const lasting = guarded.filter(
+    ({ live, verdict }) => verdict.do === "hold" || blanket !== undefined || wasHeld(live),
+  );
+  const proposed = facts.applyFailed ? untilApplied(guarded) : guarded;
+  return {
+    rulings:
+      facts.approval !== undefined && facts.approval === heldIdOf(heldUids(proposed)) ? approve(proposed) : proposed,
+    holds: {
+      tags: new Set([...lasting.map(({ live }) => tagOf(keyOf(live))), ...(facts.isPartial ? facts.holds.tags : [])]),
+      because: blanket ?? (lasting.some(({ live }) => wasHeld(live)) ? facts.holds.because : HELD_EARLIER),
+    },
+  };
+}
+
+export const HELD_EARLIER = "it was held earlier, and has not been approved";
+
+function holdDeletes(rulings: readonly Ruling[], reasonFor: (live: Live) => string | undefined): Ruling[] {
+  return rulings.map((ruling) => {
+    const reason = ruling.verdict.do === "delete" ? reasonFor(ruling.live) : undefined;
+    return reason === undefined ? ruling : { live: ruling.live, verdict: hold(reason) };
+  });
+}
+
+function overLimit(rulings: readonly Ruling[], { memberCount, policy }: PruneFacts): string | undefined {
+  const deletes = rulings.filter(({ verdict }) => verdict.do === "delete").length;
+  const members = Math.max(memberCount, deletes);
+  const isOver = deletes > ALWAYS_ALLOWED && deletes * 100 > members * Number.parseFloat(policy.pruneLimit);
+  return isOver
+    ? `${deletes} of ${members} members left at once, more than pruneLimit (${policy.pruneLimit})`
+    : undefined;
+}
+
+/** A Namespace or CRD would take along the members that the guards have just spared. */
+function sparingContents(rulings: readonly Ruling[], { defines }: PruneFacts): Ruling[] {
+  const spared = rulings.filter(({ live, verdict }) => verdict.do !== "delete" && !live.terminating);
+  const yields = ({ verdict }: Ruling): boolean =>
+    verdict.do === "release" || (verdict.do === "hold" && verdict.approvable);
+  return rulings.map((ruling) => {
+    const { live, verdict } = ruling;
+    if (!isContainer(live) || !(verdict.do === "delete" || (verdict.do === "hold" && verdict.approvable)))
+      return ruling;
+    const inside = spared.filter((other) => contains(live, other.live, defines));
+    const tenant =
+      inside.find((other) => !yields(other)) ?? inside.find((other) => other.verdict.do === "release") ?? inside[0];
+    if (!tenant) return ruling;
+    return {
+      live,
+      verdict: { do: "hold", reason: `it would take ${formatRef(tenant.live)} with it`, approvable: yields(tenant) },
+    };
+  });
+}
+
+/** Listed as held, since a stale member may have the very port or host name that its replacement was refused for. */
+function untilApplied(rulings: readonly Ruling[]): Ruling[] {
+  const reason = "nothing is pruned until every object applies";
+  return holdDeletes(rulings, () => reason).map((ruling) =>
+    ruling.verdict.do === "release" ? { live: ruling.live, verdict: { do: "leave", reason } } : ruling,
+  );
+}
+
+function approve(rulings: readonly Ruling[]): Ruling[] {
+  return rulings.map((ruling) =>
+    ruling.verdict.do === "hold" && ruling.verdict.approvable
+      ? { live: ruling.live, verdict: { do: "delete" } }
+      : ruling,
+  );
+}
+
+function heldUids(rulings: readonly Ruling[]): string[] {
+  return rulings.filter(({ verdict }) => verdict.do === "hold").map(({ live }) => live.uid);
+}
+
+export function heldIdOf(uids: readonly string[]): string | undefined {
+  return uids.length === 0 ? undefined : `h${digest(uids.toSorted().join()).toString("hex", 0, 6)}`;
+}

@@ -1,0 +1,46 @@
+import { escapeRegExp } from "es-toolkit";
+import { objectAt } from "../model/json.ts";
+import type { Manifest } from "../model/manifest.ts";
+
+/** Shorter values are hidden only where they stand alone, or every message would be shredded. */
+const SHORTEST_EMBEDDED = 6;
+
+/** Hides the values of the Secrets among `manifests`, in each form in which a server may quote them. */
+export function redactor(manifests: readonly Manifest[]): (message: string) => string {
+  let forms: string[] | undefined;
+  return (message) => {
+    forms ??= [...new Set(manifests.flatMap(secretValues).flatMap(quotedForms))].toSorted(
+      (a, b) => b.length - a.length,
+    );
+    return forms.reduce((text, form) => (text.includes(form) ? hide(text, form) : text), message);
+  };
+}
+
+function hide(text: string, form: string): string {
+  const alone = (): RegExp => new RegExp(`(?<![\\w./-])${escapeRegExp(form)}(?![\\w/-])`, "g");
+  return text.replaceAll(form.length >= SHORTEST_EMBEDDED ? form : alone(), "[hidden]");
+}
+
+function secretValues({ kind, body }: Manifest): Buffer[] {
+  if (kind !== "Secret") return [];
+  const values = (field: string, encoding: BufferEncoding): Buffer[] =>
+    Object.values(objectAt(body, field)).flatMap((value) =>
+      typeof value === "string" ? [Buffer.from(value, encoding)] : [],
+    );
+  return [...values("data", "base64"), ...values("stringData", "utf8")];
+}
+
+function quotedForms(value: Buffer): string[] {
+  const text = value.toString();
+  const lines = text.split("\n").map((line) => line.trim());
+  const parts = [text.trim(), ...lines.filter((line) => line.length >= SHORTEST_EMBEDDED)];
+  const escaped = parts.map((part) => JSON.stringify(part).slice(1, -1));
+  const escapedByGo = escaped.map((part) =>
+    part.replaceAll(/[<>&]/g, (char) => `\\u00${char.charCodeAt(0).toString(16)}`),
+  );
+  const asGoBytes =
+    value.length >= SHORTEST_EMBEDDED
+      ? [value.join(" "), [...value].map((byte) => `0x${byte.toString(16)}`).join(", ")]
+      : [];
+  return [value.toString("base64"), ...parts, ...escaped, ...escapedByGo, ...asGoBytes].filter((form) => form !== "");
+}

@@ -1,0 +1,88 @@
+import type { KindInfo } from "../model/desired.ts";
+import { listAt, objectAt, textAt, valueAt, type JsonObject } from "../model/json.ts";
+import type { Live } from "../model/live.ts";
+import { ANNOTATION, FIELD_MANAGER, LABEL } from "../model/names.ts";
+import { tagOf } from "./digest.ts";
+import { entriesOf, fieldsOf, isOurApply, managerOf } from "./fields.ts";
+import { markersOf } from "./markers.ts";
+import { HASH_PATH } from "./takeover.ts";
+
+export const STAMP_BYTES = 4;
+const NO_KEYS: readonly string[] = [];
+
+/** Nothing else of the metadata is kept: a Secret's can hold its values, in kubectl's last-applied annotation. */
+export function summarise(object: JsonObject, kind: KindInfo): Live {
+  const metadata = objectAt(object, "metadata");
+  const entries = entriesOf(object).filter((entry) => entry.subresource !== "status");
+  const ours = entries.filter((entry) => entry.manager === FIELD_MANAGER);
+  const applied = fieldsOf(ours.find(isOurApply));
+  const markers = markersOf(metadata);
+  const declaredMarkers = Object.keys(markers).filter((key) => ours.some((entry) => ownsMarker(entry, key)));
+  const managers = entries.filter((entry) => !ours.includes(entry) && !entry.subresource).map(managerOf);
+  return {
+    group: kind.group,
+    kind: kind.kind,
+    namespace: textAt(metadata, "namespace") ?? "",
+    name: textAt(metadata, "name") ?? "",
+    uid: textAt(metadata, "uid") ?? "",
+    resourceVersion: textAt(metadata, "resourceVersion") ?? "",
+    setId: textAt(metadata, "labels", LABEL.partOf),
+    hash: textAt(metadata, "annotations", ANNOTATION.hash),
+    stamp: stampOf(metadata, entries, kind),
+    markers,
+    declaredMarkers: declaredMarkers.length > 0 ? declaredMarkers : NO_KEYS,
+    controller: controllerOf(metadata),
+    tool: toolOf(metadata, entries),
+    ownsFields: ours.length > 0 && ours.every(isOurApply),
+    ownsHash: ours.some((entry) => valueAt(fieldsOf(entry), ...HASH_PATH) !== undefined),
+    managers: managers.length > 0 ? managers : NO_KEYS,
+    ownsReplicas: valueAt(applied, "f:spec", "f:replicas") !== undefined,
+    terminating: terminationOf(metadata),
+  };
+}
+
+/** Field ownership misses a reordered list or a write to `stringData`; the generation or version does not. */
+function stampOf(metadata: JsonObject, entries: readonly JsonObject[], kind: KindInfo): number {
+  const counter = metadata.generation ?? (kind.hasStatus && entries.length > 0 ? "" : metadata.resourceVersion);
+  return tagOf(JSON.stringify([metadata.uid, counter, entries]), STAMP_BYTES);
+}
+
+function ownsMarker(entry: JsonObject, key: string): boolean {
+  const owned = objectAt(fieldsOf(entry), "f:metadata");
+  return (valueAt(owned, "f:annotations", `f:${key}`) ?? valueAt(owned, "f:labels", `f:${key}`)) !== undefined;
+}
+
+function controllerOf(metadata: JsonObject): string | undefined {
+  const owner = listAt(metadata, "ownerReferences").find((it) => valueAt(it, "controller") === true);
+  return owner === undefined ? undefined : `${textAt(owner, "kind")} ${textAt(owner, "name")}`;
+}
+
+const TOOL_MARKS = [
+  ["labels", LABEL.setId, "the ApplySet"],
+  ["labels", "helm.toolkit.fluxcd.io/name", "the Flux HelmRelease"],
+  ["labels", "kustomize.toolkit.fluxcd.io/name", "the Flux Kustomization"],
+  ["annotations", "argocd.argoproj.io/tracking-id", "the Argo CD application"],
+  ["labels", "argocd.argoproj.io/instance", "the Argo CD application"],
+  ["annotations", "meta.helm.sh/release-name", "the Helm release"],
+  ["annotations", "configsync.gke.io/manager", "the Config Sync reconciler"],
+  ["labels", "kapp.k14s.io/app", "the kapp application"],
+] as const;
+
+function toolOf(metadata: JsonObject, entries: readonly JsonObject[]): string | undefined {
+  for (const [section, key, tool] of TOOL_MARKS) {
+    const name = textAt(metadata, section, key);
+    if (name !== undefined) return `${tool} ${name.replace(/(?<=.):.*/, "")}`;
+  }
+  // Argo CD's older tracking uses a label that charts set too, so only its field manager tells.
+  if (!entries.some((entry) => managerOf(entry).startsWith("argocd-"))) return undefined;
+  return `the Argo CD application ${textAt(metadata, "labels", "app.kubernetes.io/instance") ?? "that applied it"}`;
+}
+
+function terminationOf(metadata: JsonObject): Live["terminating"] {
+  const since = textAt(metadata, "deletionTimestamp");
+  if (since === undefined) return undefined;
+  return {
+    sinceMs: Date.parse(since),
+    finalizers: listAt(metadata, "finalizers").filter((it) => typeof it === "string"),
+  };
+}

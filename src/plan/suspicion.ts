@@ -1,0 +1,30 @@
+import type { Rendered } from "../model/manifest.ts";
+import { shortDigest } from "./digest.ts";
+
+/** The settings that decide what a sync covers, each as a digest. */
+export type Coverage = Readonly<Record<string, string>>;
+
+export function coverageOf(settings: Readonly<Record<string, string | readonly string[]>>): Coverage {
+  return Object.fromEntries(
+    Object.entries(settings).map(([name, value]) => [name, shortDigest(JSON.stringify([value].flat().toSorted()), 8)]),
+  );
+}
+
+export function changedCoverage(before: Coverage | undefined, now: Coverage): string | undefined {
+  const changed = Object.keys(before ?? {}).filter((name) => before?.[name] !== now[name]);
+  return changed.length > 0 ? `it dropped out when the setting ${changed.join(" and ")} was changed` : undefined;
+}
+
+export function skippedDigest({ skipped }: Rendered): string {
+  return skipped.length === 0 ? "" : shortDigest(JSON.stringify(skipped), 8);
+}
+
+/** `before` is the last applied commit, or undefined if that can no longer be read. */
+export function newlySkipped(before: Rendered | undefined, now: Rendered): string | undefined {
+  const skippedBefore = new Set(before?.skipped.map(({ file }) => file));
+  const readBefore = new Set(before?.manifests.map(({ origin }) => origin.file));
+  const suspect = now.skipped.find(
+    ({ file, why }) => !before || (!skippedBefore.has(file) && (why === "hidden" || readBefore.has(file))),
+  );
+  return suspect && `it dropped out when ${suspect.file} became a skipped file (${suspect.why})`;
+}

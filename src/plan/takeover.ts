@@ -1,0 +1,159 @@
+import { maxBy, partition } from "es-toolkit";
+import picomatch from "picomatch";
+import { textAt, valueAt, type JsonObject } from "../model/json.ts";
+import { ANNOTATION, FIELD_MANAGER } from "../model/names.ts";
+import {
+  entriesOf,
+  fieldsOf,
+  isOurApply,
+  leavesOf,
+  managerOf,
+  resolve,
+  setOf,
+  startsWith,
+  type FieldPath,
+} from "./fields.ts";
+import { MARKER_KEYS } from "./markers.ts";
+
+/**
+ * An apply removes a field only if we own it and nobody else does. Where fields must go that others hold,
+ * they are first moved into our `managedFields` entry. A claim says which.
+ */
+export type Claim = (leaf: FieldPath, entry: JsonObject) => boolean;
+
+const PEOPLE = /^(kubectl|oc$|k9s|curl|Mozilla|dashboard|headlamp|lens|node-fetch)/i;
+const DEPLOYERS =
+  /^(kubectl$|kubectl-(client-side-apply|create|replace|last-applied)|helm|kustomize-controller|argocd|configsync|kapp)/;
+
+/** Assigned by the cluster or its controllers. Removing one would break, restart or rescale something. */
+const ASSIGNED = new RegExp(
+  `^f:(${[
+    "status",
+    "metadata/f:(finalizers|ownerReferences)",
+    "metadata/f:annotations/f:(deployment|pv|volume|volume\\.beta)\\.kubernetes\\.io",
+    "metadata/f:annotations/f:(deprecated\\.daemonset[^/]*|kubernetes\\.io/service-account[^/]*)",
+    "spec/f:(replicas|volumeName|claimRef|clusterIPs?|healthCheckNodePort)",
+    ".*/f:(kubectl\\.kubernetes\\.io/restartedAt|caBundle)",
+    "secrets|imagePullSecrets",
+  ].join("|")})(/|$)`,
+);
+
+/** The server fills immutable fields of these, and a restore records them as if someone had set them. */
+const FILLED_KINDS = new Set(["PersistentVolumeClaim", "PersistentVolume", "Job", "Pod"]);
+
+export const HASH_PATH = ["f:metadata", "f:annotations", `f:${ANNOTATION.hash}`];
+
+export function anyOf(...claims: Claim[]): Claim {
+  return (leaf, entry) => claims.some((claim) => claim(leaf, entry));
+}
+
+export function isPerson(manager: string, editors: readonly string[]): boolean {
+  return PEOPLE.test(manager) || (editors.length > 0 && manager !== "" && picomatch.isMatch(manager, [...editors]));
+}
+
+function isMarker([first, , key = ""]: FieldPath): boolean {
+  return first === "f:metadata" && MARKER_KEYS.includes(key.slice(2));
+}
+
+function isRemovable(leaf: FieldPath): boolean {
+  return !isMarker(leaf) && !ASSIGNED.test(leaf.join("/"));
+}
+
+/** Whether Git declares the field, or a list item that it is in and that this manager made. */
+function isDeclared(leaf: FieldPath, entry: JsonObject, body: JsonObject): boolean {
+  if (resolve(body, leaf) !== undefined) return true;
+  const item = leaf.slice(0, leaf.findLastIndex((step) => step.startsWith("k:")) + 1);
+  const madeItem = item.length > 0 && valueAt(fieldsOf(entry), ...item, ".") !== undefined;
+  return madeItem && resolve(body, item) !== undefined && isRemovable(leaf);
+}
+
+/** On adoption and after a restore: all that the earlier deployer set, and from anyone else only what Git declares. */
+export function inherited(body: JsonObject): Claim {
+  const isFilled = FILLED_KINDS.has(textAt(body, "kind") ?? "") || body.type === "kubernetes.io/service-account-token";
+  return (leaf, entry) => {
+    const manager = managerOf(entry);
+    if (manager === FIELD_MANAGER) return true;
+    if (isDeclared(leaf, entry, body)) return true;
+    const deployed =
+      DEPLOYERS.test(manager) ||
+      manager === "before-first-apply" ||
+      valueAt(fieldsOf(entry), ...HASH_PATH) !== undefined;
+    return deployed && isRemovable(leaf) && (!isFilled || leaf[0] === "f:metadata");
+  };
+}
+
+/** For `drift: strict`: whatever people added. */
+export function addedByPeople(body: JsonObject, editors: readonly string[]): Claim {
+  return (leaf, entry) => isPerson(managerOf(entry), editors) && isRemovable(leaf) && resolve(body, leaf) === undefined;
+}
+
+const RENAMEABLE_LISTS = new Set(["f:containers", "f:initContainers", "f:ports"]);
+
+/**
+ * What an editor put in the place of something declared that is now missing: a renamed container, a changed port.
+ * Once the server has `refused` an apply, also other swaps, such as `valueFrom` for `value`.
+ */
+export function displacing(live: JsonObject, body: JsonObject, refused: boolean): Claim {
+  const suspects = entriesOf(live).flatMap((entry) =>
+    isOurApply(entry) || entry.subresource
+      ? []
+      : leavesOf(fieldsOf(entry)).flatMap((leaf) => {
+          const place = leaf.slice(
+            0,
+            leaf.findIndex((_, at) => resolve(body, leaf.slice(0, at + 1)) === undefined),
+          );
+          const undeclared = resolve(body, leaf) === undefined && place.length > 1 && place[0] !== "f:metadata";
+          const relevant = refused || RENAMEABLE_LISTS.has(place.at(-1) ?? "");
+          return undeclared && relevant && lacksDeclared(place, live, body) ? [{ entry, place }] : [];
+        }),
+  );
+  // An injected sidecar sits in the same list as a renamed container. People are suspected first, then the latest writer.
+  const rank = ({ entry }: { entry: JsonObject }): number =>
+    Date.parse(textAt(entry, "time") ?? "0") + (isPerson(managerOf(entry), []) ? 1e13 : 0);
+  const culprits = suspects.filter((suspect) => {
+    const rivals = suspects.filter(({ place }) => place.join("/") === suspect.place.join("/"));
+    return rank(suspect) === rank(maxBy(rivals, rank) ?? suspect);
+  });
+  return (leaf, entry) =>
+    isRemovable(leaf) &&
+    resolve(body, leaf) === undefined &&
+    culprits.some((it) => it.entry === entry && startsWith(leaf, it.place) && !isInsideDeclared(leaf, it.place, body));
+}
+
+function isInsideDeclared(leaf: FieldPath, place: FieldPath, body: JsonObject): boolean {
+  return resolve(body, leaf.slice(0, place.length + 1)) !== undefined;
+}
+
+function lacksDeclared(place: FieldPath, live: JsonObject, body: JsonObject): boolean {
+  const declared = resolve(body, place);
+  const actual = resolve(live, place);
+  if (!Array.isArray(declared)) return Object.keys(declared ?? {}).some((key) => valueAt(actual, key) === undefined);
+  const identity = (item: JsonObject[string]): unknown =>
+    valueAt(item, "port") ?? valueAt(item, "containerPort") ?? valueAt(item, "mountPath") ?? valueAt(item, "name");
+  const protocol = (item: JsonObject[string]): unknown => valueAt(item, "protocol") ?? "TCP";
+  const present = Array.isArray(actual) ? actual : [];
+  return declared.some(
+    (item) => !present.some((it) => identity(it) === identity(item) && protocol(it) === protocol(item)),
+  );
+}
+
+/** The object's `managedFields` with the claimed fields moved into our entry. Undefined when nothing is claimed. */
+export function takeOver(live: JsonObject, claim: Claim, unowned: readonly FieldPath[] = []): JsonObject[] | undefined {
+  const entries = entriesOf(live);
+  const taken = [...unowned];
+  const others = entries.flatMap((entry) => {
+    if (isOurApply(entry)) return [];
+    if (entry.subresource) return [entry];
+    const [claimed, kept] = partition(leavesOf(fieldsOf(entry)), (leaf) => claim(leaf, entry));
+    const spared = setOf(kept);
+    // A map or list item that still holds a field of theirs stays theirs, or it would go with that field in it.
+    for (const leaf of claimed)
+      (leaf.at(-1) === "." && valueAt(spared, ...leaf.slice(0, -1)) ? kept : taken).push(leaf);
+    return kept.length > 0 ? [{ ...entry, fieldsV1: setOf(kept) }] : [];
+  });
+  if (taken.length === 0) return undefined;
+  const ours = entries.find(isOurApply);
+  const fieldsV1 = setOf([...leavesOf(fieldsOf(ours)), ...taken]);
+  const blank = { manager: FIELD_MANAGER, operation: "Apply", apiVersion: live.apiVersion, fieldsType: "FieldsV1" };
+  return [{ ...blank, ...ours, fieldsV1 }, ...others];
+}
