@@ -1,0 +1,76 @@
+import { readFile } from "node:fs/promises";
+import { dirname } from "node:path";
+import { isMap, isNode, isScalar, LineCounter, parseAllDocuments, visit, type Document } from "yaml";
+import { messageOf, UsageError } from "../model/errors.ts";
+import type { Json } from "../model/json.ts";
+import { decodeText } from "../model/text.ts";
+import type { Settings } from "./schema.ts";
+import { validate, type Mistake } from "./validate.ts";
+
+export async function readSettings(file: string): Promise<Settings> {
+  const bytes = await readFile(file).catch((error: unknown) => {
+    throw new UsageError(`Cannot read the settings file: ${messageOf(error)}`);
+  });
+  const text = decodeText(bytes);
+  if (text === undefined) throw new UsageError(`${file} is not UTF-8 text. Save it as UTF-8.`);
+  return parseSettings(text, file);
+}
+
+export function parseSettings(text: string, file: string): Settings {
+  const lineCounter = new LineCounter();
+  const at = (offset: number): string => `${file}:${lineCounter.linePos(offset).line}`;
+  const documents = parseAllDocuments(text, { lineCounter, prettyErrors: false, merge: true, logLevel: "error" });
+
+  // The parser's own message can quote the file, where a URL may hold a token.
+  const [broken] = documents.flatMap(({ errors }) => errors);
+  if (broken) throw new UsageError(`${at(broken.pos[0])}: not valid YAML (${inWords(broken.code)})`);
+  const [document, second] = documents.filter(({ contents }) => !isScalar(contents) || contents.value !== null);
+  if (!document) throw new UsageError(`${file} is empty. It needs a "syncs" list.`);
+  if (second)
+    throw new UsageError(`${at(second.range[0])}: a second YAML document starts here; settings are one document`);
+
+  const result = validate(valuesOf(document, at), dirname(file));
+  if (!Array.isArray(result)) return result;
+  const lines = result.map((mistake) => `${at(offsetOf(document, mistake.path))}: ${describe(mistake)}`);
+  throw new UsageError(lines.join("\n"));
+}
+
+function inWords(code: string): string {
+  return code.toLowerCase().replaceAll("_", " ");
+}
+
+function valuesOf(document: Document, at: (offset: number) => string): Json {
+  visit(document, {
+    // No setting is a number, and the tag `1.10` must not turn into `1.1`.
+    Scalar(_, node) {
+      if (typeof node.value === "number") node.value = node.source;
+    },
+    Alias(_, node) {
+      if (node.resolve(document)) return;
+      throw new UsageError(
+        `${at(node.range?.[0] ?? 0)}: a value that starts with "*" needs quotes, or an earlier anchor`,
+      );
+    },
+  });
+  try {
+    const values: Json = document.toJS({ maxAliasCount: 100_000 });
+    return values;
+  } catch (error) {
+    throw new UsageError(`${at(0)}: ${messageOf(error)}`);
+  }
+}
+
+/** Where the key is written or, for a missing one, the nearest thing that should hold it. */
+function offsetOf(document: Document, path: Mistake["path"]): number {
+  if (path.length === 0) return 0;
+  const parent: unknown = document.getIn(path.slice(0, -1), true);
+  const node: unknown = isMap(parent)
+    ? parent.items.find(({ key }) => isScalar(key) && key.value === path.at(-1))?.key
+    : document.getIn(path, true);
+  return isNode(node) && node.range ? node.range[0] : offsetOf(document, path.slice(0, -1));
+}
+
+function describe({ path, message }: Mistake): string {
+  const key = path.map((step) => (typeof step === "number" ? `[${step}]` : `.${String(step)}`)).join("");
+  return `${key.slice(1) || "the file"} ${message}`;
+}

@@ -1,0 +1,40 @@
+import { deburr, kebabCase, pickBy } from "es-toolkit";
+import { UsageError } from "../model/errors.ts";
+import type { JsonObject } from "../model/json.ts";
+import { digest } from "../plan/digest.ts";
+import type { Settings } from "./schema.ts";
+import { absoluteRepo, normalPath, validate } from "./validate.ts";
+
+export interface SyncFlags {
+  readonly repo: string;
+  readonly ref?: string | undefined;
+  readonly path?: string | undefined;
+  readonly name?: string | undefined;
+  readonly targetNamespace?: string | undefined;
+  readonly interval?: string | undefined;
+}
+
+const MAX_NAME_LENGTH = 63;
+
+export function settingsFromFlags(flags: SyncFlags, namespace: string | undefined): Settings {
+  const { repo, ref, path, targetNamespace, interval, name = defaultName(flags) } = flags;
+  const given = (values: JsonObject): JsonObject => pickBy(values, (value) => value !== undefined);
+  const result = validate(
+    given({ namespace, syncs: [given({ name, repo, ref, path, targetNamespace, interval })] }),
+    ".",
+  );
+  if (!Array.isArray(result)) return result;
+  throw new UsageError(result.map((it) => `--${kebabCase(String(it.path.at(-1)))} ${it.message}`).join("\n"));
+}
+
+export function defaultName({ repo, path = ".", targetNamespace = "" }: SyncFlags): string {
+  const location = absoluteRepo(repo, ".").replace(/[?#].*/, "");
+  const repoName = location.replace(/\/*(\.git)?\/*$/, "").replace(/.*[/:@]/, "");
+  const whole = [repoName, normalPath(path), targetNamespace].join("/");
+  const words = deburr(whole).toLowerCase();
+  const slug = words.replaceAll(/[^a-z0-9]+/g, "-").replaceAll(/^-|-$/g, "");
+  if (slug !== "" && slug.length <= MAX_NAME_LENGTH && /^[ -~]*$/.test(words)) return slug;
+  // What a slug cannot hold must still keep two folders apart.
+  const suffix = digest(whole).toString("hex", 0, 4);
+  return `${slug.slice(0, MAX_NAME_LENGTH - suffix.length - 1).replace(/-$/, "") || "sync"}-${suffix}`;
+}

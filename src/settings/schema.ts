@@ -1,0 +1,126 @@
+import cron from "node-cron";
+import * as z from "zod";
+import { parseDuration } from "../plan/duration.ts";
+
+const DNS_LABEL = /^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?$/;
+export const DEFAULT_NAMESPACE = "setpoint-system";
+const DAY_MS = 24 * 60 * 60 * 1000;
+
+const dnsLabel = z
+  .string()
+  .regex(DNS_LABEL, "must be up to 63 lower-case letters, digits and dashes, with no dash at either end");
+
+function isDuration(text: string, leastMs: number): boolean {
+  const durationMs = parseDuration(text);
+  return durationMs !== undefined && durationMs >= leastMs && durationMs <= 14 * DAY_MS;
+}
+
+function isTimezone(timeZone: string): boolean {
+  try {
+    return new Intl.DateTimeFormat("en", { timeZone }).resolvedOptions().timeZone !== "";
+  } catch {
+    return false;
+  }
+}
+
+const ignoreRule = z.strictObject({
+  kind: z.string().min(1).optional().describe("`Kind` or `Kind.group`. Default: every kind"),
+  namespace: z.string().min(1).optional().describe("A name or glob. Default: every namespace"),
+  name: z.string().min(1).optional().describe("A name or glob. Default: every name"),
+  fields: z
+    .array(z.string().min(1))
+    .min(1)
+    .describe("Field paths, such as `spec.replicas` or `webhooks[*].failurePolicy`"),
+});
+
+const syncOptions = z.strictObject({
+  repo: z.string().min(1).describe("An HTTP(S) URL, a file:// URL or a local path"),
+  ref: z.string().min(1).optional().describe("A branch, tag or commit. Default: the remote's HEAD"),
+  path: z
+    .string()
+    .refine((path) => !path.split(/[/\\]/).includes(".."), 'must stay inside the repository, with no ".."')
+    .default(".")
+    .describe("A folder, read recursively, or one file"),
+  targetNamespace: dnsLabel.default("default").describe("For namespaced objects that name none. Created if missing"),
+  interval: z
+    .string()
+    .refine((text) => isDuration(text, 100), "must be a duration with a unit, from 100ms to 14d, such as 30s")
+    .default("15s")
+    .describe("How often to poll Git"),
+  schedule: z
+    .string()
+    .refine((text) => cron.validate(text), 'must be a cron expression, such as "*/5 * * * *"')
+    .optional()
+    .describe("A cron expression for when to poll, in place of `interval`"),
+  timezone: z
+    .string()
+    .refine(isTimezone, "must be an IANA time zone, such as Europe/Berlin")
+    .optional()
+    .describe("The time zone of `schedule`. Default: the machine's"),
+  renderer: z.enum(["auto", "plain", "kustomize", "helm"]).default("auto").describe("How `path` is read"),
+  exclude: z.array(z.string().min(1)).default([]).describe("Globs, relative to `path`, of files to leave out"),
+  prune: z.boolean().default(true).describe("Whether to delete members that leave Git"),
+  allowEmpty: z.boolean().default(false).describe("Whether a render with no objects counts as a success"),
+  pruneLimit: z
+    .string()
+    .regex(/^(100|\d{1,2}(\.\d+)?)%$/, "must be a share from 0% to 100%, such as 50%")
+    .default("50%")
+    .describe("Deleting more than this share of the members, and more than 10, needs approval"),
+  protectKinds: z
+    .array(
+      z.string().regex(/^[A-Z][A-Za-z0-9]*(\.[a-z0-9.-]+)?$/, "must be Kind or Kind.group, such as StatefulSet.apps"),
+    )
+    .default([])
+    .describe("Kinds that are held, like Namespaces, when they leave Git"),
+  adopt: z.enum(["unowned", "never", "force"]).default("unowned").describe("Which existing objects to take over"),
+  drift: z
+    .enum(["repair", "report", "strict"])
+    .default("repair")
+    .describe("What to do about changes made in the cluster"),
+  ignore: z.array(ignoreRule).default([]).describe("Fields that Git sets at creation and others own afterwards"),
+  editors: z
+    .array(z.string().min(1))
+    .default([])
+    .describe("Globs of further field managers that count as people under `drift: strict`"),
+  auditInterval: z
+    .string()
+    .refine(
+      (text) => text === "off" || isDuration(text, 1000),
+      'must be "off" or a duration from 1s to 14d, such as 1h',
+    )
+    .default("1h")
+    .describe("How often every member is checked by dry run, or `off`"),
+});
+
+export const syncSchema = z.strictObject({
+  name: dnsLabel.describe("Names the sync and its status ConfigMap, `<name>-status`"),
+  ...syncOptions.shape,
+});
+
+/** The file as it is written: `repo` may come from `defaults`. */
+export const fileSchema = z.strictObject({
+  $schema: z.string().optional().describe("For editors"),
+  namespace: dnsLabel.default(DEFAULT_NAMESPACE).describe("Holds status, leases and the hash key. Created if missing"),
+  defaults: syncOptions
+    .partial({ repo: true })
+    .optional()
+    .describe("Applies to every sync that does not say otherwise"),
+  syncs: z.array(syncSchema.partial({ repo: true })).min(1, "must list at least one sync"),
+});
+
+export type SyncSettings = z.output<typeof syncSchema>;
+
+export interface Settings {
+  readonly namespace: string;
+  readonly syncs: readonly SyncSettings[];
+}
+
+export const KNOWN_KEYS = {
+  file: Object.keys(fileSchema.shape),
+  sync: Object.keys(syncSchema.shape),
+  ignoreRule: Object.keys(ignoreRule.shape),
+};
+
+export function jsonSchema(): object {
+  return { title: "Setpoint settings", ...z.toJSONSchema(fileSchema, { io: "input", target: "draft-7" }) };
+}
