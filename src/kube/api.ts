@@ -1,0 +1,179 @@
+import { createInterface } from "node:readline";
+import { SyncError } from "../model/errors.ts";
+import { isObject, listAt, objectAt, textAt, type JsonObject } from "../model/json.ts";
+import { FIELD_MANAGER } from "../model/names.ts";
+import type { Call, Client } from "./client.ts";
+import { ApiError, tolerate } from "./errors.ts";
+
+export interface Collection {
+  readonly apiVersion: string;
+  readonly plural: string;
+  /** Empty for a cluster-scoped kind, and for all namespaces. */
+  readonly namespace: string;
+}
+
+export interface Address extends Collection {
+  readonly name: string;
+}
+
+export interface ApiCall extends Call {
+  readonly metadataOnly?: boolean;
+  readonly dryRun?: boolean;
+  readonly selector?: string | undefined;
+}
+
+export interface WatchEvent {
+  readonly type: string;
+  readonly object: JsonObject;
+}
+
+const PAGE_SIZE = 1000;
+const METADATA = "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1,application/json";
+const METADATA_LIST = "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1,application/json";
+
+/** No object has this version, so an apply that demands it creates the object or answers 409. */
+export const ONLY_IF_ABSENT = "1";
+
+export function versionOf(object: JsonObject): string {
+  return textAt(object, "metadata", "resourceVersion") ?? "";
+}
+
+export function nameOf(object: JsonObject): string {
+  return textAt(object, "metadata", "name") ?? "";
+}
+
+export function core(plural: string, namespace: string, name = ""): Address {
+  return { apiVersion: "v1", plural, namespace, name };
+}
+
+/** The API server's verbs. Each write to an existing object demands the version that its caller saw. */
+export class Api {
+  readonly client: Client;
+
+  constructor(client: Client) {
+    this.client = client;
+  }
+
+  get(address: Address, call: ApiCall): Promise<JsonObject | undefined> {
+    return this.client
+      .send({ method: "GET", path: objectPath(address), accept: answer(call) }, call)
+      .catch(tolerate(404));
+  }
+
+  /** Keeps what `keep` makes of each item, so that only one page is ever in memory. */
+  async list<T>(
+    collection: Collection,
+    call: ApiCall,
+    keep: (item: JsonObject) => T,
+  ): Promise<{ items: T[]; version: string }> {
+    const items: T[] = [];
+    let page: JsonObject = {};
+    do {
+      const query = {
+        limit: String(PAGE_SIZE),
+        labelSelector: call.selector,
+        continue: textAt(page, "metadata", "continue"),
+      };
+      const accept = call.metadataOnly ? METADATA_LIST : undefined;
+      page = await this.client.send({ method: "GET", path: collectionPath(collection) + search(query), accept }, call);
+      items.push(...listAt(page, "items").filter(isObject).map(keep));
+    } while (textAt(page, "metadata", "continue"));
+    return { items, version: versionOf(page) };
+  }
+
+  /** Metadata only. It ends when the server ends it, and throws the error that the server sends as an event. */
+  async watch(
+    collection: Collection,
+    resourceVersion: string,
+    call: ApiCall,
+    onEvent: (event: WatchEvent) => void,
+  ): Promise<void> {
+    const query = { watch: "true", allowWatchBookmarks: "true", resourceVersion, labelSelector: call.selector };
+    const response = await this.client.open(
+      { method: "GET", path: collectionPath(collection) + search(query), accept: METADATA },
+      call,
+    );
+    try {
+      for await (const line of createInterface({ input: response })) {
+        const event: WatchEvent = JSON.parse(line);
+        if (event.type === "ERROR")
+          throw new ApiError(Number(event.object.code), textAt(event.object, "message") ?? "");
+        onEvent(event);
+      }
+    } finally {
+      response.destroy();
+    }
+  }
+
+  create(collection: Collection, body: JsonObject, call: ApiCall): Promise<JsonObject> {
+    return this.client.send(
+      { method: "POST", path: collectionPath(collection) + writing(call), accept: answer(call), body },
+      call,
+    );
+  }
+
+  apply(address: Address, body: JsonObject, version: string, call: ApiCall): Promise<JsonObject> {
+    const path = `${objectPath(address)}${writing(call)}&force=true`;
+    const contentType = "application/apply-patch+yaml";
+    return this.client.send(
+      { method: "PATCH", path, accept: answer(call), contentType, body: demanding(body, version) },
+      call,
+    );
+  }
+
+  patch(address: Address, body: JsonObject, version: string | undefined, call: ApiCall): Promise<JsonObject> {
+    const path = objectPath(address) + writing(call);
+    const contentType = "application/merge-patch+json";
+    return this.client.send(
+      { method: "PATCH", path, accept: answer(call), contentType, body: demanding(body, version) },
+      call,
+    );
+  }
+
+  /** Answers with the object if it is still terminating. */
+  async delete(
+    address: Address,
+    seen: { uid: string; resourceVersion: string },
+    call: ApiCall,
+  ): Promise<JsonObject | undefined> {
+    // Since the caller saw it, someone may have recreated it or marked it to be kept.
+    const preconditions = { uid: seen.uid, resourceVersion: seen.resourceVersion };
+    const body = { apiVersion: "v1", kind: "DeleteOptions", propagationPolicy: "Background", preconditions };
+    const left = await this.client
+      .send({ method: "DELETE", path: objectPath(address), body }, call)
+      .catch(tolerate(404));
+    return textAt(left, "metadata", "deletionTimestamp") === undefined ? undefined : left;
+  }
+}
+
+function demanding(body: JsonObject, resourceVersion: string | undefined): JsonObject {
+  return { ...body, metadata: { ...objectAt(body, "metadata"), resourceVersion } };
+}
+
+function answer({ metadataOnly }: ApiCall): string | undefined {
+  return metadataOnly ? METADATA : undefined;
+}
+
+function writing({ dryRun }: ApiCall): string {
+  return `?fieldManager=${FIELD_MANAGER}${dryRun ? "&dryRun=All" : ""}`;
+}
+
+function search(query: Record<string, string | undefined>): string {
+  const given = Object.entries(query).filter((pair): pair is [string, string] => pair[1] !== undefined);
+  return `?${new URLSearchParams(given).toString()}`;
+}
+
+function collectionPath({ apiVersion, plural, namespace }: Collection): string {
+  const root = apiVersion.includes("/") ? "/apis" : "/api";
+  return `${root}/${apiVersion}${namespace === "" ? "" : `/namespaces/${segment(namespace)}`}/${plural}`;
+}
+
+function objectPath(address: Address): string {
+  return `${collectionPath(address)}/${segment(address.name)}`;
+}
+
+function segment(name: string): string {
+  if (/^\.{0,2}$|[/%]/.test(name))
+    throw new SyncError("ObjectRefused", 'a name cannot be "." or "..", or hold "/" or "%"');
+  return encodeURIComponent(name);
+}

@@ -1,0 +1,139 @@
+import http from "node:http";
+import https from "node:https";
+import { setTimeout as sleep } from "node:timers/promises";
+import { urlToHttpOptions } from "node:url";
+import pRetry from "p-retry";
+import { messageOf, SyncError } from "../model/errors.ts";
+import { isObject, parseJson, type JsonObject } from "../model/json.ts";
+import { VERSION } from "../model/names.ts";
+import { canonicalJson } from "../plan/digest.ts";
+import type { Credentials, Route } from "./credentials.ts";
+import { apiError, ApiError, hasCode } from "./errors.ts";
+import { Throttle, type Priority } from "./throttle.ts";
+
+export interface Call {
+  readonly signal: AbortSignal;
+  readonly priority?: Priority | undefined;
+  /** Asked just before each attempt is sent. It throws when this process may no longer write. */
+  readonly fence?: (() => void) | undefined;
+  readonly timeoutMs?: number;
+}
+
+export interface Request {
+  readonly method: "GET" | "POST" | "PATCH" | "DELETE";
+  readonly path: string;
+  readonly accept?: string | undefined;
+  readonly contentType?: string;
+  readonly body?: JsonObject;
+}
+
+const TIMEOUT_MS = 60_000;
+const RETRIES = { throttled: 8, failed: 2 };
+
+/** Raw JSON on kept-alive connections. The library's typed clients silently drop fields that they do not know. */
+export class Client {
+  readonly throttle = new Throttle();
+  readonly #credentials: Credentials;
+
+  constructor(credentials: Credentials) {
+    this.#credentials = credentials;
+  }
+
+  /** Every write carries a precondition, so repeating one whose answer was lost does no harm. */
+  send(request: Request, call: Call): Promise<JsonObject> {
+    return pRetry(() => this.throttle.run(call.priority ?? "normal", () => this.#exchange(request, call)), {
+      retries: RETRIES.throttled,
+      minTimeout: 50,
+      maxTimeout: 2000,
+      randomize: true,
+      signal: call.signal,
+      shouldRetry: async ({ error, attemptNumber }) => {
+        if (!isWorthRepeating(error, attemptNumber)) return false;
+        if (error instanceof ApiError)
+          await sleep(Math.min(error.retryAfterMs ?? 0, TIMEOUT_MS), undefined, { signal: call.signal });
+        return true;
+      },
+    });
+  }
+
+  /** The body of a successful answer, as it arrives. `timeoutMs` is the longest silence. */
+  async open(request: Request, call: Call): Promise<http.IncomingMessage> {
+    const asked = this.#credentials.route();
+    const route = await asked;
+    call.signal.throwIfAborted();
+    if (request.method !== "GET") call.fence?.();
+    const response = await dispatch(route, request, call).catch((error: unknown) => this.#unreachable(error, call));
+    const code = response.statusCode ?? 0;
+    if (code < 300) return response;
+    if (code === 401) this.#credentials.renew(asked);
+    if (code === 429) this.throttle.refused();
+    throw apiError(code, await textOf(response).catch(() => ""), response.headers["retry-after"]);
+  }
+
+  async #exchange(request: Request, call: Call): Promise<JsonObject> {
+    const text = await textOf(await this.open(request, call)).catch((error: unknown) => this.#unreachable(error, call));
+    this.throttle.succeeded();
+    const answer = parseJson(text);
+    return isObject(answer) ? answer : this.#unreachable("its answer is not JSON", call);
+  }
+
+  #unreachable(cause: unknown, { signal }: Call): never {
+    signal.throwIfAborted();
+    const detail = messageOf(cause instanceof AggregateError ? cause.errors[0] : cause);
+    const message = `Cannot reach the cluster at ${this.#credentials.description}: ${detail}. Check the network and the kubeconfig.`;
+    throw new SyncError("ClusterUnreachable", message, { retry: true, cause });
+  }
+}
+
+function isWorthRepeating(error: Error, attempt: number): boolean {
+  if (hasCode(error, 429)) return true;
+  if (hasCode(error, 401)) return attempt === 1;
+  return error instanceof SyncError && error.reason === "ClusterUnreachable" && attempt <= RETRIES.failed;
+}
+
+function dispatch({ server, options, headers }: Route, request: Request, call: Call): Promise<http.IncomingMessage> {
+  const body = request.body && Buffer.from(encode(request.body));
+  const { hostname, port, protocol } = urlToHttpOptions(server);
+  const timeout = call.timeoutMs ?? TIMEOUT_MS;
+  return new Promise((resolve, reject) => {
+    const outgoing = (protocol === "http:" ? http : https).request(
+      {
+        ...options,
+        hostname,
+        port,
+        timeout,
+        signal: call.signal,
+        method: request.method,
+        path: server.pathname.replace(/\/$/, "") + request.path,
+        headers: {
+          ...headers,
+          "User-Agent": `setpoint/${VERSION}`,
+          Accept: request.accept ?? "application/json",
+          // Without a length, Node drops the body of a DELETE, and with it the preconditions.
+          ...(body && { "Content-Type": request.contentType ?? "application/json", "Content-Length": body.length }),
+        },
+      },
+      resolve,
+    );
+    outgoing.on("timeout", () => outgoing.destroy(new Error(`no answer for ${timeout / 1000} s`)));
+    outgoing.on("error", reject);
+    outgoing.end(body);
+  });
+}
+
+/** The server parses an apply as YAML, which refuses or changes these characters unless they are escaped. */
+function encode(body: JsonObject): string {
+  return canonicalJson(body).replaceAll(
+    /[\u007F-\u009F\u2028\u2029\uFEFF\uFFFE\uFFFF]/g,
+    (char) => `\\u${char.charCodeAt(0).toString(16).padStart(4, "0")}`,
+  );
+}
+
+function textOf(response: http.IncomingMessage): Promise<string> {
+  return new Promise((resolve, reject) => {
+    const chunks: Buffer[] = [];
+    response.on("data", (chunk: Buffer) => chunks.push(chunk));
+    response.on("end", () => resolve(Buffer.concat(chunks).toString()));
+    response.on("error", reject);
+  });
+}

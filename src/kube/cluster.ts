@@ -1,0 +1,42 @@
+import { Api } from "./api.ts";
+import { Client, type Call } from "./client.ts";
+import { Credentials } from "./credentials.ts";
+import { Discovery } from "./discovery.ts";
+import { whoAmI, type Self } from "./identity.ts";
+import { findCluster, type ClusterChoice } from "./kubeconfig.ts";
+import { Namespaces } from "./namespaces.ts";
+
+export interface Cluster {
+  readonly description: string;
+  readonly api: Api;
+  readonly discovery: Discovery;
+  readonly namespaces: Namespaces;
+  /** Who the credentials make us. */
+  self(call: Call): Promise<Self>;
+  close(): void;
+}
+
+/** Sends nothing yet. Throws a `UsageError` if there is no cluster to be found. */
+export function connect(choice: ClusterChoice, env: NodeJS.ProcessEnv = process.env): Cluster {
+  // Later readings name the context, so that `kubectl config use-context` cannot swap the user under a running agent.
+  let context = choice.context;
+  const credentials = new Credentials(() => {
+    const found = findCluster({ ...choice, context }, env);
+    if (found.context !== "in-cluster") context = found.context;
+    return found;
+  });
+  let self: Self | undefined;
+  const life = new AbortController();
+  const api = new Api(new Client(credentials));
+  return {
+    description: credentials.description,
+    api,
+    discovery: new Discovery(api, life.signal),
+    namespaces: new Namespaces(api),
+    self: async (call) => (self ??= await whoAmI(api, call)),
+    close: () => {
+      life.abort();
+      credentials.close();
+    },
+  };
+}

@@ -1,0 +1,53 @@
+import { SyncError, type FailureReason } from "../model/errors.ts";
+import { parseJson, textAt } from "../model/json.ts";
+
+/** An answer of the API server other than success. */
+export class ApiError extends SyncError {
+  override readonly name = "ApiError";
+  readonly code: number;
+  readonly retryAfterMs: number | undefined;
+
+  constructor(code: number, message: string, retryAfterMs?: number) {
+    super(
+      reasonFor(code, message),
+      code === 401
+        ? `${message}: the cluster refused the credentials. Log in again, or check the kubeconfig.`
+        : message,
+      { retry: true },
+    );
+    this.code = code;
+    this.retryAfterMs = retryAfterMs;
+  }
+}
+
+export function apiError(code: number, body: string, retryAfter: string | undefined): ApiError {
+  const message = textAt(parseJson(body), "message") ?? `the API server answered ${code}`;
+  return new ApiError(code, message, Number(retryAfter) >= 0 ? Number(retryAfter) * 1000 : undefined);
+}
+
+/** The server answers 500 to an unknown field, a wrong type or a repeated list key. */
+const MALFORMED = /failed to create (typed|manager for existing)|invalid group\/version|failed to (convert|prune)/;
+
+function reasonFor(code: number, message: string): FailureReason {
+  if (code === 401) return "ClusterAuthFailed";
+  if (code === 403 && / cannot |attempting to grant/.test(message)) return "Forbidden";
+  const isRefusal = (code < 500 && code !== 429) || MALFORMED.test(message) || message.includes("webhook");
+  return isRefusal ? "ObjectRefused" : "ClusterUnreachable";
+}
+
+export function hasCode(error: unknown, ...codes: number[]): error is ApiError {
+  return error instanceof ApiError && codes.includes(error.code);
+}
+
+/** For `catch`: turns the given answers into undefined. */
+export function tolerate(...codes: number[]): (error: unknown) => undefined {
+  return (error) => {
+    if (hasCode(error, ...codes)) return undefined;
+    throw error;
+  };
+}
+
+/** Whether the server found the result of merging our apply with the live object invalid. */
+export function isInvalid(error: unknown): error is ApiError {
+  return hasCode(error, 422) || (hasCode(error, 500) && MALFORMED.test(error.message));
+}

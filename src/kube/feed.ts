@@ -1,0 +1,124 @@
+import { setTimeout as sleep } from "node:timers/promises";
+import type { JsonObject } from "../model/json.ts";
+import { backoffMs } from "../plan/backoff.ts";
+import { versionOf, type Api, type Collection } from "./api.ts";
+import { hasCode } from "./errors.ts";
+
+export interface FeedOptions<T> {
+  /** Asked at each listing. `isLost` after a 404, which may only mean that this version is no longer served. */
+  readonly locate: (isLost: boolean) => Promise<Collection>;
+  readonly selector?: string;
+  /** Whether listings leave out the content, as events always do. */
+  readonly metadataOnly: boolean;
+  readonly keep: (item: JsonObject) => T;
+  readonly onList: (items: T[], version: string) => void;
+  /** Without it the feed only lists. */
+  readonly onEvent: ((object: JsonObject, isGone: boolean) => void) | undefined;
+}
+
+/** The server sends a bookmark each minute, so a longer silence is a dead connection. */
+const LONGEST_SILENCE_MS = 90_000;
+const LONGEST_ECHO_MS = 5000;
+
+/** Whether `version` came after `other`. Versions that are not numbers cannot be ordered, so any other is newer. */
+export function isNewer(version: string, other: string): boolean {
+  return version !== other && !(Number(version) <= Number(other));
+}
+
+/** Lists a collection and follows its changes, through cut connections, expired versions and restarts. */
+export class Feed<T> {
+  readonly #api: Api;
+  readonly #options: FeedOptions<T>;
+  readonly #life = new AbortController();
+  #connection = new AbortController();
+  #listed: Promise<Collection> | undefined;
+  #version = "";
+  #isFollowing = false;
+  #echoTimer: NodeJS.Timeout | undefined;
+  #expected = "";
+
+  constructor(api: Api, options: FeedOptions<T>) {
+    this.#api = api;
+    this.#options = options;
+  }
+
+  /** Lists, unless the last listing is still being followed. */
+  ready(): Promise<Collection> {
+    this.#listed ??= this.#list().catch((error: unknown) => {
+      this.#listed = undefined;
+      throw error;
+    });
+    return this.#listed;
+  }
+
+  /** Makes the next `ready` list again. */
+  distrust(): void {
+    this.#listed = undefined;
+  }
+
+  /** A write of ours made this version. A watch that does not show it soon has gone silent. */
+  expect(version: string): void {
+    if (!this.#isFollowing) return;
+    this.#expected = version;
+    const seen = this.#version;
+    this.#echoTimer ??= setTimeout(() => {
+      this.#echoTimer = undefined;
+      if (!isNewer(this.#expected, this.#version)) return;
+      if (this.#version === seen) this.reconnect();
+      else this.expect(this.#expected);
+    }, LONGEST_ECHO_MS).unref();
+  }
+
+  reconnect(): void {
+    this.#connection.abort();
+  }
+
+  close(): void {
+    clearTimeout(this.#echoTimer);
+    this.#life.abort();
+    this.reconnect();
+  }
+
+  async #list(isLost = false): Promise<Collection> {
+    const { locate, selector, metadataOnly, keep, onList, onEvent } = this.#options;
+    const collection = await locate(isLost);
+    try {
+      const { items, version } = await this.#api.list(
+        collection,
+        { signal: this.#life.signal, selector, metadataOnly },
+        keep,
+      );
+      this.#version = version;
+      onList(items, version);
+    } catch (error) {
+      if (hasCode(error, 404, 410) && !isLost) return this.#list(true);
+      throw error;
+    }
+    // The listing may have brought back what was deleted meanwhile; watching from its version undoes that.
+    this.reconnect();
+    if (onEvent && !this.#isFollowing) void this.#follow(onEvent);
+    return collection;
+  }
+
+  async #follow(onEvent: (object: JsonObject, isGone: boolean) => void): Promise<void> {
+    this.#isFollowing = true;
+    let failures = 0;
+    while (!this.#life.signal.aborted) {
+      const { signal } = (this.#connection = new AbortController());
+      const startedMs = performance.now();
+      try {
+        const call = { signal, selector: this.#options.selector, timeoutMs: LONGEST_SILENCE_MS };
+        await this.#api.watch(await this.ready(), this.#version, call, ({ type, object }) => {
+          if (signal.aborted) return;
+          this.#version = versionOf(object);
+          if (type !== "BOOKMARK") onEvent(object, type === "DELETED");
+        });
+      } catch (error) {
+        // 504 is the answer to a version from the future, as after a restore of etcd.
+        if (hasCode(error, 403, 404, 405, 410, 504)) this.distrust();
+      }
+      failures = performance.now() - startedMs > 5000 ? 0 : failures + 1;
+      await sleep(backoffMs(failures, 100, 15_000, Math.random()), undefined, { signal }).catch(() => undefined);
+    }
+  }
+}
