@@ -1,0 +1,114 @@
+import type { Members } from "../applyset/members.ts";
+import { ObjectHandle } from "../applyset/objects.ts";
+import type { Call } from "../kube/client.ts";
+import type { Cluster } from "../kube/cluster.ts";
+import { hasCode, isInvalid } from "../kube/errors.ts";
+import type { Desired, KindInfo, Policy } from "../model/desired.ts";
+import { SyncError } from "../model/errors.ts";
+import { kindId } from "../model/identity.ts";
+import type { Live } from "../model/live.ts";
+import type { Outcome } from "../model/outcome.ts";
+import { planHandOver, planMember, type Ledger, type MemberContext, type Step } from "../plan/member.ts";
+import { Autoscalers } from "./autoscalers.ts";
+import { perform, type MemberJob, type Reading } from "./member.ts";
+import { ownedByOther, type OtherSet } from "./refusal.ts";
+
+export interface ApplierParts {
+  readonly cluster: Cluster;
+  readonly members: Members;
+  readonly setId: string;
+  readonly policy: Policy;
+  readonly ledger: () => Ledger;
+  /** Asks the set that has the object whether it lets go of it. */
+  readonly askOwner: (live: Live, sinceMs: number) => Promise<OtherSet>;
+}
+
+export interface Attempt extends Call {
+  readonly force?: MemberContext["force"];
+  /** What is looked up along the way may be shared with others, if it is no older than this. */
+  readonly sinceMs: number;
+}
+
+const MOST_ROUNDS = 12;
+
+/** Brings one object to its desired state. Each write demands the version that its decision was based on. */
+export class Applier {
+  readonly #parts: ApplierParts;
+  readonly #autoscalers: Autoscalers;
+
+  constructor(parts: ApplierParts) {
+    this.#parts = parts;
+    this.#autoscalers = new Autoscalers(parts.cluster.api);
+  }
+
+  /** What the member index suggests, at no request. */
+  plan(desired: Desired, force?: MemberContext["force"]): Step {
+    return this.#plan(desired, this.#parts.members.index.get(desired.key), force);
+  }
+
+  async converge(desired: Desired, attempt: Attempt): Promise<Outcome> {
+    const job = this.#job(desired, attempt);
+    let reading: Reading | undefined;
+    for (let round = 1; round <= MOST_ROUNDS; round++) {
+      const live = reading ? reading.seen?.live : this.#parts.members.index.get(desired.key);
+      try {
+        const outcome = await perform(job, await this.#decide(desired, live, attempt), reading);
+        if (outcome) return outcome;
+      } catch (error) {
+        const needsCloserLook = isInvalid(error) && live !== undefined && !reading;
+        if (!hasCode(error, 409) && !needsCloserLook) throw error;
+      }
+      reading = { seen: await job.handle.read() };
+    }
+    throw new SyncError("ObjectRefused", "it keeps changing faster than it can be written.", { retry: true });
+  }
+
+  #plan(desired: Desired, live: Live | undefined, force: MemberContext["force"]): Step {
+    const { setId, ledger, policy } = this.#parts;
+    return planMember(desired, live, { setId, ledger: ledger(), adopt: policy.adopt, force });
+  }
+
+  async #decide(
+    desired: Desired,
+    live: Live | undefined,
+    { force, sinceMs }: Attempt,
+  ): Promise<Exclude<Step, { do: "refuse" }>> {
+    const step = this.#plan(desired, live, force);
+    const isContested =
+      live?.setId !== undefined && live.setId !== this.#parts.setId && !live.controller && "live" in step;
+    const other = isContested ? await this.#parts.askOwner(live, sinceMs) : undefined;
+    if (live && other?.stance === "yields") return planHandOver(desired, live);
+    if (step.do === "refuse") throw ownedByOther(step.owner, other);
+    // Even `adopt: force` leaves an object to a sibling that declares it, or the two would flap.
+    if (other?.stance === "declares") throw ownedByOther({ type: "set", setId: other.setId }, other);
+    return step;
+  }
+
+  #job(desired: Desired, attempt: Attempt): MemberJob {
+    const { setId, policy, ledger } = this.#parts;
+    const handle = new ObjectHandle(
+      this.#parts,
+      this.#servedKind(desired),
+      desired,
+      attempt,
+      desired.manifest.apiVersion,
+    );
+    const isAutoscaled = (): Promise<boolean> => this.#autoscalers.scales(desired, attempt.sinceMs, attempt);
+    return { desired, handle, setId, policy, ledger: ledger(), isAutoscaled };
+  }
+
+  #servedKind(desired: Desired): KindInfo {
+    const kind = this.#parts.cluster.discovery.kind(kindId(desired));
+    if (kind && serves(kind, desired)) return kind;
+    const advice = kind ? `Use ${kind.versions.join(" or ")}.` : "Check its spelling, or install its CRD.";
+    throw new SyncError(
+      "KindNotServed",
+      `the cluster does not serve ${desired.kind} in ${desired.manifest.apiVersion}. ${advice}`,
+      { retry: true },
+    );
+  }
+}
+
+export function serves(kind: KindInfo | undefined, { manifest }: Pick<Desired, "manifest">): boolean {
+  return kind?.versions.includes(manifest.apiVersion.slice(manifest.apiVersion.indexOf("/") + 1)) ?? false;
+}

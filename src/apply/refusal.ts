@@ -1,0 +1,57 @@
+import { ApiError } from "../kube/errors.ts";
+import type { Desired } from "../model/desired.ts";
+import { asSyncError, SyncError } from "../model/errors.ts";
+import { formatRef } from "../model/identity.ts";
+import { formatOrigin } from "../model/manifest.ts";
+import type { Outcome } from "../model/outcome.ts";
+import type { Owner } from "../plan/member.ts";
+
+/** The set that has an object which we declare. `yields` and `declares` are said only of a sync in our own settings. */
+export interface OtherSet {
+  readonly setId: string;
+  readonly sync: string | undefined;
+  readonly stance: "yields" | "declares" | "unknown";
+}
+
+export function ownedByOther(owner: Owner, other: OtherSet | undefined): SyncError {
+  return new SyncError("OwnedByOther", explainOwner(owner, other), { retry: true });
+}
+
+export function removeCommand(sync: string): string {
+  return `"setpoint remove ${sync}"`;
+}
+
+function explainOwner(owner: Owner, other: OtherSet | undefined): string {
+  const force = 'set "adopt: force" to take it over';
+  switch (owner.type) {
+    case "nobody":
+      return 'it exists already, and this sync has "adopt: never". Delete it, or allow adoption.';
+    case "controller":
+      return `it is controlled by ${owner.name}. Remove it from Git.`;
+    case "tool":
+      return `it belongs to ${owner.name}. Stop that from managing it, then ${force}.`;
+    case "set":
+      if (other?.stance === "declares") return `it belongs to the sync ${other.sync}. Remove it from one of the two.`;
+      if (other?.sync === undefined)
+        return `it belongs to the ApplySet ${owner.setId}. Remove it from there, or ${force}.`;
+      return `it belongs to the sync ${other.sync}. If that was renamed or dropped, run ${removeCommand(other.sync)}; this sync then takes its objects over.`;
+  }
+}
+
+/** `redact` hides the Secret values that the server or a webhook may quote. */
+export function failure(desired: Desired, cause: unknown, redact: (message: string) => string): Outcome {
+  const { reason, message } = asSyncError(cause);
+  const detail = cause instanceof ApiError ? `${redact(message).replace(/\.$/, "")}.${adviceFor(cause)}` : message;
+  const text = `${formatRef(desired)} (${formatOrigin(desired.manifest.origin)}): ${detail}`;
+  return { ref: desired, action: "failed", error: new SyncError(reason, text, { retry: true }) };
+}
+
+function adviceFor({ reason, code, message }: ApiError): string {
+  if (reason === "Forbidden") return " Grant the agent's account this right.";
+  if (reason !== "ObjectRefused" || message.includes("failed calling webhook")) return "";
+  if (code === 404) return " Declare its namespace in Git, or create it.";
+  const isImmutable = /immutable|may not change once set|cannot change roleRef|updates to .* are forbidden/.test(
+    message,
+  );
+  return isImmutable ? " Change it back, or give the object a new name." : " Fix the manifest.";
+}

@@ -1,0 +1,94 @@
+import { setTimeout as sleep } from "node:timers/promises";
+import pMap from "p-map";
+import type { Blind } from "../applyset/observe.ts";
+import type { Call } from "../kube/client.ts";
+import type { Cluster } from "../kube/cluster.ts";
+import { MOST_IN_FLIGHT } from "../kube/throttle.ts";
+import type { Desired } from "../model/desired.ts";
+import { CRD, keyOf, kindId, NAMESPACE } from "../model/identity.ts";
+import { textAt, listAt, valueAt } from "../model/json.ts";
+import { only, type Outcome } from "../model/outcome.ts";
+import type { DesiredSet } from "../plan/desired.ts";
+import { definedKind } from "../plan/placement.ts";
+import { inStages, STAGE, stageOf } from "../plan/stages.ts";
+import { serves } from "./applier.ts";
+
+export interface Rollout {
+  readonly cluster: Cluster;
+  readonly desired: DesiredSet;
+  readonly targetNamespace: string;
+  readonly isAbsent: (desired: Desired) => boolean;
+  readonly observe: () => Promise<Blind>;
+  readonly converge: (desired: Desired, blind: Blind, sinceMs: number) => Promise<Outcome>;
+}
+
+const ESTABLISH_MS = 30_000;
+const SCHEMA_LAG_MS = 500;
+
+/** Applies stage by stage. An object that fails holds up no other. */
+export async function applyInStages(
+  pending: readonly Desired[],
+  initiallyBlind: Blind,
+  rollout: Rollout,
+  call: Call,
+): Promise<Outcome[]> {
+  await ensureTargetNamespace(pending, rollout, call);
+  const outcomes: Outcome[][] = [];
+  let blind = initiallyBlind;
+  let newCrds: Desired[] = [];
+  for (const stage of inStages(pending)) {
+    const dependsOnCrds = newCrds.length > 0 && stage.some((it) => stageOf(it) === STAGE.customResources);
+    if (dependsOnCrds) {
+      await untilServed(stage, newCrds, rollout.cluster, call.signal);
+      blind = await rollout.observe();
+    }
+    const run = (objects: readonly Desired[], sinceMs = performance.now()): Promise<Outcome[]> =>
+      pMap(objects, (it) => rollout.converge(it, blind, sinceMs), { concurrency: MOST_IN_FLIGHT, stopOnError: false });
+    const results = await run(stage);
+    const failed = stage.filter((_, index) => results[index]?.action === "failed");
+    if (dependsOnCrds && failed.length > 0) {
+      // The server takes a moment to use a CRD's new schema.
+      await sleep(SCHEMA_LAG_MS, undefined, { signal: call.signal });
+      outcomes.push(
+        results.filter(({ action }) => action !== "failed"),
+        await run(failed),
+      );
+    } else outcomes.push(results);
+    const written = only(results, "created", "updated", "adopted", "repaired").filter(({ ref }) => kindId(ref) === CRD);
+    newCrds = [...newCrds, ...written.flatMap(({ ref }) => rollout.desired.get(keyOf(ref)) ?? [])];
+  }
+  return outcomes.flat();
+}
+
+async function ensureTargetNamespace(
+  pending: readonly Desired[],
+  { cluster, desired, targetNamespace, isAbsent }: Rollout,
+  call: Call,
+): Promise<void> {
+  if (desired.has(keyOf({ group: "", kind: NAMESPACE, namespace: "", name: targetNamespace }))) return;
+  if (pending.some((it) => it.namespace === targetNamespace && isAbsent(it)))
+    await cluster.namespaces.ensure(targetNamespace, call);
+}
+
+/** A kind enters discovery once its CRD is established. Past the deadline its objects fail as not served. */
+async function untilServed(
+  objects: readonly Desired[],
+  crds: readonly Desired[],
+  { discovery }: Cluster,
+  signal: AbortSignal,
+): Promise<void> {
+  const promised = new Set(
+    crds.flatMap(({ manifest }) =>
+      listAt(manifest.body, "spec", "versions")
+        .filter((version) => valueAt(version, "served") === true)
+        .map((version) => `${definedKind(manifest)}/${textAt(version, "name")}`),
+    ),
+  );
+  const awaited = objects.filter((it) => promised.has(`${kindId(it)}/${it.manifest.apiVersion.split("/")[1]}`));
+  const deadlineMs = performance.now() + ESTABLISH_MS;
+  for (let pauseMs = 25; performance.now() < deadlineMs; pauseMs = Math.min(pauseMs * 2, 1000)) {
+    await discovery.refresh(performance.now());
+    if (awaited.every((it) => serves(discovery.kind(kindId(it)), it))) return;
+    await sleep(pauseMs, undefined, { signal });
+  }
+}

@@ -1,0 +1,77 @@
+import { nameOf } from "../kube/api.ts";
+import type { Scope } from "../model/desired.ts";
+import { SyncError } from "../model/errors.ts";
+import { parseJson, objectAt, textAt, valueAt, type Json, type JsonObject } from "../model/json.ts";
+import { ANNOTATION, LABEL, VERSION } from "../model/names.ts";
+
+const TOOL = "setpoint";
+export const FORMAT_VERSION = 1;
+
+/** What people and other processes say to a sync, through its parent's annotations. */
+export interface Controls {
+  readonly resync: string | undefined;
+  readonly refresh: string | undefined;
+  readonly suspend: string | undefined;
+  readonly pin: string | undefined;
+  readonly approval: string | undefined;
+}
+
+export function annotationOf(parent: JsonObject | undefined, key: string): string | undefined {
+  return textAt(parent, "metadata", "annotations", key) || undefined;
+}
+
+export function controlsOf(parent: JsonObject | undefined): Controls {
+  return {
+    resync: annotationOf(parent, ANNOTATION.resync),
+    refresh: annotationOf(parent, ANNOTATION.refresh),
+    suspend: annotationOf(parent, ANNOTATION.suspend),
+    pin: annotationOf(parent, ANNOTATION.pin)?.trim(),
+    approval: annotationOf(parent, ANNOTATION.approvePrune)?.trim(),
+  };
+}
+
+/** Someone who writes "yes" or "True" wants the writes to stop too. */
+export function isSuspended({ suspend }: Controls): boolean {
+  return suspend !== undefined && !/^(false|no|off|0)$/i.test(suspend);
+}
+
+/** The annotations of the ApplySet specification. */
+export function scopeMarks({ kinds, namespaces }: Scope, home: string): Record<string, string> {
+  return {
+    [ANNOTATION.tooling]: `${TOOL}/v${VERSION}`,
+    [ANNOTATION.kinds]: kinds.join(),
+    [ANNOTATION.namespaces]: namespaces.filter((it) => it !== home).join(),
+  };
+}
+
+export function markedScope(parent: JsonObject | undefined): Scope {
+  const list = (key: string): string[] =>
+    annotationOf(parent, key)
+      ?.split(",")
+      .map((it) => it.trim())
+      .filter(Boolean) ?? [];
+  return { kinds: list(ANNOTATION.kinds), namespaces: list(ANNOTATION.namespaces) };
+}
+
+export function statusJsonOf(parent: JsonObject | undefined): Json | undefined {
+  return parseJson(textAt(parent, "data", "status.json") ?? "");
+}
+
+/** Why this ConfigMap must be left untouched, if it must. */
+export function refusalOf(parent: JsonObject, setId: string): SyncError | undefined {
+  const refuse = (why: string): SyncError => {
+    const subject = `ConfigMap ${textAt(parent, "metadata", "namespace")}/${nameOf(parent)}`;
+    return new SyncError("ParentRefused", `${subject} ${why}`, { retry: true });
+  };
+  const tool = annotationOf(parent, ANNOTATION.tooling)?.replace(/\/[^/]*$/, "");
+  if (tool !== undefined && tool !== TOOL)
+    return refuse(`is the ApplySet parent of ${tool}. Give this sync another name.`);
+  const format = Number(valueAt(statusJsonOf(parent), "formatVersion"));
+  if (format > FORMAT_VERSION) return refuse(`has formatVersion ${format}, from a newer Setpoint. Upgrade this one.`);
+
+  const labels = objectAt(parent, "metadata", "labels");
+  const data = { ...objectAt(parent, "data"), ...objectAt(parent, "binaryData") };
+  const isOurs = tool === TOOL || LABEL.sync in labels || ("status.json" in data && "phase" in data);
+  const isBlank = Object.keys(data).length === 0 && (labels[LABEL.setId] ?? setId) === setId;
+  return isOurs || isBlank ? undefined : refuse("exists and is not Setpoint's. Give this sync another name.");
+}

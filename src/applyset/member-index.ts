@@ -1,0 +1,67 @@
+import { isNewer } from "../kube/feed.ts";
+import { keyOf, kindId } from "../model/identity.ts";
+import type { Live } from "../model/live.ts";
+import { judgedAlike } from "../plan/guards.ts";
+
+export interface Change {
+  readonly key: string;
+  readonly before: Live | undefined;
+  readonly after: Live | undefined;
+}
+
+/** The newest known state of each member of the given sets. News may arrive out of order. */
+export class MemberIndex {
+  readonly #bySet: ReadonlyMap<string, Map<string, Live>>;
+  readonly #byKey = new Map<string, Live>();
+
+  constructor(setIds: readonly string[]) {
+    this.#bySet = new Map(setIds.map((id) => [id, new Map()]));
+  }
+
+  get(key: string): Live | undefined {
+    return this.#byKey.get(key);
+  }
+
+  of(setId: string): Live[] {
+    return [...(this.#bySet.get(setId)?.values() ?? [])];
+  }
+
+  isNews(key: string, version: string): boolean {
+    const known = this.#byKey.get(key);
+    return !known || isNewer(version, known.resourceVersion);
+  }
+
+  set(key: string, live: Live | undefined): Change {
+    const before = this.#byKey.get(key);
+    const set = this.#bySet.get(live?.setId ?? "");
+    if (before && before.setId !== live?.setId) this.#bySet.get(before.setId ?? "")?.delete(key);
+    if (!set || !live) {
+      this.#byKey.delete(key);
+      return { key, before, after: undefined };
+    }
+    set.set(key, live);
+    this.#byKey.set(key, live);
+    return { key, before, after: live };
+  }
+
+  /** Takes in a listing of one kind, in one namespace or ("") all. What we wrote since its `version` stands. */
+  replace(kind: string, namespace: string, listed: readonly Live[], version: string): Change[] {
+    const news = new Map<string, Live | undefined>();
+    for (const [key, known] of this.#byKey) {
+      if (kindId(known) === kind && (namespace === "" || known.namespace === namespace)) news.set(key, undefined);
+    }
+    for (const live of listed) news.set(keyOf(live), live);
+    const isOutdated = (key: string): boolean => Number(this.#byKey.get(key)?.resourceVersion) > Number(version);
+    return [...news].filter(([key]) => !isOutdated(key)).map(([key, live]) => this.set(key, live));
+  }
+}
+
+/** Whether the change could alter what is pruned. */
+export function affectsPruning({ before, after }: Change): boolean {
+  return !before || !after ? before !== after : !judgedAlike(before, after);
+}
+
+/** False for a status update. */
+export function matters(change: Change): boolean {
+  return change.before?.stamp !== change.after?.stamp || affectsPruning(change);
+}

@@ -1,0 +1,159 @@
+import { nameOf, versionOf } from "../kube/api.ts";
+import type { Cluster } from "../kube/cluster.ts";
+import { collectionOf } from "../kube/discovery.ts";
+import { hasCode } from "../kube/errors.ts";
+import { Feed } from "../kube/feed.ts";
+import type { KindInfo } from "../model/desired.ts";
+import { SyncError } from "../model/errors.ts";
+import { keyOf, kindId, type ObjectRef } from "../model/identity.ts";
+import { textAt, type JsonObject } from "../model/json.ts";
+import type { Live } from "../model/live.ts";
+import { LABEL } from "../model/names.ts";
+import { summarise } from "../plan/summary.ts";
+import { matters, MemberIndex, type Change } from "./member-index.ts";
+
+interface KindFeeds {
+  /** By namespace, with "" for the whole cluster. */
+  readonly feeds: Map<string, Feed<Live>>;
+  readonly users: Set<string>;
+  isClusterWide: boolean;
+}
+
+const MOST_IDS_IN_SELECTOR = 20;
+
+export function memberSelector(setIds: readonly string[]): string {
+  return setIds.length > MOST_IDS_IN_SELECTOR ? LABEL.partOf : `${LABEL.partOf} in (${setIds.join()})`;
+}
+
+/** The members of all this process's syncs, from one metadata listing and watch per kind. */
+export class Members {
+  readonly index: MemberIndex;
+  readonly #cluster: Cluster;
+  readonly #selector: string;
+  readonly #watch: boolean;
+  readonly #kinds = new Map<string, KindFeeds>();
+  readonly #listeners = new Map<string, (change: Change) => void>();
+  readonly #inFlight = new Map<string, { requests: number; readonly events: (() => void)[] }>();
+
+  constructor(cluster: Cluster, setIds: readonly string[], watch: boolean) {
+    this.index = new MemberIndex(setIds);
+    this.#cluster = cluster;
+    this.#selector = memberSelector(setIds);
+    this.#watch = watch;
+  }
+
+  /** Hears of what others do to the set's members, and not of our own writes. */
+  subscribe(setId: string, listener: (change: Change) => void): void {
+    this.#listeners.set(setId, listener);
+  }
+
+  /** Makes the index cover the kind: in the whole cluster where rights allow, else in `namespaces`. */
+  async observe(setId: string, kind: KindInfo, namespaces: readonly string[]): Promise<void> {
+    const entry = this.#kinds.get(kindId(kind)) ?? {
+      feeds: new Map<string, Feed<Live>>(),
+      users: new Set(),
+      isClusterWide: true,
+    };
+    this.#kinds.set(kindId(kind), entry);
+    entry.users.add(setId);
+    const list = (places: readonly string[]): Promise<unknown> =>
+      Promise.all(places.map((it) => this.#feed(entry, kind, it).ready()));
+    await (entry.isClusterWide ? list([""]) : list(namespaces)).catch((error: unknown) => {
+      if (!hasCode(error, 403) || !kind.namespaced) throw error;
+      entry.feeds.get("")?.close();
+      entry.isClusterWide = false;
+      return list(namespaces);
+    });
+  }
+
+  /** Stops following the kinds that no set has any longer. */
+  retain(setId: string, kinds: readonly string[]): void {
+    for (const [id, { users, feeds }] of this.#kinds) {
+      if (kinds.includes(id) || !users.delete(setId) || users.size > 0) continue;
+      for (const feed of feeds.values()) feed.close();
+      this.#kinds.delete(id);
+      this.index.replace(id, "", [], "Infinity");
+    }
+  }
+
+  /** Makes the next `observe` list these kinds again. */
+  distrust(kinds: readonly string[]): void {
+    for (const id of kinds) this.#kinds.get(id)?.feeds.forEach((feed) => feed.distrust());
+  }
+
+  /** Runs a request about one object and takes in its answer. Events wait for it, so that none is judged against older news. */
+  async track(
+    ref: ObjectRef,
+    kind: KindInfo,
+    request: () => Promise<JsonObject | undefined>,
+  ): Promise<Live | undefined> {
+    const key = keyOf(ref);
+    const flight = this.#inFlight.get(key) ?? { requests: 0, events: [] };
+    this.#inFlight.set(key, flight);
+    flight.requests++;
+    try {
+      const answer = await request();
+      const live = answer && summarise(answer, kind);
+      if (live && !this.index.isNews(key, live.resourceVersion)) return live;
+      const { after } = this.index.set(key, live);
+      const feeds = this.#kinds.get(kindId(kind))?.feeds;
+      if (after) (feeds?.get(ref.namespace) ?? feeds?.get(""))?.expect(after.resourceVersion);
+      return live;
+    } catch (error) {
+      // The write may have landed. Were the index trusted, its kind could leave the scope with a member in it.
+      if (!(error instanceof SyncError) || error.reason === "ClusterUnreachable") this.distrust([kindId(kind)]);
+      throw error;
+    } finally {
+      if (--flight.requests === 0) this.#inFlight.delete(key);
+      for (const replay of flight.events.splice(0)) replay();
+    }
+  }
+
+  reconnect(): void {
+    for (const { feeds } of this.#kinds.values()) feeds.forEach((feed) => feed.reconnect());
+  }
+
+  close(): void {
+    for (const { feeds } of this.#kinds.values()) feeds.forEach((feed) => feed.close());
+  }
+
+  #feed({ feeds }: KindFeeds, kind: KindInfo, namespace: string): Feed<Live> {
+    const { api, discovery } = this.#cluster;
+    const id = kindId(kind);
+    const feed =
+      feeds.get(namespace) ??
+      new Feed(api, {
+        selector: this.#selector,
+        metadataOnly: true,
+        locate: async (isLost) => {
+          if (isLost) await discovery.refresh(performance.now());
+          return collectionOf(discovery.kind(id) ?? kind, namespace);
+        },
+        keep: (item) => summarise(item, kind),
+        onList: (items, version) =>
+          this.index.replace(id, namespace, items, version).forEach((change) => this.#tell(change)),
+        onEvent: this.#watch ? (object, isGone) => this.#hear(kind, object, isGone) : undefined,
+      });
+    feeds.set(namespace, feed);
+    return feed;
+  }
+
+  #hear(kind: KindInfo, object: JsonObject, isGone: boolean): void {
+    const namespace = textAt(object, "metadata", "namespace") ?? "";
+    const key = keyOf({ group: kind.group, kind: kind.kind, namespace, name: nameOf(object) });
+    const flight = this.#inFlight.get(key);
+    if (flight) flight.events.push(() => this.#hear(kind, object, isGone));
+    else if (
+      this.index.isNews(key, versionOf(object)) ||
+      (isGone && this.index.get(key)?.resourceVersion === versionOf(object))
+    ) {
+      this.#tell(this.index.set(key, isGone ? undefined : summarise(object, kind)));
+    }
+  }
+
+  #tell(change: Change): void {
+    if (!matters(change)) return;
+    for (const setId of new Set([change.before?.setId, change.after?.setId]))
+      this.#listeners.get(setId ?? "")?.(change);
+  }
+}

@@ -1,0 +1,192 @@
+import { isEqual, mapValues, Mutex, pickBy } from "es-toolkit";
+import { core, versionOf, type Address } from "../kube/api.ts";
+import type { Call } from "../kube/client.ts";
+import type { Cluster } from "../kube/cluster.ts";
+import { hasCode } from "../kube/errors.ts";
+import { isNewer } from "../kube/feed.ts";
+import { SyncError } from "../model/errors.ts";
+import { objectAt, type JsonObject } from "../model/json.ts";
+import { ANNOTATION, statusName } from "../model/names.ts";
+import { setIdOf } from "../plan/hash.ts";
+import { annotationOf, controlsOf, refusalOf, type Controls } from "./marks.ts";
+import type { Parents } from "./parents.ts";
+import type { Writer } from "./writer.ts";
+
+type Entries = Readonly<Record<string, string | undefined>>;
+
+/** The keys that are ours to write. An undefined one is removed; one not named is left alone. */
+export type ParentContent = Readonly<Record<"labels" | "annotations" | "data" | "binaryData", Entries>>;
+
+export interface ParentPlace {
+  readonly cluster: Cluster;
+  readonly namespace: string;
+  readonly parents: Parents;
+  readonly writer: Writer;
+  readonly signal: AbortSignal;
+}
+
+/** Another process holds the Lease that the parent names. */
+export class WriterBusy extends SyncError {
+  readonly lease: string;
+
+  constructor(sync: string, lease: string) {
+    super(
+      "WriterBusy",
+      `Another Setpoint process, with the Lease ${lease}, is writing the sync ${sync}. Stop it, or wait for it.`,
+      { retry: true },
+    );
+    this.lease = lease;
+  }
+}
+
+const MOST_CONFLICTS = 8;
+
+/** One sync's status ConfigMap: who may write it, and writing only what differs. */
+export class Parent {
+  readonly setId: string;
+  readonly address: Address;
+  /** Called when someone else has changed or deleted it. */
+  onChange: (controlsChanged: boolean) => void = () => undefined;
+  readonly #sync: string;
+  readonly #place: ParentPlace;
+  readonly #turn = new Mutex();
+  #stored: JsonObject | undefined;
+  #controls = controlsOf(undefined);
+  #refusal: SyncError | undefined;
+  /** The Leases that may stand in it while it is ours. Empty until it is claimed. */
+  #acceptedLeases: (string | undefined)[] = [];
+
+  constructor(sync: string, place: ParentPlace) {
+    this.#sync = sync;
+    this.#place = place;
+    this.address = core("configmaps", place.namespace, statusName(sync));
+    this.setId = setIdOf(place.namespace, this.address.name);
+    place.parents.subscribe(this.address.name, (configMap, isWhole, version) => {
+      void this.#inTurn(() => this.#notice(configMap, isWhole, version)).catch(() => this.onChange(true));
+    });
+  }
+
+  get stored(): JsonObject | undefined {
+    return this.#stored;
+  }
+
+  /** They outlive the ConfigMap's deletion, so that it cannot lift a suspension or a pin. */
+  get controls(): Controls {
+    return this.#controls;
+  }
+
+  async ready(): Promise<void> {
+    await this.#place.parents.feed.ready();
+    await this.#inTurn(() => Promise.resolve());
+  }
+
+  /** Makes this process the sync's one writer. True when that is new, so that `stored` has to be read. */
+  async claim(call: Call): Promise<boolean> {
+    await this.ready();
+    if (this.#refusal) throw this.#refusal;
+    if (this.#acceptedLeases.length > 0) return false;
+    const { writer } = this.#place;
+    const lease = annotationOf(this.#stored, ANNOTATION.lease);
+    if (lease !== undefined && (await writer.hasRival(lease, call))) throw new WriterBusy(this.#sync, lease);
+    this.#acceptedLeases = [writer.lease, lease, undefined];
+    return true;
+  }
+
+  /** Whether the cluster already shows these annotations, and this process as the writer. */
+  shows(annotations: Entries): boolean {
+    const wanted = { ...annotations, [ANNOTATION.lease]: this.#place.writer.lease };
+    return Object.keys(changes(wanted, objectAt(this.#stored, "metadata", "annotations"))).length === 0;
+  }
+
+  readonly fence = (): void => {
+    this.#place.writer.fence();
+    if (this.#refusal) throw this.#refusal;
+    if (this.#acceptedLeases.length === 0)
+      throw new WriterBusy(this.#sync, annotationOf(this.#stored, ANNOTATION.lease) ?? "");
+  };
+
+  /** `content` is asked at each attempt, so that a write that waited is never out of date. */
+  write(content: () => ParentContent, call: Call): Promise<void> {
+    return this.#inTurn(async () => {
+      for (let conflicts = 0; ; conflicts++) {
+        this.fence();
+        try {
+          return await this.#send(content(), { ...call, fence: this.fence });
+        } catch (error) {
+          if (!hasCode(error, 404, 409) || conflicts === MOST_CONFLICTS) throw error;
+          this.#takeIn(await this.#place.cluster.api.get(this.address, call));
+          if (!this.#stored) await this.#place.cluster.namespaces.ensure(this.address.namespace, call);
+        }
+      }
+    });
+  }
+
+  async #send(content: ParentContent, call: Call): Promise<void> {
+    const { cluster, writer } = this.#place;
+    const stored = this.#stored;
+    const restored = stored
+      ? {}
+      : { [ANNOTATION.suspend]: this.#controls.suspend, [ANNOTATION.pin]: this.#controls.pin };
+    const annotations = changes(
+      { ...restored, ...content.annotations, [ANNOTATION.lease]: writer.lease },
+      objectAt(stored, "metadata", "annotations"),
+    );
+    const labels = changes(content.labels, objectAt(stored, "metadata", "labels"));
+    const data = changes(content.data, objectAt(stored, "data"));
+    const binaryData = changes(content.binaryData, objectAt(stored, "binaryData"));
+    if ([annotations, labels, data, binaryData].every((part) => Object.keys(part).length === 0)) return;
+
+    const body = {
+      apiVersion: "v1",
+      kind: "ConfigMap",
+      metadata: { name: this.address.name, labels, annotations },
+      data,
+      binaryData,
+    };
+    const options = { ...call, metadataOnly: true };
+    const answer = await (stored
+      ? cluster.api.patch(this.address, body, versionOf(stored), options)
+      : cluster.api.create(this.address, body, options));
+    const { managedFields: _, ...metadata } = objectAt(answer, "metadata");
+    this.#stored = {
+      metadata,
+      data: { ...objectAt(stored, "data"), ...content.data },
+      binaryData: { ...objectAt(stored, "binaryData"), ...content.binaryData },
+    };
+    this.#controls = controlsOf(answer);
+    this.#acceptedLeases = [writer.lease, undefined];
+    this.#place.parents.feed.expect(versionOf(answer));
+  }
+
+  async #notice(configMap: JsonObject | undefined, isWhole: boolean, version: string): Promise<void> {
+    const isNews = this.#stored
+      ? isNewer(configMap ? versionOf(configMap) : version, versionOf(this.#stored))
+      : configMap !== undefined;
+    if (!isNews) return;
+    const { cluster, signal } = this.#place;
+    this.#takeIn(
+      isWhole || !configMap ? configMap : await cluster.api.get(this.address, { signal, priority: "urgent" }),
+    );
+  }
+
+  #takeIn(configMap: JsonObject | undefined): void {
+    const before = [this.#controls, this.#refusal?.message, this.#acceptedLeases];
+    this.#stored = configMap;
+    this.#refusal = configMap && refusalOf(configMap, this.setId);
+    if (configMap) this.#controls = controlsOf(configMap);
+    if (!this.#acceptedLeases.includes(annotationOf(configMap, ANNOTATION.lease))) this.#acceptedLeases = [];
+    this.onChange(!isEqual(before, [this.#controls, this.#refusal?.message, this.#acceptedLeases]));
+  }
+
+  async #inTurn(work: () => Promise<void>): Promise<void> {
+    await this.#turn.acquire();
+    await work().finally(() => this.#turn.release());
+  }
+}
+
+function changes(wanted: Entries, stored: JsonObject): JsonObject {
+  return mapValues(
+    pickBy(wanted, (value, key) => value !== stored[key]),
+    (value) => value ?? null,
+  );
+}

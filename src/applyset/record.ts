@@ -1,0 +1,149 @@
+import * as z from "zod";
+import type { Scope } from "../model/desired.ts";
+import { keyOf } from "../model/identity.ts";
+import { textAt, type Json, type JsonObject } from "../model/json.ts";
+import { canonicalJson, shortDigest, TAG_BYTES, tagOf } from "../plan/digest.ts";
+import type { Ledger } from "../plan/member.ts";
+import { joinScopes, scopeOf } from "../plan/placement.ts";
+import { HELD_EARLIER, type Holds } from "../plan/prune.ts";
+import { STAMP_BYTES } from "../plan/summary.ts";
+import type { Coverage } from "../plan/suspicion.ts";
+import type { Found } from "./search.ts";
+
+/** What a sync must remember in order to stay cheap and to delete safely. It is saved in the parent. */
+export interface SetRecord {
+  scope: Scope;
+  readonly ledger: Ledger;
+  /** A digest of the drift settings under which the ledger's stamps were accepted. */
+  driftRules: string;
+  holds: Holds;
+  /** Tags of terminating custom resources, and of the members that left Git with them and must outlast them. */
+  waiting: ReadonlySet<number>;
+  coverage: Coverage | undefined;
+  /** The last commit that rendered, for drift repair after a restart. */
+  rendered: string | undefined;
+  /** How many objects the last applied commit had. */
+  memberCount: number;
+  /** A digest of the files that it skipped. */
+  skipped: string;
+  /** The API groups that may hold members which `scope` does not show, or `EVERY_GROUP`. */
+  unsearched: readonly string[];
+  /** For `setpoint remove`, which runs when the settings are gone. */
+  protectKinds: readonly string[];
+  pruneLimit: string;
+}
+
+export const EVERY_GROUP = "*";
+
+const strings = z.array(z.string());
+const storedSchema = z.object({
+  scope: z.object({ kinds: strings, namespaces: strings }),
+  driftRules: z.string(),
+  heldBecause: z.string(),
+  coverage: z.record(z.string(), z.string()).optional(),
+  rendered: z.string().optional(),
+  memberCount: z.number(),
+  skipped: z.string(),
+  unsearched: strings,
+  protectKinds: strings,
+  pruneLimit: z.string(),
+  seal: z.string(),
+});
+
+export function emptyRecord(): SetRecord {
+  return {
+    scope: { kinds: [], namespaces: [] },
+    ledger: new Map(),
+    driftRules: "",
+    holds: { tags: new Set(), because: HELD_EARLIER },
+    waiting: new Set(),
+    coverage: undefined,
+    rendered: undefined,
+    memberCount: 0,
+    skipped: "",
+    unsearched: [EVERY_GROUP],
+    protectKinds: [],
+    pruneLimit: "0%",
+  };
+}
+
+/** Members that only a search found may have been held before, so they are held until Git declares them. */
+export function takeInFound(record: SetRecord, { members, unsearched }: Found): void {
+  record.unsearched = unsearched;
+  if (members.length === 0) return;
+  record.scope = joinScopes(record.scope, scopeOf(members));
+  record.holds = {
+    tags: new Set([...record.holds.tags, ...members.map((live) => tagOf(keyOf(live)))]),
+    because: "it was found after the status ConfigMap, with its record of earlier holds, was lost",
+  };
+}
+
+export interface EncodedRecord {
+  readonly json: JsonObject;
+  readonly binaryData: Readonly<Record<"stamps" | "held" | "waiting", string | undefined>>;
+}
+
+export function encodeRecord({ ledger, holds, waiting, scope, unsearched, ...plain }: SetRecord): EncodedRecord {
+  const binaryData = {
+    stamps: pack([...ledger].flat(), [TAG_BYTES, STAMP_BYTES]),
+    held: pack([...holds.tags], [TAG_BYTES]),
+    waiting: pack([...waiting], [TAG_BYTES]),
+  };
+  const json = {
+    ...plain,
+    scope: { kinds: [...scope.kinds], namespaces: [...scope.namespaces] },
+    unsearched: [...unsearched],
+    protectKinds: [...plain.protectKinds],
+    heldBecause: holds.because,
+  };
+  return { json: { ...json, seal: sealOf(json, binaryData) }, binaryData };
+}
+
+/** Undefined if any part is missing or was edited. */
+export function decodeRecord(json: Json | undefined, binary: JsonObject): SetRecord | undefined {
+  const stored = storedSchema.safeParse(json);
+  if (!stored.success) return undefined;
+  const { seal, ...sealed } = stored.data;
+  const binaryData = {
+    stamps: textAt(binary, "stamps"),
+    held: textAt(binary, "held"),
+    waiting: textAt(binary, "waiting"),
+  };
+  if (seal !== sealOf(sealed, binaryData)) return undefined;
+  const { heldBecause, coverage, rendered, ...plain } = sealed;
+  return {
+    ...plain,
+    coverage,
+    rendered,
+    ledger: new Map(
+      unpack(binaryData.stamps, TAG_BYTES + STAMP_BYTES, (row) => [
+        readTag(row),
+        row.readUIntBE(TAG_BYTES, STAMP_BYTES),
+      ]),
+    ),
+    holds: { tags: new Set(unpack(binaryData.held, TAG_BYTES, readTag)), because: heldBecause },
+    waiting: new Set(unpack(binaryData.waiting, TAG_BYTES, readTag)),
+  };
+}
+
+function sealOf(json: object, binaryData: EncodedRecord["binaryData"]): string {
+  return shortDigest(canonicalJson([json, binaryData]));
+}
+
+function pack(numbers: readonly number[], widths: readonly number[]): string | undefined {
+  const bytes = Buffer.alloc(numbers.length * TAG_BYTES);
+  const end = numbers.reduce(
+    (offset, it, index) => bytes.writeUIntBE(it, offset, widths[index % widths.length] ?? 0),
+    0,
+  );
+  return bytes.toString("base64", 0, end) || undefined;
+}
+
+function unpack<T>(text: string | undefined, width: number, read: (row: Buffer) => T): T[] {
+  const bytes = Buffer.from(text ?? "", "base64");
+  return Array.from({ length: bytes.length / width }, (_, index) => read(bytes.subarray(index * width)));
+}
+
+function readTag(row: Buffer): number {
+  return row.readUIntBE(0, TAG_BYTES);
+}

@@ -1,0 +1,122 @@
+import { setTimeout as sleep } from "node:timers/promises";
+import pMap from "p-map";
+import type { Members } from "../applyset/members.ts";
+import { ObjectHandle } from "../applyset/objects.ts";
+import type { SetRecord } from "../applyset/record.ts";
+import type { Call } from "../kube/client.ts";
+import type { Cluster } from "../kube/cluster.ts";
+import { MOST_IN_FLIGHT } from "../kube/throttle.ts";
+import { asSyncError, SyncError } from "../model/errors.ts";
+import { formatRef, keyOf, kindId } from "../model/identity.ts";
+import type { Live } from "../model/live.ts";
+import { only, type Outcome } from "../model/outcome.ts";
+import { afterResources, isCustomResource, outcomeOf } from "../plan/leaving.ts";
+import type { PrunePlan } from "../plan/prune.ts";
+import { inStages, STAGE, stageOf } from "../plan/stages.ts";
+import { retire } from "./retire.ts";
+
+export interface Pruning {
+  readonly cluster: Cluster;
+  readonly members: Members;
+  readonly record: SetRecord;
+  /** Judges the stale members as they are now. */
+  readonly plan: () => Promise<PrunePlan>;
+  /** Saves the record, whose holds must outlive a crash in the midst of deleting. */
+  readonly saveHolds: () => Promise<void>;
+  readonly inTurn: <T>(key: string, work: () => Promise<T>) => Promise<T>;
+}
+
+interface Round {
+  readonly outcomes: Outcome[];
+  isOutdated: boolean;
+}
+
+const MOST_ROUNDS = 3;
+const FINALIZER_PATIENCE_MS = 3000;
+
+/** Releases and deletes stale members, in the reverse order of applying. One that changed meanwhile is judged anew. */
+export async function prune(pruning: Pruning, call: Call): Promise<Outcome[]> {
+  const done: Outcome[][] = [];
+  for (let rounds = 1; ; rounds++) {
+    const plan = await pruning.plan();
+    const holdsMore = [...plan.holds.tags].some((tag) => !pruning.record.holds.tags.has(tag));
+    pruning.record.holds = plan.holds;
+    if (holdsMore && plan.rulings.some(({ verdict }) => verdict.do === "delete" || verdict.do === "release"))
+      await pruning.saveHolds();
+    const { outcomes, isOutdated } = await carryOut(plan, pruning, call);
+    if (!isOutdated) return [...done.flat(), ...outcomes];
+    if (rounds === MOST_ROUNDS)
+      throw new SyncError("ObjectRefused", "The stale members keep changing while they are pruned.", { retry: true });
+    done.push(only(outcomes, "pruned", "released"));
+  }
+}
+
+async function carryOut({ rulings }: PrunePlan, pruning: Pruning, call: Call): Promise<Round> {
+  const round: Round = {
+    outcomes: rulings.flatMap((ruling) => outcomeOf(ruling, Date.now()) ?? []),
+    isOutdated: false,
+  };
+  const ruled = (verdict: string): Live[] => rulings.filter((it) => it.verdict.do === verdict).map(({ live }) => live);
+  const retireAll = async (objects: readonly Live[], how: "delete" | "release"): Promise<void> => {
+    for (const stage of inStages(objects).toReversed()) {
+      if (round.isOutdated) return;
+      await pMap(stage, (live) => retireOne(live, how, round, pruning, call), {
+        concurrency: MOST_IN_FLIGHT,
+        stopOnError: false,
+      });
+    }
+  };
+  const deletes = ruled("delete");
+  const first = deletes.filter((live) => stageOf(live) >= STAGE.customResources);
+  const rest = deletes.filter((live) => stageOf(live) < STAGE.customResources);
+  await retireAll(ruled("release"), "release");
+  await retireAll(first, "delete");
+
+  const going = [...first, ...ruled("leave").filter((live) => live.terminating)].filter(isCustomResource);
+  if (rest.length > 0) await untilGone(first.filter(isCustomResource), pruning, call);
+  const lingering = going.filter((live) => pruning.members.index.get(keyOf(live))?.uid === live.uid);
+  const { now, later, waiting } = afterResources(rest, lingering, pruning.record.waiting);
+  pruning.record.waiting = waiting;
+  await retireAll(now, "delete");
+  return { outcomes: [...round.outcomes, ...later], isOutdated: round.isOutdated };
+}
+
+async function retireOne(
+  live: Live,
+  how: "delete" | "release",
+  round: Round,
+  pruning: Pruning,
+  call: Call,
+): Promise<void> {
+  try {
+    const retirement = await pruning.inTurn(keyOf(live), () => retire(handleFor(live, pruning, call), live, how));
+    if (retirement.result === "changed") return void (round.isOutdated = true);
+    round.outcomes.push({ ref: live, action: how === "delete" ? "pruned" : "released" });
+    if (retirement.remains) round.outcomes.push({ ref: live, action: "leaving", reason: "terminating", stuck: false });
+  } catch (cause) {
+    call.signal.throwIfAborted();
+    const { reason, message } = asSyncError(cause);
+    const error = new SyncError(reason, `Cannot ${how} ${formatRef(live)}, which has left Git: ${message}`, {
+      retry: true,
+      cause,
+    });
+    round.outcomes.push({ ref: live, action: "failed", error });
+  }
+}
+
+/** Gives operators a moment to run their finalizers, so that the usual case ends in one pass. */
+async function untilGone(resources: readonly Live[], pruning: Pruning, call: Call): Promise<void> {
+  const deadlineMs = performance.now() + FINALIZER_PATIENCE_MS;
+  for (const live of resources) {
+    while (pruning.members.index.get(keyOf(live))?.terminating && performance.now() < deadlineMs) {
+      await sleep(200, undefined, { signal: call.signal });
+      await handleFor(live, pruning, call).read({ metadataOnly: true });
+    }
+  }
+}
+
+function handleFor(live: Live, pruning: Pruning, call: Call): ObjectHandle {
+  const kind = pruning.cluster.discovery.kind(kindId(live));
+  if (!kind) throw new SyncError("DiscoveryFailed", `the cluster no longer lists ${kindId(live)}`, { retry: true });
+  return new ObjectHandle(pruning, kind, live, call);
+}

@@ -1,0 +1,32 @@
+import type { ObjectHandle } from "../applyset/objects.ts";
+import { hasCode } from "../kube/errors.ts";
+import type { Live } from "../model/live.ts";
+import { ANNOTATION, LABEL } from "../model/names.ts";
+import { judgedAlike } from "../plan/guards.ts";
+
+/** `changed`: it is no longer what the guards saw, and was left alone. */
+export type Retirement =
+  | { readonly result: "done"; readonly remains: Live | undefined }
+  | { readonly result: "changed" };
+
+const MOST_CONFLICTS = 8;
+// An apply with no content would remove every field that we own, so a release is a patch.
+const UNMARKED = { labels: { [LABEL.partOf]: null }, annotations: { [ANNOTATION.hash]: null } };
+
+/** Deletes or releases exactly the object that was judged. A mere status update in between does not stop it. */
+export async function retire(handle: ObjectHandle, judged: Live, how: "delete" | "release"): Promise<Retirement> {
+  let live = judged;
+  for (let conflicts = 0; ; conflicts++) {
+    try {
+      if (how === "delete") return { result: "done", remains: (await handle.delete(live))?.live };
+      await handle.patchMetadata(UNMARKED, live.resourceVersion);
+      return { result: "done", remains: undefined };
+    } catch (error) {
+      if (!hasCode(error, 404, 409) || conflicts === MOST_CONFLICTS) throw error;
+    }
+    const now = (await handle.read({ metadataOnly: true }))?.live;
+    if (!now) return { result: "done", remains: undefined };
+    if (!judgedAlike(now, judged)) return { result: "changed" };
+    live = now;
+  }
+}

@@ -1,0 +1,76 @@
+import { ANNOTATION } from "../model/names.ts";
+import { count, listSome } from "../model/text.ts";
+import type { DriftEntry, Report } from "./report.ts";
+
+export interface Headline {
+  readonly phase: "Syncing" | "Synced" | "OutOfSync" | "Failed" | "Suspended";
+  readonly reason: string;
+  readonly message: string;
+}
+
+export function shortId(commit: string | undefined): string {
+  return commit?.slice(0, 7) ?? "the first commit";
+}
+
+export function headlineOf(report: Report, sync: string): Headline {
+  const { activity, errors, counts, drift } = report;
+  if (activity === "suspended") {
+    return {
+      phase: "Suspended",
+      reason: "Suspended",
+      message: `Nothing is written until the annotation ${ANNOTATION.suspend} is removed.`,
+    };
+  }
+  if (activity === "syncing")
+    return { phase: "Syncing", reason: "Applying", message: `Applying ${shortId(report.attemptedRevision)}.` };
+  const [error] = errors;
+  if (error) {
+    const more = (counts.failed ?? 1) - 1;
+    return {
+      phase: "Failed",
+      reason: error.reason,
+      message: error.message + (more > 0 ? ` And ${count(more, "more error")}.` : ""),
+    };
+  }
+  const open = drift.open.find(({ fighting }) => fighting) ?? drift.open[0];
+  if (open) return { phase: "OutOfSync", reason: open.fighting ? "Fighting" : "Drifted", message: describeOpen(open) };
+  return { phase: "Synced", ...synced(report, sync) };
+}
+
+function synced(report: Report, sync: string): Omit<Headline, "phase"> {
+  const applied = `Applied ${shortId(report.revision)}: ${count(report.counts.objects ?? 0, "object")}.`;
+  const stuck = report.leaving.find((it) => it.stuck);
+  if (report.heldId) return { reason: "PrunesHeld", message: `${applied} ${describeHeld(report, sync)}` };
+  if (stuck)
+    return {
+      reason: "PruneStuck",
+      message: `${applied} ${stuck.object} is still ${stuck.reason}. Check its controller.`,
+    };
+  return { reason: "Applied", message: applied };
+}
+
+export function needsAttention({ errors, heldId, leaving, drift }: Report): boolean {
+  return (
+    errors.length > 0 || heldId !== undefined || leaving.some((it) => it.stuck) || drift.open.some((it) => it.fighting)
+  );
+}
+
+export function describeHeld({ held, counts }: Report, sync: string): string {
+  const total = counts.held ?? held.length;
+  const first = `${held[0]?.object}${total > 1 ? ` and ${total - 1} more` : ""}`;
+  const advice = held.some((it) => it.approvable)
+    ? ` Restore in Git, or review and run "setpoint approve ${sync}".`
+    : "";
+  return `Not pruned: ${first}, because ${held[0]?.reason}.${advice}`;
+}
+
+export function describeDrift({ object, change, fields, managers }: DriftEntry): string {
+  if (change === "deleted") return `${object} was deleted`;
+  return `${object} was changed${managers.length > 0 ? ` by ${managers.join(", ")}` : ""} in ${listSome(fields, 4)}`;
+}
+
+export function describeOpen(open: Report["drift"]["open"][number]): string {
+  return open.fighting
+    ? `${describeDrift(open)}, again and again, so repairs are slowed. Stop the other writer, or add an ignore rule.`
+    : `${describeDrift(open)}. Change Git to match, or undo it with the annotation ${ANNOTATION.resync}.`;
+}

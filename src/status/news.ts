@@ -1,0 +1,83 @@
+import { isEqual } from "es-toolkit";
+import { formatRef } from "../model/identity.ts";
+import { CHANGES, only, type Outcome } from "../model/outcome.ts";
+import { count, listSome, printable } from "../model/text.ts";
+import { describeDrift, describeHeld, describeOpen, headlineOf, shortId } from "./headline.ts";
+import type { Report } from "./report.ts";
+import { driftEntry } from "./transitions.ts";
+
+/** One thing worth an Event and a log line. */
+export interface News {
+  readonly isWarning: boolean;
+  readonly reason: string;
+  readonly message: string;
+}
+
+interface Step {
+  readonly sync: string;
+  readonly before: Report;
+  readonly after: Report;
+  readonly outcomes: readonly Outcome[];
+}
+
+const MOST_SINGLY = 3;
+const MOST_EVENT_CHARS = 1000;
+
+/** A handful of items however large the pass, and none if nothing changed. */
+export function newsOf(step: Step): News[] {
+  return [suspension, changes, repairs, openDrift, holds, failure]
+    .flatMap((tell) => tell(step))
+    .map((news) => ({ ...news, message: printable(news.message, MOST_EVENT_CHARS) }));
+}
+
+function suspension({ before, after }: Step): News[] {
+  const [was, is] = [before.activity === "suspended", after.activity === "suspended"];
+  if (was === is) return [];
+  return [
+    {
+      isWarning: false,
+      reason: is ? "Suspended" : "Resumed",
+      message: is ? "Writes to members have stopped." : "Writes to members go on.",
+    },
+  ];
+}
+
+function changes({ sync, before, after, outcomes }: Step): News[] {
+  const parts = CHANGES.filter((action) => action !== "repaired").flatMap((action) => {
+    const names = only(outcomes, action).map(({ ref }) => formatRef(ref));
+    return names.length > 0 ? [`${action} ${listSome(names, 5)}`] : [];
+  });
+  if (parts.length > 0)
+    return [
+      { isWarning: false, reason: "Applied", message: `${shortId(after.attemptedRevision)}: ${parts.join("; ")}` },
+    ];
+  const recovered = before.errors.length > 0 && after.errors.length === 0;
+  return recovered ? [{ isWarning: false, reason: "Recovered", message: headlineOf(after, sync).message }] : [];
+}
+
+function repairs({ outcomes }: Step): News[] {
+  const told = only(outcomes, "repaired").map((it) => describeDrift(driftEntry(it)));
+  const messages =
+    told.length > MOST_SINGLY
+      ? [`Repaired ${count(told.length, "object")}: ${listSome(told, MOST_SINGLY)}`]
+      : told.map((it) => `Repaired: ${it}`);
+  return messages.map((message) => ({ isWarning: true, reason: "DriftRepaired", message }));
+}
+
+function openDrift({ before, after }: Step): News[] {
+  const fresh = after.drift.open.filter((open) => !before.drift.open.some((it) => isEqual(it, open)));
+  return fresh
+    .slice(0, MOST_SINGLY)
+    .map((open) => ({ isWarning: true, reason: open.fighting ? "Fighting" : "Drifted", message: describeOpen(open) }));
+}
+
+function holds({ sync, before, after }: Step): News[] {
+  if (after.heldId === undefined || after.heldId === before.heldId) return [];
+  return [{ isWarning: true, reason: "PrunesHeld", message: describeHeld(after, sync) }];
+}
+
+function failure({ sync, before, after }: Step): News[] {
+  if (after.errors.length === 0 || isEqual(before.errors, after.errors)) return [];
+  const { reason, message } = headlineOf(after, sync);
+  return [{ isWarning: true, reason, message }];
+}

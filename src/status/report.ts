@@ -1,0 +1,58 @@
+import * as z from "zod";
+
+const note = z.object({ object: z.string(), reason: z.string() });
+const drift = z.object({
+  object: z.string(),
+  change: z.enum(["edited", "deleted"]),
+  fields: z.array(z.string()),
+  managers: z.array(z.string()),
+});
+const counts = z.record(z.string(), z.number());
+
+/** What `status.json` tells people. Every list is cut to a bound, and `counts` has the true numbers. */
+export const reportSchema = z.object({
+  source: z.object({ repo: z.string(), ref: z.string().optional(), path: z.string() }),
+  settingsHash: z.string(),
+  activity: z.enum(["idle", "syncing", "suspended"]),
+  revision: z.string().optional(),
+  attemptedRevision: z.string().optional(),
+  lastResync: z.string().optional(),
+  lastRefresh: z.string().optional(),
+  heldId: z.string().optional(),
+  counts,
+  times: z.object({ changed: z.string(), applied: z.string().optional(), readyChanged: z.string() }),
+  errors: z.array(z.object({ reason: z.string(), message: z.string(), object: z.string().optional() })),
+  held: z.array(note.extend({ approvable: z.boolean() })),
+  leaving: z.array(note.extend({ stuck: z.boolean() })),
+  retained: z.array(note),
+  ignored: z.array(note),
+  skipped: z.array(z.object({ file: z.string(), why: z.string() })),
+  drift: z.object({
+    open: z.array(drift.extend({ fighting: z.boolean() })),
+    repaired: z.array(drift.extend({ time: z.string() })),
+  }),
+  history: z.array(
+    z.object({ revision: z.string(), subject: z.string(), time: z.string(), outcome: z.string(), changes: counts }),
+  ),
+});
+
+export type Report = Readonly<z.infer<typeof reportSchema>>;
+export type DriftEntry = z.infer<typeof drift>;
+export type Origin = Pick<Report, "source" | "settingsHash">;
+
+export function blankReport(origin: Origin, now: string): Report {
+  return {
+    ...origin,
+    activity: "syncing",
+    counts: {},
+    times: { changed: now, readyChanged: now },
+    errors: [],
+    held: [],
+    leaving: [],
+    retained: [],
+    ignored: [],
+    skipped: [],
+    drift: { open: [], repaired: [] },
+    history: [],
+  };
+}

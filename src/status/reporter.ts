@@ -1,0 +1,93 @@
+import { scopeMarks } from "../applyset/marks.ts";
+import type { Parent, ParentContent } from "../applyset/parent.ts";
+import { emptyRecord, type SetRecord } from "../applyset/record.ts";
+import type { Call } from "../kube/client.ts";
+import { ANNOTATION } from "../model/names.ts";
+import type { Outcome } from "../model/outcome.ts";
+import { canonicalJson } from "../plan/digest.ts";
+import { recordIn, reportIn, toContent, type SetName } from "./document.ts";
+import type { Events } from "./events.ts";
+import { headlineOf } from "./headline.ts";
+import { newsOf, type News } from "./news.ts";
+import { blankReport, type Origin, type Report } from "./report.ts";
+
+export interface ReporterParts {
+  readonly sync: string;
+  readonly origin: Origin;
+  readonly parent: Parent;
+  readonly events: Events;
+  readonly onNews: (news: News) => void;
+}
+
+const MOST_UNPOSTED = 20;
+
+/** Holds a sync's report and record, and is the one place that saves them. */
+export class Reporter {
+  record: SetRecord = emptyRecord();
+  #report: Report;
+  readonly #parts: ReporterParts;
+  readonly #name: SetName;
+  #unposted: News[] = [];
+  #usedApproval: string | undefined;
+
+  constructor(parts: ReporterParts) {
+    this.#parts = parts;
+    this.#name = { sync: parts.sync, namespace: parts.parent.address.namespace, setId: parts.parent.setId };
+    this.#report = blankReport(parts.origin, new Date().toISOString());
+  }
+
+  get report(): Report {
+    return this.#report;
+  }
+
+  /** Becomes the sync's writer. True if that is new, in which case it carries on from what the cluster has. */
+  async open(call: Call): Promise<boolean> {
+    const { parent, origin } = this.#parts;
+    if (!(await parent.claim(call))) return false;
+    this.record = recordIn(parent.stored);
+    this.#report = { ...(reportIn(parent.stored) ?? blankReport(origin, new Date().toISOString())), ...origin };
+    return true;
+  }
+
+  /** True if the report is now different. Its times move only then. */
+  update(transition: (report: Report, now: string) => Report, outcomes: readonly Outcome[] = []): boolean {
+    const { sync, onNews } = this.#parts;
+    const now = new Date().toISOString();
+    const before = this.#report;
+    const after = transition(before, now);
+    if (canonicalJson(before) === canonicalJson(after)) return false;
+    const isReady = (report: Report): boolean => headlineOf(report, sync).phase === "Synced";
+    const readyChanged = isReady(before) === isReady(after) ? before.times.readyChanged : now;
+    this.#report = { ...after, times: { ...after.times, changed: now, readyChanged } };
+    const news = newsOf({ sync, before, after, outcomes });
+    news.forEach(onNews);
+    this.#unposted = [...this.#unposted, ...news].slice(-MOST_UNPOSTED);
+    return true;
+  }
+
+  /** The next save removes this approval, so that it cannot match the same objects when they are held another time. */
+  useUp(approval: string | undefined): void {
+    this.#usedApproval = approval;
+  }
+
+  /** Whether the cluster has this process as the writer and the record's scope, as it must before any member is written. */
+  get isScopeSaved(): boolean {
+    return this.#parts.parent.shows(scopeMarks(this.record.scope, this.#name.namespace));
+  }
+
+  /** Makes no request if the cluster already has it all. */
+  async save(call: Call): Promise<void> {
+    const { parent, events } = this.#parts;
+    await parent.write(() => this.#content(), call);
+    if (parent.controls.approval !== this.#usedApproval) this.#usedApproval = undefined;
+    for (const news of this.#unposted.splice(0)) events.post(parent.stored ?? {}, news);
+  }
+
+  #content(): ParentContent {
+    const content = toContent(this.#name, this.#report, this.record);
+    const isUsed = this.#usedApproval !== undefined && this.#usedApproval === this.#parts.parent.controls.approval;
+    return isUsed
+      ? { ...content, annotations: { ...content.annotations, [ANNOTATION.approvePrune]: undefined } }
+      : content;
+  }
+}

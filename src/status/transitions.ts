@@ -1,0 +1,160 @@
+import { countBy, isEqual, pick, sortBy } from "es-toolkit";
+import type { SyncError } from "../model/errors.ts";
+import { formatRef } from "../model/identity.ts";
+import type { Skipped } from "../model/manifest.ts";
+import { CHANGES, only, type Outcome, type OutcomeOf } from "../model/outcome.ts";
+import type { Commit } from "../model/source.ts";
+import { printable } from "../model/text.ts";
+import { heldIdOf } from "../plan/prune.ts";
+import type { DriftEntry, Report } from "./report.ts";
+
+export interface PassResult {
+  /** The commit that was tried, if the ref could be resolved. */
+  readonly commit: Commit | undefined;
+  /** What stopped the whole pass. Without one, `outcomes` covers every object. */
+  readonly failure: SyncError | undefined;
+  /** Failures that belong to no one object. */
+  readonly problems: readonly SyncError[];
+  readonly outcomes: readonly Outcome[];
+  readonly skipped: readonly Skipped[];
+  readonly objects: number;
+}
+
+/** Together with the ledger of the largest allowed sync, these keep the ConfigMap below 1 MiB. */
+const MOST = { errors: 40, held: 100, notes: 20, fields: 8, history: 20, messageChars: 800, nameChars: 200 };
+
+export function errorsOf({ failure, problems, outcomes }: PassResult): Report["errors"] {
+  const general = [...(failure ? [failure] : []), ...problems].map(({ reason, message }) => ({ reason, message }));
+  const failed = only(outcomes, "failed").map(({ ref, error }) => ({
+    reason: error.reason,
+    message: error.message,
+    object: clip(formatRef(ref)),
+  }));
+  return [...general, ...sortBy(failed, ["object"])];
+}
+
+export function afterPass(report: Report, result: PassResult, now: string): Report {
+  const { commit, failure } = result;
+  const errors = errorsOf(result);
+  const isWhole = errors.length === 0;
+  const changes = countBy(only(result.outcomes, ...CHANGES), ({ action }) => action);
+  const isEventful = Object.keys(changes).length > 0 || commit?.id !== report.revision || report.errors.length > 0;
+  const lastWork = isEventful
+    ? { ...changes, unchanged: only(result.outcomes, "unchanged").length }
+    : pick(report.counts, [...CHANGES, "unchanged"]);
+  const judged = failure ? { counts: report.counts } : judgement(result, lastWork);
+  return {
+    ...report,
+    ...judged,
+    activity: "idle",
+    attemptedRevision: commit?.id ?? report.attemptedRevision,
+    revision: isWhole ? commit?.id : report.revision,
+    counts: positive({ ...judged.counts, failed: errors.length }),
+    times: isWhole && isEventful ? { ...report.times, applied: now } : report.times,
+    errors: errors
+      .slice(0, MOST.errors)
+      .map((error) => ({ ...error, message: printable(error.message, MOST.messageChars) })),
+    history: commit
+      ? remember(report.history, {
+          revision: commit.id,
+          subject: clip(commit.subject),
+          time: now,
+          outcome: isWhole ? "Synced" : "Failed",
+          changes,
+        })
+      : report.history,
+  };
+}
+
+function judgement(
+  { outcomes, skipped, objects }: PassResult,
+  lastWork: Report["counts"],
+): Pick<Report, "heldId" | "held" | "leaving" | "retained" | "skipped" | "counts"> {
+  const [held, leaving, retained] = [only(outcomes, "held"), only(outcomes, "leaving"), only(outcomes, "retained")];
+  return {
+    heldId: heldIdOf(held.map(({ uid }) => uid)),
+    held: listed(held, MOST.held, (it) => ({ ...noteOf(it), approvable: it.approvable })),
+    leaving: listed(
+      leaving.toSorted((a, b) => Number(b.stuck) - Number(a.stuck)).slice(0, MOST.notes),
+      MOST.notes,
+      (it) => ({ ...noteOf(it), stuck: it.stuck }),
+    ),
+    retained: listed(retained, MOST.notes, noteOf),
+    skipped: skipped.slice(0, MOST.notes).map(({ file, why }) => ({ file: clip(file), why })),
+    counts: {
+      objects,
+      ...lastWork,
+      held: held.length,
+      leaving: leaving.length,
+      retained: retained.length,
+      skipped: skipped.length,
+    },
+  };
+}
+
+/** `standing` is all that is now left as it is; `fresh` is what has happened since the last call. */
+export function afterDrift(
+  report: Report,
+  standing: readonly Outcome[],
+  fresh: readonly Outcome[],
+  now: string,
+): Report {
+  const [drifted, ignored] = [only(standing, "drifted"), only(standing, "ignored")];
+  const repaired = only(fresh, "repaired")
+    .slice(-MOST.notes)
+    .toReversed()
+    .map((it) => ({ ...driftEntry(it), time: now }));
+  return {
+    ...report,
+    counts: positive({ ...report.counts, drifted: drifted.length, ignored: ignored.length }),
+    ignored: listed(ignored, MOST.notes, noteOf),
+    drift: {
+      open: listed(drifted, MOST.notes, (it) => ({ ...driftEntry(it), fighting: it.fighting })),
+      repaired: [...repaired, ...report.drift.repaired].slice(0, MOST.notes),
+    },
+  };
+}
+
+export function driftEntry({ ref, drift }: OutcomeOf<"repaired" | "drifted">): DriftEntry {
+  const some = (texts: readonly string[]): string[] => texts.slice(0, MOST.fields).map((text) => printable(text, 100));
+  return {
+    object: clip(formatRef(ref)),
+    change: drift.change,
+    fields: some(drift.fields),
+    managers: some(drift.managers),
+  };
+}
+
+/** Retries of a commit add nothing, and neither does a commit that touched nothing of this sync. */
+function remember(history: Report["history"], entry: Report["history"][number]): Report["history"] {
+  const [last] = history;
+  const changedNothing = isEqual(entry.changes, {});
+  const isRepeat =
+    last?.outcome === entry.outcome &&
+    changedNothing &&
+    (last.revision === entry.revision || entry.outcome === "Synced");
+  return isRepeat ? history : [entry, ...history].slice(0, MOST.history);
+}
+
+function listed<O extends Outcome, T extends { object: string }>(
+  outcomes: readonly O[],
+  most: number,
+  entry: (outcome: O) => T,
+): T[] {
+  return sortBy(outcomes.map(entry), ["object"]).slice(0, most);
+}
+
+function noteOf({ ref, reason }: OutcomeOf<"held" | "leaving" | "retained" | "ignored">): {
+  object: string;
+  reason: string;
+} {
+  return { object: clip(formatRef(ref)), reason: clip(reason) };
+}
+
+function clip(text: string): string {
+  return printable(text, MOST.nameChars);
+}
+
+function positive(counts: Report["counts"]): Report["counts"] {
+  return Object.fromEntries(Object.entries(counts).filter(([, amount]) => amount > 0));
+}
