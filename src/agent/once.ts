@@ -1,0 +1,123 @@
+import { WriterBusy } from "../applyset/parent.ts";
+import { isAgentLease, Writer } from "../applyset/writer.ts";
+import { asSyncError, SyncError } from "../model/errors.ts";
+import { only, type Outcome } from "../model/outcome.ts";
+import { reportIn } from "../status/document.ts";
+import type { Report } from "../status/report.ts";
+import type { PassResult } from "../status/transitions.ts";
+import { originOf } from "../sync/fingerprints.ts";
+import { openSession, type Session } from "../sync/session.ts";
+import { Sync } from "../sync/sync.ts";
+import type { Outside } from "./agent.ts";
+import { askAgent, waitUntil } from "./ask.ts";
+
+/** How one sync ended: with a `report`, or with an `error` that kept it from having one. */
+export type Ending = { readonly name: string } & (
+  | { readonly report: Report; readonly result: PassResult | undefined; readonly isByAgent: boolean }
+  | { readonly error: SyncError }
+);
+
+export interface Audience {
+  readonly onProgress: (sync: string, done: number, total: number) => void;
+  readonly onWait: (message: string) => void;
+}
+
+/** A session that lists and does not watch, for a command that writes and then exits. */
+export function sessionOnce(outside: Outside, writing: readonly string[]): Session {
+  const { settings, cluster } = outside;
+  const writer = new Writer(cluster, settings.namespace, "once", writing);
+  const names = [...new Set([...writing, ...settings.syncs.map(({ name }) => name)])];
+  return openSession(
+    { ...outside, namespace: settings.namespace, writer, watch: false, onNews: () => undefined },
+    names,
+  );
+}
+
+/** Runs `work` under the session's Lease, and closes the session. */
+export async function asWriter<T>(
+  session: Session,
+  onWait: Audience["onWait"],
+  signal: AbortSignal,
+  work: () => Promise<T>,
+): Promise<T> {
+  const { writer } = session;
+  try {
+    await waitUntil(signal, async () => {
+      const holder = await writer.take(signal);
+      if (holder !== undefined) onWait(`Waiting for ${holder}, which holds the Lease ${writer.lease}`);
+      return holder === undefined || undefined;
+    });
+    void writer.keep(session.signal, () => undefined);
+    const result = await work();
+    await session.events.flush();
+    return result;
+  } finally {
+    session.close();
+    await writer.release(AbortSignal.timeout(3000)).catch(() => undefined);
+  }
+}
+
+/** One pass of each named sync. The other syncs of the settings are only consulted. */
+export async function syncOnce(
+  outside: Outside,
+  names: readonly string[],
+  audience: Audience,
+  signal: AbortSignal,
+): Promise<Ending[]> {
+  const session = sessionOnce(outside, names);
+  const chosen = outside.settings.syncs
+    .map((it) => new Sync(session, it))
+    .filter(({ settings }) => names.includes(settings.name));
+  // Git and discovery need no Lease, so they start at once.
+  for (const sync of chosen)
+    void sync.source
+      .target(undefined)
+      .then((id) => sync.source.load(id))
+      .catch(() => undefined);
+  void outside.cluster.discovery.refresh().catch(() => undefined);
+  const endOne = (sync: Sync): Promise<Ending> =>
+    waitUntil(signal, () => passOrAsk(sync, audience, signal))
+      .catch((error: unknown) => ({ name: sync.settings.name, error: asSyncError(error) }))
+      .finally(() => sync.stopRepairs());
+  return asWriter(session, audience.onWait, signal, () => Promise.all(chosen.map(endOne)));
+}
+
+/** Undefined when another process was writing the sync, and it is to be tried again. */
+async function passOrAsk(sync: Sync, audience: Audience, signal: AbortSignal): Promise<Ending | undefined> {
+  const { name } = sync.settings;
+  try {
+    const result = await passes(sync, audience, signal);
+    return { name, report: sync.reporter.report, result, isByAgent: false };
+  } catch (error) {
+    if (!(error instanceof WriterBusy)) throw error;
+    const isAgent = isAgentLease(error.lease);
+    audience.onWait(
+      isAgent ? `Asking the running agent to sync ${name}` : `Waiting for another command that is writing ${name}`,
+    );
+    const report = isAgent ? await delegate(sync, signal) : undefined;
+    if (!report) sync.session.parents.feed.distrust();
+    return report && { name, report, result: undefined, isByAgent: true };
+  }
+}
+
+/** An approved prune may have freed what a refused object needs, which then gets a second pass. */
+async function passes(sync: Sync, { onProgress }: Audience, signal: AbortSignal): Promise<PassResult | undefined> {
+  const options = { signal, onProgress: (done: number, total: number) => onProgress(sync.settings.name, done, total) };
+  const first = await sync.pass(options);
+  const has = (action: Outcome["action"]): boolean => only(first?.outcomes ?? [], action).length > 0;
+  if (!has("failed") || !has("pruned")) return first;
+  const second = await sync.pass(options);
+  return second && { ...second, outcomes: [...only(first?.outcomes ?? [], "pruned", "released"), ...second.outcomes] };
+}
+
+/** Undefined if the agent stops before it answers. */
+async function delegate({ session, settings, parent }: Sync, signal: AbortSignal): Promise<Report | undefined> {
+  const theirs = reportIn(parent.stored)?.settingsHash;
+  if (theirs !== undefined && theirs !== originOf(settings).settingsHash) {
+    throw new SyncError(
+      "WriterBusy",
+      `A running agent has the sync ${settings.name} with different settings. Use the agent's settings, or stop it first.`,
+    );
+  }
+  return (await askAgent(session.cluster.api, parent.address, {}, signal))?.report;
+}

@@ -1,0 +1,162 @@
+import type PQueue from "p-queue";
+import type { Logger } from "pino";
+import { audit, Reapplier } from "../drift/routines.ts";
+import type { Priority } from "../kube/throttle.ts";
+import { asSyncError, type SyncError } from "../model/errors.ts";
+import { only } from "../model/outcome.ts";
+import { printable } from "../model/text.ts";
+import { backoffMs } from "../plan/backoff.ts";
+import { parseDuration } from "../plan/duration.ts";
+import { STUCK_AFTER_MS } from "../plan/leaving.ts";
+import type { PassResult } from "../status/transitions.ts";
+import type { Need, Sync } from "../sync/sync.ts";
+
+const RETRY_MS = { first: 500, longest: 120_000 };
+/** A pass that is this close to its end finishes, which is cheaper than finding out which of its writes landed. */
+const GRACE_MS = 500;
+const REPORT_DELAY_MS = 100;
+
+/** Decides when one sync runs. Its passes never overlap, and wait for no other sync's. */
+export class Worker {
+  readonly sync: Sync;
+  readonly #log: Logger;
+  readonly #catchUp: PQueue;
+  readonly #reapplier: Reapplier;
+  readonly #life = new AbortController();
+  readonly #timers = new Map<"retry" | "report" | "interrupt", NodeJS.Timeout>();
+  #running: { readonly interrupt: AbortController; readonly done: Promise<void> } | undefined;
+  #isWanted = false;
+  #isCatchingUp = false;
+  #failures = 0;
+  #lastComplaint = "";
+
+  /** `catchUp` is shared by all syncs, for passes that only move `revision`. */
+  constructor(sync: Sync, catchUp: PQueue, log: Logger) {
+    this.sync = sync;
+    this.#catchUp = catchUp;
+    this.#log = log;
+    this.#reapplier = new Reapplier(sync.enforcer);
+    sync.onNeed = (need) => this.#meet(need);
+  }
+
+  start(): void {
+    const auditMs = parseDuration(this.sync.settings.auditInterval);
+    if (auditMs) void audit(this.sync.enforcer, auditMs, this.#life.signal);
+    void this.#run();
+  }
+
+  async hear(head: string | SyncError, polledMs: number): Promise<void> {
+    if (!this.sync.source.hear(head, polledMs) || this.sync.isSuspended) return;
+    if (typeof head !== "string") return this.#run();
+    if (await this.sync.isUnaffected()) return this.#catchUpLater();
+    this.#failures = 0;
+    this.#interrupt(GRACE_MS);
+  }
+
+  async stop(): Promise<void> {
+    this.#life.abort();
+    this.#running?.interrupt.abort();
+    for (const timer of this.#timers.values()) clearTimeout(timer);
+    this.#reapplier.close();
+    await Promise.all([this.#running?.done, this.sync.stopRepairs()]);
+  }
+
+  #meet(need: Need): void {
+    switch (need) {
+      case "controls":
+        return this.#interrupt(this.sync.isSuspended ? 0 : GRACE_MS);
+      case "pass":
+        return void this.#run();
+      case "failed":
+        return this.#retryLater();
+      case "report":
+        return this.#after("report", REPORT_DELAY_MS, () => void this.sync.report().catch(() => this.#retryLater()));
+    }
+  }
+
+  #interrupt(graceMs: number): void {
+    const running = this.#running;
+    if (graceMs === 0) running?.interrupt.abort();
+    else if (running) this.#after("interrupt", graceMs, () => running.interrupt.abort());
+    void this.#run();
+  }
+
+  #catchUpLater(): void {
+    if (this.#isCatchingUp) return;
+    this.#isCatchingUp = true;
+    void this.#catchUp
+      .add(() => {
+        this.#isCatchingUp = false;
+        return this.#run("background");
+      })
+      .catch(() => undefined);
+  }
+
+  #run(priority?: Priority): Promise<void> {
+    this.#isWanted = this.#running !== undefined;
+    if (this.#running || this.#life.signal.aborted) return Promise.resolve();
+    const interrupt = new AbortController();
+    const done = this.#pass(interrupt.signal, priority).finally(() => {
+      this.#running = undefined;
+      this.#cancel("interrupt");
+      if (this.#isWanted) void this.#run();
+    });
+    this.#running = { interrupt, done };
+    return done;
+  }
+
+  async #pass(signal: AbortSignal, priority: Priority | undefined): Promise<void> {
+    this.#cancel("retry");
+    try {
+      const result = await this.sync.pass({ signal, ...(priority && { priority }) });
+      this.#lastComplaint = "";
+      if (result) this.#followUp(result);
+    } catch (error) {
+      if (signal.aborted) return;
+      this.#complain(asSyncError(error));
+      this.#retryLater();
+    }
+  }
+
+  #followUp({ failure, problems, outcomes }: PassResult): void {
+    if (!this.#life.signal.aborted) this.#reapplier.update();
+    const errors = [...(failure ? [failure] : []), ...problems, ...only(outcomes, "failed").map(({ error }) => error)];
+    // What was just pruned may have been in the way of what failed.
+    if (only(outcomes, "pruned").length > 0 || errors.length === 0) this.#failures = 0;
+    if (errors.some(({ retry }) => retry)) this.#retryLater();
+    else if (only(outcomes, "leaving").some(({ stuck }) => !stuck))
+      this.#after("retry", STUCK_AFTER_MS + 1000, () => void this.#run());
+  }
+
+  #retryLater(): void {
+    if (this.#timers.has("retry") && this.#failures > 0) return;
+    this.#cancel("retry");
+    const { source } = this.sync;
+    const failedMs = performance.now();
+    this.#after("retry", backoffMs(++this.#failures, RETRY_MS.first, RETRY_MS.longest, Math.random()), () => {
+      void (source.isFailing ? source.poll(failedMs) : Promise.resolve()).then(() => this.#run());
+    });
+  }
+
+  /** For failures that cannot be put in the status. */
+  #complain({ reason, message }: SyncError): void {
+    if (message !== this.#lastComplaint)
+      this.#log.error({ sync: this.sync.settings.name, reason }, "%s", printable(message));
+    this.#lastComplaint = message;
+  }
+
+  /** Does nothing if that timer is set already. */
+  #after(name: "retry" | "report" | "interrupt", delayMs: number, then: () => void): void {
+    if (this.#timers.has(name) || this.#life.signal.aborted) return;
+    const fire = (): void => {
+      this.#timers.delete(name);
+      then();
+    };
+    this.#timers.set(name, setTimeout(fire, delayMs));
+  }
+
+  #cancel(name: "retry" | "interrupt"): void {
+    clearTimeout(this.#timers.get(name));
+    this.#timers.delete(name);
+  }
+}

@@ -1,0 +1,45 @@
+import didYouMean from "didyoumean2";
+import envPaths from "env-paths";
+import { Repositories } from "../git/repositories.ts";
+import { UsageError } from "../model/errors.ts";
+import { listSome } from "../model/text.ts";
+import { readSettings } from "../settings/file.ts";
+import { settingsFromFlags, type SyncFlags } from "../settings/flags.ts";
+import { DEFAULT_NAMESPACE, type Settings, type SyncSettings } from "../settings/schema.ts";
+
+export interface Flags extends Partial<SyncFlags> {
+  readonly config?: string;
+  readonly namespace?: string;
+  readonly kubeconfig?: string;
+  readonly context?: string;
+  readonly cacheDir?: string;
+  readonly id?: string;
+  readonly prune?: boolean;
+  readonly approve?: string;
+}
+
+export async function settingsOf(flags: Flags): Promise<Settings> {
+  if (flags.config !== undefined) return readSettings(flags.config);
+  if (flags.repo === undefined) throw new UsageError("Say what to sync, with --config <file> or --repo <url>.");
+  return settingsFromFlags({ ...flags, repo: flags.repo }, flags.namespace);
+}
+
+/** For commands that work on a sync's status, and can do without its settings. */
+export async function optionalSettings({ config, namespace = DEFAULT_NAMESPACE }: Flags): Promise<Settings> {
+  return config === undefined ? { namespace, syncs: [] } : readSettings(config);
+}
+
+/** The named syncs, or all of them. */
+export function choose({ syncs }: Settings, names: readonly string[]): readonly SyncSettings[] {
+  const known = syncs.map(({ name }) => name);
+  const unknown = names.find((name) => !known.includes(name));
+  if (unknown === undefined) return names.length === 0 ? syncs : syncs.filter(({ name }) => names.includes(name));
+  const nearest = didYouMean(unknown, known);
+  throw new UsageError(
+    `There is no sync "${unknown}". ${nearest ? `Did you mean "${nearest}"?` : `The syncs are: ${listSome(known, 20)}.`}`,
+  );
+}
+
+export function repositoriesOf({ cacheDir = envPaths("setpoint", { suffix: "" }).cache }: Flags): Repositories {
+  return new Repositories({ cacheDir });
+}

@@ -1,0 +1,32 @@
+import { sumBy, throttle } from "es-toolkit";
+import yoctoSpinner from "yocto-spinner";
+import type { Audience } from "../agent/once.ts";
+import { printable } from "../model/text.ts";
+
+/** A spinner on a terminal. Elsewhere only the waits are told, each once. */
+export function showProgress(): Audience & { readonly stop: () => void } {
+  const spinner = process.stderr.isTTY
+    ? yoctoSpinner({ text: "Fetching and rendering", handleSignals: false }).start()
+    : undefined;
+  const bySync = new Map<string, { done: number; total: number }>();
+  const told = new Set<string>();
+  const redraw = throttle(() => {
+    const all = [...bySync.values()];
+    if (spinner) spinner.text = `Applying: ${sumBy(all, ({ done }) => done)} of ${sumBy(all, ({ total }) => total)}`;
+  }, 100);
+  return {
+    onProgress: (sync, done, total) => {
+      bySync.set(sync, { done, total });
+      if (spinner) redraw();
+    },
+    onWait: (message) => {
+      if (spinner) spinner.text = printable(message);
+      else if (!told.has(message)) process.stderr.write(`${printable(message)}\n`);
+      told.add(message);
+    },
+    stop: () => {
+      redraw.cancel();
+      spinner?.stop();
+    },
+  };
+}

@@ -1,0 +1,46 @@
+import { asWriter, sessionOnce } from "../agent/once.ts";
+import { Parent, WriterBusy } from "../applyset/parent.ts";
+import { isAgentLease } from "../applyset/writer.ts";
+import { SyncError, UsageError } from "../model/errors.ts";
+import { only, type Outcome } from "../model/outcome.ts";
+import { heldIdOf } from "../plan/prune.ts";
+import { removeSync } from "../sync/remove.ts";
+import { Sync } from "../sync/sync.ts";
+import { optionalSettings, type Flags } from "./flags.ts";
+import { sayCluster, withOutside } from "./outside.ts";
+import { outcomeLines } from "./results.ts";
+
+export async function remove(name: string, flags: Flags): Promise<void> {
+  if (flags.approve !== undefined && !flags.prune) throw new UsageError("--approve goes with --prune.");
+  await withOutside(await optionalSettings(flags), flags, async (outside, signal) => {
+    sayCluster(outside);
+    const session = sessionOnce(outside, [name]);
+    const parent = new Parent(name, session);
+    const siblings = outside.settings.syncs.filter((it) => it.name !== name).map((it) => new Sync(session, it));
+    const removal = { name, prune: flags.prune ?? false, approval: flags.approve };
+    const onWait = (message: string): void => void process.stderr.write(`${message}\n`);
+    const { outcomes, isDone } = await asWriter(session, onWait, signal, () =>
+      removeSync(session, parent, removal, signal),
+    )
+      .catch((error: unknown) => {
+        if (!(error instanceof WriterBusy) || !isAgentLease(error.lease)) throw error;
+        throw new SyncError(
+          "WriterBusy",
+          `A running agent still declares the sync ${name}. Take it out of that agent's settings and restart the agent first.`,
+        );
+      })
+      .finally(() => Promise.all(siblings.map((it) => it.stopRepairs())));
+    process.stdout.write(
+      `${[...outcomeLines(outcomes), isDone ? `Removed the sync ${name}.` : nextStep(name, outcomes)].join("\n")}\n`,
+    );
+    if (!isDone) process.exitCode = 1;
+  });
+}
+
+function nextStep(name: string, outcomes: readonly Outcome[]): string {
+  const held = only(outcomes, "held");
+  const approval = held.some((it) => it.approvable)
+    ? ` with --approve ${heldIdOf(held.map(({ uid }) => uid))} to delete the held ones, or`
+    : " later, or";
+  return `The sync ${name} still has members. Run this again${approval} without --prune to leave them running.`;
+}

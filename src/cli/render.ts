@@ -1,0 +1,34 @@
+import type { Manifest } from "../model/manifest.ts";
+import { printable } from "../model/text.ts";
+import { desiredSet } from "../plan/desired.ts";
+import { locator } from "../plan/placement.ts";
+import { inStages } from "../plan/stages.ts";
+import { toYaml } from "../render/print.ts";
+import type { SyncSettings } from "../settings/schema.ts";
+import { refuseEmpty } from "../sync/prepare.ts";
+import { Source } from "../sync/source.ts";
+import { choose, repositoriesOf, settingsOf, type Flags } from "./flags.ts";
+
+export async function render(name: string | undefined, flags: Flags): Promise<void> {
+  const syncs = choose(await settingsOf(flags), name === undefined ? [] : [name]);
+  const repositories = repositoriesOf(flags);
+  try {
+    const { signal } = new AbortController();
+    const renders = await Promise.all(
+      syncs.map((it) => manifestsOf(new Source(repositories.get(it.repo), it, signal), it)),
+    );
+    process.stdout.write(toYaml(renders.flat().map(({ body }) => body)));
+  } finally {
+    await repositories.close();
+  }
+}
+
+/** Checked as a sync would check them, and in the order of applying. */
+async function manifestsOf(source: Source, settings: SyncSettings): Promise<Manifest[]> {
+  const { rendered } = await source.load(await source.target(undefined));
+  for (const { file, why } of rendered.skipped) process.stderr.write(`skipped ${printable(file)} (${why})\n`);
+  refuseEmpty(rendered, settings);
+  const locate = locator(rendered.manifests, () => undefined, settings.targetNamespace);
+  const desired = desiredSet(rendered.manifests, locate, { setId: "", secretKey: undefined }, undefined);
+  return inStages([...desired.values()]).flatMap((stage) => stage.map(({ manifest }) => manifest));
+}

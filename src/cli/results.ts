@@ -1,0 +1,123 @@
+import { styleText } from "node:util";
+import { countBy, groupBy, sortBy } from "es-toolkit";
+import { table, getBorderCharacters } from "table";
+import type { Ending } from "../agent/once.ts";
+import { formatRef } from "../model/identity.ts";
+import { CHANGES, type Action, type Outcome } from "../model/outcome.ts";
+import { printable } from "../model/text.ts";
+import { describeDrift, headlineOf, shortId } from "../status/headline.ts";
+import type { Report } from "../status/report.ts";
+import { driftEntry, errorsOf } from "../status/transitions.ts";
+
+type Colour = "green" | "yellow" | "red" | "dim";
+
+const COLOURS: Record<Action | "skipped", Colour> = {
+  created: "green",
+  updated: "green",
+  adopted: "green",
+  repaired: "green",
+  pruned: "green",
+  released: "green",
+  unchanged: "dim",
+  skipped: "dim",
+  ignored: "dim",
+  retained: "dim",
+  leaving: "yellow",
+  drifted: "yellow",
+  held: "yellow",
+  failed: "red",
+};
+
+const ALWAYS_SHOWN = ["created", "updated", "unchanged", "pruned", "held", "failed"];
+const SHOWN_IF_ANY = ["adopted", "repaired", "drifted", "released"];
+const MOST_ROUTINE_LINES = 20;
+
+/** What happened to each object, and then one table row for each sync. */
+export function formatEndings(endings: readonly Ending[]): string {
+  const details = endings.flatMap((ending) => {
+    const lines = detailsOf(ending);
+    return lines.length > 0 ? [paint("bold", ending.name), ...lines, ""] : [];
+  });
+  const counts = endings.map(countsOf);
+  const columns = [...ALWAYS_SHOWN, ...SHOWN_IF_ANY.filter((action) => counts.some((it) => it[action]))];
+  const rows = endings.map((ending, index) => {
+    const phase = "report" in ending ? headlineOf(ending.report, ending.name).phase : "Failed";
+    const commit = "report" in ending ? ending.report.attemptedRevision : undefined;
+    const colour = phase === "Synced" ? "green" : phase === "Failed" ? "red" : "yellow";
+    return [
+      ending.name,
+      paint(colour, phase),
+      commit ? shortId(commit) : "-",
+      ...columns.map((action) => counts[index]?.[action] ?? 0),
+    ];
+  });
+  const header = ["sync", "phase", "commit", ...columns].map((title) => title.toUpperCase());
+  const layout = {
+    border: getBorderCharacters("void"),
+    columnDefault: { paddingLeft: 0, paddingRight: 2 },
+    drawHorizontalLine: () => false,
+  };
+  return [...details, table([header, ...rows], layout).replaceAll(/ +$/gm, "")].join("\n");
+}
+
+function countsOf(ending: Ending): Readonly<Record<string, number>> {
+  if ("error" in ending) return { failed: 1 };
+  if (!ending.result) return ending.isByAgent ? ending.report.counts : {};
+  return {
+    ...countBy(ending.result.outcomes, ({ action }) => action),
+    failed: errorsOf(ending.result).length,
+    held: ending.report.counts.held ?? 0,
+  };
+}
+
+function detailsOf(ending: Ending): string[] {
+  if ("error" in ending) return [line("failed", ending.error.message)];
+  const { name, report, result } = ending;
+  const { phase, reason, message } = headlineOf(report, name);
+  const advice = phase === "Failed" || reason === "Applied" ? [] : [`  ${message}`];
+  if (!result) return [...(ending.isByAgent ? reportLines(report) : []), ...advice];
+  const general = errorsOf(result).filter(({ object }) => object === undefined);
+  return [
+    ...result.skipped.slice(0, MOST_ROUTINE_LINES).map(({ file, why }) => line("skipped", `${file} (${why})`)),
+    ...outcomeLines(result.outcomes),
+    ...general.map((error) => line("failed", error.message)),
+    ...advice,
+  ];
+}
+
+export function reportLines({ held, errors, counts }: Report): string[] {
+  const unlisted = (counts.held ?? 0) - held.length;
+  return [
+    ...held.map(({ object, reason }) => line("held", `${object}: ${reason}`)),
+    ...(unlisted > 0 ? [line("held", `and ${unlisted} more`)] : []),
+    ...errors.map(({ message }) => line("failed", message)),
+  ];
+}
+
+/** Every hold, prune and failure is listed; routine changes only up to a screenful. */
+export function outcomeLines(outcomes: readonly Outcome[]): string[] {
+  const byAction = groupBy(outcomes, ({ action }) => action) as Partial<Record<Action, Outcome[]>>;
+  return ([...CHANGES, "ignored", "retained", "leaving", "drifted", "held", "failed"] as const).flatMap((action) => {
+    const texts = sortBy(
+      (byAction[action] ?? []).map((it) => ({ text: describe(it) })),
+      ["text"],
+    ).map(({ text }) => text);
+    const most = ["held", "pruned", "failed"].includes(action) ? Infinity : MOST_ROUTINE_LINES;
+    const shown = texts.length > most ? [...texts.slice(0, most), `and ${texts.length - most} more`] : texts;
+    return shown.map((text) => line(action, text));
+  });
+}
+
+function describe(outcome: Outcome): string {
+  if (outcome.action === "failed") return outcome.error.message;
+  if ("drift" in outcome) return describeDrift(driftEntry(outcome));
+  return "reason" in outcome ? `${formatRef(outcome.ref)}: ${outcome.reason}` : formatRef(outcome.ref);
+}
+
+function line(action: keyof typeof COLOURS, text: string): string {
+  return `  ${paint(COLOURS[action], action.padEnd(9))} ${printable(text, 4000)}`;
+}
+
+function paint(style: Colour | "bold", text: string): string {
+  return process.stdout.isTTY && process.stdout.hasColors() ? styleText(style, text) : text;
+}

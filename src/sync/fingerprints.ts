@@ -1,0 +1,24 @@
+import { omit } from "es-toolkit";
+import { displayUrl } from "../git/url.ts";
+import { canonicalJson, shortDigest } from "../plan/digest.ts";
+import { coverageOf, type Coverage } from "../plan/suspicion.ts";
+import type { SyncSettings } from "../settings/schema.ts";
+import type { Origin } from "../status/report.ts";
+
+/** The hash leaves out timing and credentials, which change nothing about the result. */
+export function originOf(settings: SyncSettings): Origin {
+  const repo = displayUrl(settings.repo);
+  const decisive = { ...omit(settings, ["interval", "schedule", "timezone", "auditInterval"]), repo };
+  return {
+    source: { repo, ref: settings.ref, path: settings.path },
+    settingsHash: shortDigest(canonicalJson(decisive)),
+  };
+}
+
+export function coverage({ repo, path, exclude, renderer, targetNamespace }: SyncSettings): Coverage {
+  return coverageOf({ repo: displayUrl(repo), path, exclude, renderer, targetNamespace });
+}
+
+export function driftRules({ drift, ignore, editors }: SyncSettings): string {
+  return shortDigest(canonicalJson([drift === "strict", ignore, editors]), 8);
+}

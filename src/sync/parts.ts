@@ -1,0 +1,18 @@
+import type { Applier } from "../apply/applier.ts";
+import type { Parent } from "../applyset/parent.ts";
+import type { Enforcer } from "../drift/enforcer.ts";
+import type { SyncSettings } from "../settings/schema.ts";
+import type { Reporter } from "../status/reporter.ts";
+import type { Session } from "./session.ts";
+import type { Source } from "./source.ts";
+
+/** What the steps of a pass work with. */
+export interface SyncParts {
+  readonly session: Session;
+  readonly settings: SyncSettings;
+  readonly source: Source;
+  readonly parent: Parent;
+  readonly reporter: Reporter;
+  readonly applier: Applier;
+  readonly enforcer: Enforcer;
+}

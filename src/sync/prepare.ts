@@ -1,0 +1,94 @@
+import { serves } from "../apply/applier.ts";
+import { EVERY_GROUP, takeInFound, type SetRecord } from "../applyset/record.ts";
+import { SyncError } from "../model/errors.ts";
+import { formatRef } from "../model/identity.ts";
+import { formatOrigin, type Rendered } from "../model/manifest.ts";
+import { count } from "../model/text.ts";
+import { desiredSet, type DesiredSet } from "../plan/desired.ts";
+import { tagOf } from "../plan/digest.ts";
+import { isAgentState } from "../plan/guards.ts";
+import { joinScopes, kindIdOf, locator, scopeOf } from "../plan/placement.ts";
+import type { SyncSettings } from "../settings/schema.ts";
+import { driftRules } from "./fingerprints.ts";
+import type { SyncParts } from "./parts.ts";
+import type { Session } from "./session.ts";
+
+export function refuseEmpty({ manifests, skipped }: Rendered, { allowEmpty, path }: SyncSettings): void {
+  if (manifests.length > 0 || allowEmpty) return;
+  const aside = skipped.length > 0 ? ` (${count(skipped.length, "file")} skipped, such as ${skipped[0]?.file})` : "";
+  throw new SyncError(
+    "EmptyRender",
+    `The path "${path}" holds no objects${aside}. Check "path" or, if that is meant, set "allowEmpty: true".`,
+  );
+}
+
+/** Gives the manifests their identity in this cluster, and their hashes. */
+export async function place(
+  { session, settings, parent, enforcer }: SyncParts,
+  rendered: Rendered,
+  sinceMs: number,
+): Promise<DesiredSet> {
+  refuseEmpty(rendered, settings);
+  const { manifests } = rendered;
+  const { discovery } = session.cluster;
+  const [secretKey] = await Promise.all([
+    manifests.some(({ kind }) => kind === "Secret")
+      ? session.hashKey.get({ signal: session.signal, priority: "urgent" })
+      : undefined,
+    discovery.refresh(),
+  ]);
+  if (!manifests.every((manifest) => serves(discovery.kind(kindIdOf(manifest)), { manifest })))
+    await discovery.refresh(sinceMs);
+  const locate = locator(manifests, discovery.kind, settings.targetNamespace);
+  const desired = desiredSet(manifests, locate, { setId: parent.setId, secretKey }, enforcer.desired);
+  for (const it of desired.values()) {
+    if (!isAgentState(it, session.namespace, () => session.siblings.names)) continue;
+    throw new SyncError(
+      "InvalidManifest",
+      `${formatOrigin(it.manifest.origin)}: ${formatRef(it)} is Setpoint's own state. Remove it from Git.`,
+    );
+  }
+  return desired;
+}
+
+/** Completes a record that may not show every member, as after the loss of the status ConfigMap. */
+export async function findLostMembers(
+  session: Session,
+  setId: string,
+  record: SetRecord,
+  namespaces: readonly string[],
+  sinceMs: number,
+): Promise<void> {
+  const { discovery } = session.cluster;
+  const call = { signal: session.signal };
+  await discovery.refresh();
+  const isDoubtful =
+    record.unsearched.some((group) => discovery.downGroups.has(group)) ||
+    record.scope.kinds.some((id) => !discovery.kind(id));
+  if (isDoubtful) await discovery.refresh(sinceMs);
+  if (record.unsearched.includes(EVERY_GROUP)) {
+    takeInFound(
+      record,
+      await session.search.everywhere(setId, [...new Set([...namespaces, ...record.scope.namespaces])], call),
+    );
+  } else if (record.unsearched.length > 0)
+    takeInFound(record, await session.search.inGroups(setId, record.unsearched, call));
+}
+
+/** Makes the record that of a new desired state. The scope only widens here; it narrows once the prune is done. */
+export function adjustRecord(record: SetRecord, desired: DesiredSet, settings: SyncSettings): void {
+  record.scope = joinScopes(record.scope, scopeOf(desired.values()));
+  record.protectKinds = settings.protectKinds;
+  record.pruneLimit = settings.pruneLimit;
+  const hashTags = new Set(Array.from(desired.values(), ({ hashTag }) => hashTag));
+  const rules = driftRules(settings);
+  for (const tag of record.ledger.keys()) {
+    if (!hashTags.has(tag)) record.ledger.delete(tag);
+    // What passed under other rules has to be looked at again.
+    else if (rules !== record.driftRules) record.ledger.set(tag, 0);
+  }
+  record.driftRules = rules;
+  if (record.holds.tags.size === 0) return;
+  const declared = new Set(Array.from(desired.keys(), (key) => tagOf(key)));
+  record.holds = { ...record.holds, tags: new Set([...record.holds.tags].filter((tag) => !declared.has(tag))) };
+}

@@ -1,0 +1,90 @@
+import type { Blind } from "../applyset/observe.ts";
+import type { Call } from "../kube/client.ts";
+import type { Live } from "../model/live.ts";
+import type { Rendered } from "../model/manifest.ts";
+import type { Outcome } from "../model/outcome.ts";
+import { staleMembers } from "../plan/guards.ts";
+import { joinScopes, scopeOf } from "../plan/placement.ts";
+import { planPrune, type PrunePlan } from "../plan/prune.ts";
+import { changedCoverage, newlySkipped, skippedDigest } from "../plan/suspicion.ts";
+import { prune } from "../prune/prune.ts";
+import { survey } from "../prune/surroundings.ts";
+import { coverage } from "./fingerprints.ts";
+import type { SyncParts } from "./parts.ts";
+
+export interface PruneOptions {
+  readonly rendered: Rendered;
+  readonly blind: Blind;
+  readonly applyFailed: boolean;
+  readonly approval: string | undefined;
+}
+
+/** A sibling's listing may be shared among the syncs of one poll, but must not be older than this. */
+const OLDEST_LISTING_MS = 1000;
+
+/** Prunes what the enforced commit no longer declares, and narrows the scope to what is left. */
+export async function pruneStep(parts: SyncParts, options: PruneOptions, call: Call): Promise<Outcome[]> {
+  const { session, settings, parent, reporter, enforcer } = parts;
+  const { record } = reporter;
+  const { rendered, blind, applyFailed } = options;
+  const stale = (): Live[] => staleMembers(parent.setId, session.members.index.of(parent.setId), enforcer.desired);
+  await enforcer.undeclaredAtRest();
+  const outcomes = await prune(
+    {
+      ...session,
+      record,
+      plan: () => plan(parts, stale(), options, call),
+      saveHolds: () => reporter.save(call),
+      inTurn: (key, work) => enforcer.inTurn(key, work),
+    },
+    call,
+  );
+  reporter.useUp(options.approval);
+
+  // The reasons for suspicion are forgotten only once every member that they could concern has been seen and held.
+  if (blind.size > 0) return outcomes;
+  record.coverage = coverage(settings);
+  if (applyFailed) return outcomes;
+  record.skipped = skippedDigest(rendered);
+  record.memberCount = enforcer.desired.size;
+  record.scope = joinScopes(scopeOf(enforcer.desired.values()), scopeOf(stale()));
+  session.members.retain(parent.setId, record.scope.kinds);
+  return outcomes;
+}
+
+async function plan(parts: SyncParts, stale: readonly Live[], options: PruneOptions, call: Call): Promise<PrunePlan> {
+  const { session, settings, source, parent, reporter, enforcer } = parts;
+  const { siblings } = session;
+  const { holds, memberCount } = reporter.record;
+  const isAny = stale.length > 0;
+  const notBeforeMs = Math.max(source.polledMs, performance.now() - OLDEST_LISTING_MS);
+  const around = {
+    ...session,
+    own: { sync: settings.name, refs: enforcer.desired, brokenTexts: [] },
+    siblings: isAny ? await siblings.declarations(parent.setId, notBeforeMs) : [],
+    others: isAny ? siblings.othersInCluster(parent.setId) : [],
+  };
+  const surroundings = await survey(stale, around, call);
+  siblings.nudge(surroundings.declaredBy.values());
+  return planPrune(stale, {
+    ...surroundings,
+    policy: settings,
+    holds,
+    memberCount,
+    suspicion: isAny ? await suspicionOf(parts, options.rendered) : undefined,
+    isPartial: options.blind.size > 0,
+    applyFailed: options.applyFailed,
+    approval: options.approval,
+  });
+}
+
+async function suspicionOf(
+  { settings, source, reporter: { record, report } }: SyncParts,
+  rendered: Rendered,
+): Promise<string | undefined> {
+  const changed = changedCoverage(record.coverage, coverage(settings));
+  if (changed || rendered.skipped.length === 0 || skippedDigest(rendered) === record.skipped) return changed;
+  const before =
+    report.revision === undefined ? undefined : await source.recall(report.revision).catch(() => undefined);
+  return newlySkipped(before?.rendered, rendered);
+}

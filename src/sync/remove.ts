@@ -1,0 +1,124 @@
+import { removeCommand } from "../apply/refusal.ts";
+import { observeScope } from "../applyset/observe.ts";
+import type { Parent } from "../applyset/parent.ts";
+import { core, nameOf } from "../kube/api.ts";
+import type { Call } from "../kube/client.ts";
+import { SyncError, UsageError } from "../model/errors.ts";
+import { textAt } from "../model/json.ts";
+import type { Live } from "../model/live.ts";
+import { LABEL } from "../model/names.ts";
+import type { Outcome } from "../model/outcome.ts";
+import { staleMembers } from "../plan/guards.ts";
+import { planPrune, type PrunePlan, type Ruling } from "../plan/prune.ts";
+import { prune } from "../prune/prune.ts";
+import { survey } from "../prune/surroundings.ts";
+import { reportIn } from "../status/document.ts";
+import { Reporter } from "../status/reporter.ts";
+import { findLostMembers } from "./prepare.ts";
+import type { Session } from "./session.ts";
+
+export interface Removal {
+  readonly name: string;
+  readonly prune: boolean;
+  readonly approval: string | undefined;
+}
+
+/** Releases or prunes a sync's members, and then deletes its status. While any member is left, the status stays. */
+export async function removeSync(
+  session: Session,
+  parent: Parent,
+  removal: Removal,
+  signal: AbortSignal,
+): Promise<{ outcomes: Outcome[]; isDone: boolean }> {
+  const call = { signal, fence: parent.fence };
+  const reporter = await openStatus(session, parent, removal.name, call);
+  const { record } = reporter;
+  if (removal.prune) await refuseIfWanted(session, removal.name, call);
+  await reporter.save(call);
+  const [blind] = (await observeScope(session, parent.setId, record.scope)).values();
+  if (blind) throw blind;
+
+  const members = (): Live[] => staleMembers(parent.setId, session.members.index.of(parent.setId), new Set());
+  const plan = (): Promise<PrunePlan> => planRemoval(session, parent.setId, reporter, members(), removal, call);
+  const outcomes = await prune(
+    { ...session, record, plan, saveHolds: () => reporter.save(call), inTurn: (_, work) => work() },
+    call,
+  );
+  const isDone = members().every((live) => live.terminating);
+  if (!isDone) await reporter.save(call);
+  else
+    await session.cluster.api.delete(
+      parent.address,
+      {
+        uid: textAt(parent.stored, "metadata", "uid") ?? "",
+        resourceVersion: textAt(parent.stored, "metadata", "resourceVersion") ?? "",
+      },
+      call,
+    );
+  return { outcomes, isDone };
+}
+
+async function openStatus(session: Session, parent: Parent, sync: string, call: Call): Promise<Reporter> {
+  await parent.ready();
+  const { source = { repo: "", path: "" }, settingsHash = "" } = reportIn(parent.stored) ?? {};
+  const reporter = new Reporter({
+    sync,
+    origin: { source, settingsHash },
+    parent,
+    events: session.events,
+    onNews: () => undefined,
+  });
+  await reporter.open(call);
+  await findLostMembers(session, parent.setId, reporter.record, [], 0);
+  if (parent.stored || reporter.record.scope.kinds.length > 0) return reporter;
+  throw new UsageError(
+    `There is no sync "${sync}" in the namespace ${session.namespace}. It has: ${session.parents.known.map(({ name }) => name).join(", ") || "none"}.`,
+  );
+}
+
+/** After a rename, the new sync is waiting for the very objects that a prune would delete. */
+async function refuseIfWanted({ cluster, namespace }: Session, sync: string, call: Call): Promise<void> {
+  const waitsForUs = (it: { message: string }): boolean => it.message.includes(removeCommand(sync));
+  const failed = { ...call, selector: `${LABEL.phase}=Failed` };
+  const { items } = await cluster.api.list(core("configmaps", namespace), failed, (it) =>
+    reportIn(it)?.errors.some(waitsForUs) ? [textAt(it, "metadata", "labels", LABEL.sync) ?? nameOf(it)] : [],
+  );
+  const [heir] = items.flat();
+  if (heir)
+    throw new SyncError(
+      "OwnedByOther",
+      `The sync ${heir} declares objects of ${sync}. Run this without --prune, so that it can take them over.`,
+    );
+}
+
+async function planRemoval(
+  session: Session,
+  setId: string,
+  { record }: Reporter,
+  members: readonly Live[],
+  removal: Removal,
+  call: Call,
+): Promise<PrunePlan> {
+  const release = (live: Live): Ruling => ({ live, verdict: { do: "release" } });
+  if (!removal.prune) return { rulings: members.map(release), holds: record.holds };
+  const around = {
+    ...session,
+    own: { sync: removal.name, refs: new Map(), brokenTexts: [] },
+    siblings: await session.siblings.declarations(setId, 0),
+    others: session.siblings.othersInCluster(setId),
+  };
+  const { rulings, holds } = planPrune(members, {
+    ...(await survey(members, around, call)),
+    policy: { prune: true, pruneLimit: record.pruneLimit, protectKinds: record.protectKinds },
+    holds: record.holds,
+    memberCount: members.length,
+    suspicion: undefined,
+    isPartial: false,
+    applyFailed: false,
+    approval: removal.approval,
+  });
+  // No sync will be left to wait for these, or to leave them alone.
+  const stays = ({ live, verdict }: Ruling): boolean =>
+    verdict.do === "ignore" || (verdict.do === "leave" && !live.terminating);
+  return { rulings: rulings.map((ruling) => (stays(ruling) ? release(ruling.live) : ruling)), holds };
+}

@@ -1,0 +1,58 @@
+import { HashKey } from "../applyset/hash-key.ts";
+import { Members } from "../applyset/members.ts";
+import { Parents } from "../applyset/parents.ts";
+import { Search } from "../applyset/search.ts";
+import type { Writer } from "../applyset/writer.ts";
+import type { Repositories } from "../git/repositories.ts";
+import type { Cluster } from "../kube/cluster.ts";
+import { statusName } from "../model/names.ts";
+import { setIdOf } from "../plan/hash.ts";
+import { Events } from "../status/events.ts";
+import type { News } from "../status/news.ts";
+import { Siblings } from "./siblings.ts";
+
+export interface SessionOptions {
+  readonly cluster: Cluster;
+  readonly repositories: Repositories;
+  readonly namespace: string;
+  readonly writer: Writer;
+  /** Whether to follow changes, or only to list. */
+  readonly watch: boolean;
+  readonly onNews: (sync: string, news: News) => void;
+}
+
+/** What the syncs of one process share. */
+export interface Session extends SessionOptions {
+  readonly members: Members;
+  readonly parents: Parents;
+  readonly search: Search;
+  readonly hashKey: HashKey;
+  readonly events: Events;
+  readonly siblings: Siblings;
+  /** Fires at `close`. */
+  readonly signal: AbortSignal;
+  close(): void;
+}
+
+export function openSession(options: SessionOptions, syncs: readonly string[]): Session {
+  const { cluster, namespace, watch } = options;
+  const life = new AbortController();
+  const setIds = syncs.map((sync) => setIdOf(namespace, statusName(sync)));
+  const members = new Members(cluster, setIds, watch);
+  const parents = new Parents(cluster.api, namespace, watch);
+  return {
+    ...options,
+    members,
+    parents,
+    search: new Search(cluster, setIds),
+    hashKey: new HashKey(cluster.api, namespace),
+    events: new Events(cluster.api, life.signal),
+    siblings: new Siblings(parents),
+    signal: life.signal,
+    close: () => {
+      life.abort();
+      members.close();
+      parents.feed.close();
+    },
+  };
+}

@@ -1,0 +1,77 @@
+import { LRUCache } from "lru-cache";
+import type { OtherSet } from "../apply/refusal.ts";
+import type { KnownSync, Parents } from "../applyset/parents.ts";
+import { keyOf } from "../model/identity.ts";
+import type { Live } from "../model/live.ts";
+import type { Declaration } from "../prune/surroundings.ts";
+
+export interface Stance extends Declaration {
+  /** False when it is suspended, or its newest commit cannot be read. */
+  readonly mayYield: boolean;
+}
+
+/** What one sync may ask of another in the same settings. */
+export interface Sibling {
+  readonly name: string;
+  readonly setId: string;
+  /** What it declares, by a look at Git no older than `notBeforeMs`. */
+  stance(notBeforeMs: number): Promise<Stance>;
+  surrender(key: string): void;
+  nudge(): void;
+}
+
+/** Lets objects move between syncs with no deletion, whichever of the two runs first. */
+export class Siblings {
+  readonly #parents: Parents;
+  readonly #bySetId = new Map<string, Sibling>();
+  readonly #stances = new LRUCache<string, { notBeforeMs: number; stance: Promise<Stance> }>({
+    ttl: 5000,
+    ttlAutopurge: true,
+  });
+
+  constructor(parents: Parents) {
+    this.#parents = parents;
+  }
+
+  add(sibling: Sibling): void {
+    this.#bySetId.set(sibling.setId, sibling);
+  }
+
+  /** Of every sync that this process or the cluster knows. */
+  get names(): string[] {
+    return [...this.#bySetId.values(), ...this.#parents.known].map(({ name }) => name);
+  }
+
+  othersInCluster(setId: string): KnownSync[] {
+    return this.#parents.known.filter((it) => it.setId !== setId);
+  }
+
+  declarations(setId: string, notBeforeMs: number): Promise<Declaration[]> {
+    const others = [...this.#bySetId.values()].filter((it) => it.setId !== setId);
+    return Promise.all(others.map((it) => this.#stance(it, notBeforeMs)));
+  }
+
+  async askOwner(live: Live, notBeforeMs: number): Promise<OtherSet> {
+    const setId = live.setId ?? "";
+    const owner = this.#bySetId.get(setId);
+    if (!owner) return { setId, sync: this.#parents.known.find((it) => it.setId === setId)?.name, stance: "unknown" };
+    const { refs, mayYield } = await this.#stance(owner, notBeforeMs);
+    if (!mayYield || refs.has(keyOf(live))) return { setId, sync: owner.name, stance: "declares" };
+    owner.surrender(keyOf(live));
+    return { setId, sync: owner.name, stance: "yields" };
+  }
+
+  /** Has the named syncs try again, since something that they wait for is free now. */
+  nudge(names: Iterable<string>): void {
+    const wanted = new Set(names);
+    if (wanted.size > 0) for (const sibling of this.#bySetId.values()) if (wanted.has(sibling.name)) sibling.nudge();
+  }
+
+  #stance(sibling: Sibling, notBeforeMs: number): Promise<Stance> {
+    const known = this.#stances.get(sibling.setId);
+    if (known && known.notBeforeMs >= notBeforeMs) return known.stance;
+    const stance = sibling.stance(notBeforeMs);
+    this.#stances.set(sibling.setId, { notBeforeMs, stance });
+    return stance;
+  }
+}

@@ -1,0 +1,123 @@
+import pTimeout from "p-timeout";
+import type { Repository } from "../git/repositories.ts";
+import { asSyncError, SyncError } from "../model/errors.ts";
+import type { Rendered } from "../model/manifest.ts";
+import type { Commit } from "../model/source.ts";
+import { Renderer } from "../render/renderer.ts";
+import type { SyncSettings } from "../settings/schema.ts";
+
+export interface Loaded {
+  readonly commit: Commit;
+  readonly rendered: Rendered;
+}
+
+/** A commit that could be named, but not fetched or rendered. */
+export class BrokenCommit extends SyncError {
+  readonly commit: Commit;
+
+  constructor(commit: Commit, cause: unknown) {
+    const { reason, message, retry } = asSyncError(cause);
+    super(reason, message, { retry, cause });
+    this.commit = commit;
+  }
+}
+
+const LONGEST_PEEK_MS = 3000;
+
+/** One sync's side of Git: where its ref stands, and what its commits render to. */
+export class Source {
+  readonly repository: Repository;
+  readonly #settings: SyncSettings;
+  readonly #renderer: Renderer;
+  readonly #signal: AbortSignal;
+  #head: string | SyncError | undefined;
+  #polledMs = -1;
+  #last: { readonly id: string; readonly loading: Promise<Loaded> } | undefined;
+
+  constructor(repository: Repository, settings: SyncSettings, signal: AbortSignal) {
+    this.repository = repository;
+    this.#settings = settings;
+    this.#renderer = new Renderer(settings);
+    this.#signal = signal;
+  }
+
+  /** When the listing that gave the head was asked for. */
+  get polledMs(): number {
+    return this.#polledMs;
+  }
+
+  get isFailing(): boolean {
+    return this.#head instanceof SyncError;
+  }
+
+  /** Takes in the result of a poll, unless a later one has come first. True if it is news. */
+  hear(head: string | SyncError, polledMs: number): boolean {
+    if (polledMs < this.#polledMs) return false;
+    const text = (it: string | SyncError | undefined): string | undefined =>
+      it instanceof SyncError ? it.message : it;
+    const isNews = text(head) !== text(this.#head);
+    this.#head = head;
+    this.#polledMs = polledMs;
+    return isNews;
+  }
+
+  async poll(notBeforeMs: number): Promise<boolean> {
+    return this.hear(
+      await this.repository.resolve(this.#settings.ref, notBeforeMs, this.#signal).catch(asSyncError),
+      notBeforeMs,
+    );
+  }
+
+  /** The commit to be at. It moves only with a poll, so that a retry or a repair cannot jump a schedule. */
+  async target(pin: string | undefined): Promise<string> {
+    if (pin !== undefined) return this.#pinned(pin);
+    if (this.#head === undefined) await this.poll(0);
+    if (typeof this.#head !== "string") throw asSyncError(this.#head);
+    return this.#head;
+  }
+
+  /** Where the ref is now, for another sync's sake. It does not move the head, and does not wait long for a sick server. */
+  async peek(pin: string | undefined, notBeforeMs: number): Promise<string> {
+    if (pin !== undefined) return this.#pinned(pin);
+    const resolving = this.repository.resolve(this.#settings.ref, notBeforeMs, this.#signal);
+    return pTimeout(resolving, { milliseconds: this.isFailing ? LONGEST_PEEK_MS / 10 : LONGEST_PEEK_MS });
+  }
+
+  load(id: string, fresh = false): Promise<Loaded> {
+    if (this.#last?.id === id && !fresh) return this.#last.loading;
+    const last = { id, loading: this.#render(id, this.#renderer, fresh) };
+    this.#last = last;
+    last.loading.catch((error: unknown) => {
+      if (asSyncError(error).retry && this.#last === last) this.#last = undefined;
+    });
+    return last.loading;
+  }
+
+  /** Renders an earlier commit, and leaves the caches with the current one. */
+  recall(id: string): Promise<Loaded> {
+    return this.#render(id, new Renderer(this.#settings), false);
+  }
+
+  async texts(id: string): Promise<string[]> {
+    return this.#renderer.texts(await this.repository.open(id, this.#signal));
+  }
+
+  #pinned(pin: string): Promise<string> {
+    if (/^[0-9a-f]{7,40}$/i.test(pin)) return this.repository.resolve(pin, this.#polledMs, this.#signal);
+    throw new SyncError(
+      "RefNotFound",
+      "The annotation setpoint.dev/pin must be a commit id. Correct it, or remove it.",
+    );
+  }
+
+  async #render(id: string, renderer: Renderer, fresh: boolean): Promise<Loaded> {
+    let commit: Commit = { id, subject: "" };
+    try {
+      const snapshot = await this.repository.open(id, this.#signal);
+      commit = snapshot.commit;
+      return { commit, rendered: await renderer.render(snapshot, { fresh }, this.#signal) };
+    } catch (error) {
+      throw new BrokenCommit(commit, error);
+    }
+  }
+}

@@ -1,0 +1,172 @@
+import { Applier } from "../apply/applier.ts";
+import { isSuspended } from "../applyset/marks.ts";
+import { affectsPruning, type Change } from "../applyset/member-index.ts";
+import { Parent } from "../applyset/parent.ts";
+import { Enforcer } from "../drift/enforcer.ts";
+import type { Call } from "../kube/client.ts";
+import type { Priority } from "../kube/throttle.ts";
+import { SyncError } from "../model/errors.ts";
+import type { Rendered } from "../model/manifest.ts";
+import type { Outcome } from "../model/outcome.ts";
+import { isProven } from "../plan/hash.ts";
+import type { SyncSettings } from "../settings/schema.ts";
+import { Reporter } from "../status/reporter.ts";
+import { afterDrift, afterPass, type PassResult } from "../status/transitions.ts";
+import type { OnProgress } from "./apply-step.ts";
+import { originOf } from "./fingerprints.ts";
+import type { SyncParts } from "./parts.ts";
+import { runPass } from "./pass.ts";
+import type { Session } from "./session.ts";
+import { Source } from "./source.ts";
+import { stanceOf } from "./stance.ts";
+
+/** Why a sync asks to be run: `controls` were changed, a member needs a `pass`, a repair `failed`, or there is news to `report`. */
+export type Need = "controls" | "pass" | "failed" | "report";
+
+export interface PassOptions {
+  readonly signal: AbortSignal;
+  readonly priority?: Priority;
+  readonly onProgress?: OnProgress;
+}
+
+/** One sync: its parts wired together, and what it knows between passes. When it runs is for its caller to say. */
+export class Sync implements SyncParts {
+  readonly session: Session;
+  readonly settings: SyncSettings;
+  readonly source: Source;
+  readonly parent: Parent;
+  readonly reporter: Reporter;
+  readonly applier: Applier;
+  readonly enforcer: Enforcer;
+  onNeed: (need: Need) => void = () => undefined;
+  #rendered: Rendered | undefined;
+  #betweenPasses: Outcome[] = [];
+  #repairs = new AbortController();
+
+  constructor(session: Session, settings: SyncSettings) {
+    const { name } = settings;
+    const ledger = (): Map<number, number> => this.reporter.record.ledger;
+    this.session = session;
+    this.settings = settings;
+    this.source = new Source(session.repositories.get(settings.repo), settings, session.signal);
+    this.parent = new Parent(name, session);
+    const { setId } = this.parent;
+    this.reporter = new Reporter({
+      sync: name,
+      origin: originOf(settings),
+      parent: this.parent,
+      events: session.events,
+      onNews: (news) => session.onNews(name, news),
+    });
+    this.applier = new Applier({
+      ...session,
+      setId,
+      policy: settings,
+      ledger,
+      askOwner: (live, sinceMs) => session.siblings.askOwner(live, sinceMs),
+    });
+    this.enforcer = new Enforcer({
+      applier: this.applier,
+      throttle: session.cluster.api.client.throttle,
+      ledger,
+      call: () =>
+        this.isSuspended || this.#repairs.signal.aborted ? undefined : this.#memberCall(this.#repairs.signal),
+      onOutcome: (outcome) => this.#noteBetweenPasses(outcome),
+      onUnsettled: () => this.onNeed("pass"),
+    });
+    this.parent.onChange = (controlsChanged) => this.onNeed(controlsChanged ? "controls" : "report");
+    session.members.subscribe(setId, (change) => this.#notice(change));
+    session.siblings.add({
+      name,
+      setId,
+      stance: (notBeforeMs) => stanceOf(this, notBeforeMs),
+      surrender: (key) => this.enforcer.surrender(key),
+      nudge: () => this.retryIfRefused(),
+    });
+  }
+
+  get isSuspended(): boolean {
+    return isSuspended(this.parent.controls);
+  }
+
+  /** Undefined when it is suspended. Throws when it is aborted, or its status cannot be claimed or saved. */
+  async pass({ signal, priority, onProgress = () => undefined }: PassOptions): Promise<PassResult | undefined> {
+    const { parent, reporter } = this;
+    // Another writer may have moved on from the commit that we last enforced.
+    if (await reporter.open({ signal })) this.enforcer.follow(new Map());
+    const { controls } = parent;
+    const isResync = controls.resync !== undefined && controls.resync !== reporter.report.lastResync;
+    const isRefresh = controls.refresh !== undefined && controls.refresh !== reporter.report.lastRefresh;
+    if (this.isSuspended) {
+      reporter.update((report) => ({ ...report, activity: "suspended", lastRefresh: controls.refresh }));
+      await this.report(priority);
+      return undefined;
+    }
+    if (isResync || isRefresh) await this.source.poll(performance.now());
+
+    const result = await runPass(this, { controls, isResync, onProgress }, { ...this.#memberCall(signal), priority });
+    this.#rendered = result.failure ? undefined : await this.#renderOf(result.commit?.id);
+    const answered = { lastResync: controls.resync ?? reporter.report.lastResync, lastRefresh: controls.refresh };
+    const fresh = [...this.#betweenPasses.splice(0), ...result.outcomes];
+    reporter.update(
+      (report, now) => ({
+        ...afterDrift(afterPass(report, result, now), this.enforcer.standing, fresh, now),
+        ...answered,
+      }),
+      fresh,
+    );
+    await reporter.save({ signal: this.session.signal, priority });
+    return result;
+  }
+
+  /** Saves what has happened between passes, and puts right a status ConfigMap that was edited or deleted. */
+  async report(priority?: Priority): Promise<void> {
+    const fresh = this.#betweenPasses.splice(0);
+    if (this.enforcer.desired.size > 0)
+      this.reporter.update((report, now) => afterDrift(report, this.enforcer.standing, fresh, now), fresh);
+    await this.reporter.save({ signal: this.session.signal, priority });
+  }
+
+  /** Whether the polled commit renders to just what the last pass applied, so that only `revision` has to move. */
+  async isUnaffected(): Promise<boolean> {
+    const before = this.#rendered;
+    if (!before || this.reporter.report.errors.length > 0) return false;
+    return before === (await this.#renderOf(await this.source.target(this.parent.controls.pin).catch(() => undefined)));
+  }
+
+  retryIfRefused(): void {
+    if (this.reporter.report.errors.some(({ reason }) => reason === "OwnedByOther")) this.onNeed("pass");
+  }
+
+  async stopRepairs(): Promise<void> {
+    this.#repairs.abort();
+    await this.enforcer.close();
+  }
+
+  async #renderOf(id: string | undefined): Promise<Rendered | undefined> {
+    return id === undefined ? undefined : (await this.source.load(id).catch(() => undefined))?.rendered;
+  }
+
+  #memberCall(signal: AbortSignal): Call {
+    return { signal, fence: this.#fence };
+  }
+
+  readonly #fence = (): void => {
+    this.parent.fence();
+    if (this.isSuspended) throw new SyncError("WriterBusy", "the sync has been suspended.", { retry: true });
+  };
+
+  #notice(change: Change): void {
+    if (this.enforcer.desired.has(change.key)) return this.enforcer.check(change.key);
+    const isOurs = [change.before, change.after].some((live) => live && isProven(this.parent.setId, live));
+    if (this.#rendered && isOurs && affectsPruning(change)) this.onNeed("pass");
+  }
+
+  #noteBetweenPasses(outcome: Outcome): void {
+    if (outcome.action === "failed") return this.onNeed("failed");
+    if (outcome.action === "repaired") this.#betweenPasses.push(outcome);
+    const { drifted = 0, ignored = 0 } = this.reporter.report.counts;
+    const isNews = outcome.action !== "unchanged" && outcome.action !== "updated";
+    if (isNews || drifted + ignored > 0) this.onNeed("report");
+  }
+}
