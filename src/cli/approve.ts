@@ -1,7 +1,9 @@
 import { askAgent } from "../agent/ask.ts";
+import { refusalOf } from "../applyset/marks.ts";
 import { core } from "../kube/api.ts";
 import { UsageError } from "../model/errors.ts";
 import { ANNOTATION, statusName } from "../model/names.ts";
+import { setIdOf } from "../plan/hash.ts";
 import { reportIn } from "../status/document.ts";
 import { headlineOf } from "../status/headline.ts";
 import { optionalSettings, type Flags } from "./flags.ts";
@@ -13,7 +15,10 @@ export async function approve(name: string, flags: Flags): Promise<void> {
     sayCluster(outside);
     const { api } = outside.cluster;
     const address = core("configmaps", outside.settings.namespace, statusName(name));
-    const report = reportIn(await api.get(address, { signal }));
+    const parent = await api.get(address, { signal });
+    const refusal = parent && refusalOf(parent, setIdOf(address.namespace, address.name));
+    if (refusal) throw refusal;
+    const report = reportIn(parent);
     if (!report) throw new UsageError(`There is no sync "${name}" in the namespace ${address.namespace}.`);
     const { heldId } = report;
     if (heldId === undefined) return say([`${name} has no held prunes.`]);

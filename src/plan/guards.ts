@@ -16,6 +16,8 @@ export type Verdict =
 export interface Surroundings {
   /** The other sync that declares it. */
   readonly declaredBy: ReadonlyMap<string, string>;
+  /** Another sync that may declare it, but whose source cannot be read. */
+  readonly inDoubt?: ReadonlyMap<string, string>;
   /** For a Namespace or CRD, who still uses it. */
   readonly usedBy: ReadonlyMap<string, string>;
   /** What it is to the agent itself. */
@@ -31,6 +33,7 @@ export interface GuardFacts extends Surroundings {
 type Guard = (stale: Live, facts: GuardFacts) => Verdict | undefined;
 
 const GUARDED_KINDS = new Set([NAMESPACE, CRD, "PersistentVolumeClaim", "PersistentVolume"]);
+const PEERS = /^(helm|kustomize-controller|argocd|configsync|kapp)/;
 
 /** The members that Git no longer declares, and that this set provably applied and still owns. */
 export function staleMembers(setId: string, members: Iterable<Live>, declared: { has(key: string): boolean }): Live[] {
@@ -79,6 +82,10 @@ const wantsConfirmation: Guard = ({ markers }) => {
   return policy === "unknown" ? hold(`its ${ANNOTATION.deletionPolicy} is neither abandon nor delete`) : undefined;
 };
 
+/** Adoption takes an earlier deployer's marks away, so these came afterwards: someone is migrating away from us. */
+const deployedByPeer: Guard = ({ tool, managers }) =>
+  tool && managers.some((manager) => PEERS.test(manager)) ? hold(`${tool} deploys it too`) : undefined;
+
 const guardedKind: Guard = (stale, { policy }) => {
   const guarded = GUARDED_KINDS.has(kindId(stale)) || policy.protectKinds.some((kind) => matchesKind(kind, stale));
   return guarded && deletionPolicy(stale.markers) !== "delete"
@@ -96,6 +103,7 @@ const GUARDS = [
   agentsOwn,
   inUse,
   wantsConfirmation,
+  deployedByPeer,
   guardedKind,
 ];
 
@@ -115,6 +123,7 @@ export function judgedAlike(a: Live, b: Live): boolean {
     live.hash,
     live.markers,
     live.controller,
+    live.tool,
     live.terminating,
   ];
   return isEqual(facts(a), facts(b));

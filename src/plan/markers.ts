@@ -28,7 +28,9 @@ export function markersOf(metadata: Json | undefined): Markers {
   const labels = objectAt(metadata, "labels");
   let markers = NONE;
   for (const key of MARKER_KEYS) {
-    const value = annotations[key] ?? labels[key];
+    const [annotation, label] = [annotations[key], labels[key]];
+    // An annotation must not hide a label that says to keep the object.
+    const value = label === "disabled" || label === "abandon" ? label : (annotation ?? label);
     if (typeof value === "string") markers = { ...markers, [key]: value };
   }
   return markers;

@@ -1,5 +1,5 @@
 import type { Policy } from "../model/desired.ts";
-import { formatRef, keyOf } from "../model/identity.ts";
+import { formatRef, keyOf, kindId, type ObjectRef } from "../model/identity.ts";
 import type { Live } from "../model/live.ts";
 import { digest, tagOf } from "./digest.ts";
 import { contains, hold, isContainer, judge, type GuardFacts, type Verdict } from "./guards.ts";
@@ -21,6 +21,8 @@ export interface PruneFacts extends GuardFacts {
   /** Whether some kind could not be listed, so that there may be stale members out of sight. */
   readonly isPartial: boolean;
   readonly applyFailed: boolean;
+  /** The declared objects whose kind the cluster does not serve. */
+  readonly unserved?: readonly ObjectRef[];
   readonly approval: string | undefined;
 }
 
@@ -48,7 +50,8 @@ export function planPrune(stale: readonly Live[], facts: PruneFacts): PrunePlan 
   const lasting = guarded.filter(
     ({ live, verdict }) => verdict.do === "hold" || blanket !== undefined || wasHeld(live),
   );
-  const proposed = facts.applyFailed ? untilApplied(guarded) : guarded;
+  const certain = holdDeletes(guarded, (live) => untilReadable(live, facts));
+  const proposed = facts.applyFailed ? sparingMisspelt(untilApplied(certain), facts) : certain;
   return {
     rulings:
       facts.approval !== undefined && facts.approval === heldIdOf(heldUids(proposed)) ? approve(proposed) : proposed,
@@ -97,12 +100,30 @@ function sparingContents(rulings: readonly Ruling[], { defines }: PruneFacts): R
   });
 }
 
+function untilReadable(live: Live, { inDoubt }: PruneFacts): string | undefined {
+  const sync = inDoubt?.get(keyOf(live));
+  return sync && `it may have moved to the sync ${sync}, whose source cannot be read`;
+}
+
 /** Listed as held, since a stale member may have the very port or host name that its replacement was refused for. */
 function untilApplied(rulings: readonly Ruling[]): Ruling[] {
   const reason = "nothing is pruned until every object applies";
   return holdDeletes(rulings, () => reason).map((ruling) =>
     ruling.verdict.do === "release" ? { live: ruling.live, verdict: { do: "leave", reason } } : ruling,
   );
+}
+
+/** With a typo in `apiVersion` or `kind`, the running object looks stale, and deleting it would free nothing. */
+function sparingMisspelt(rulings: readonly Ruling[], { unserved = [] }: PruneFacts): Ruling[] {
+  const byPlace = new Map(
+    unserved.flatMap((ref) => [`${ref.namespace}/${ref.name}`, `/${ref.name}`].map((place) => [place, ref] as const)),
+  );
+  return rulings.map(({ live, verdict }) => {
+    const twin = byPlace.get(`${live.namespace}/${live.name}`);
+    if (!twin || verdict.do !== "hold") return { live, verdict };
+    const reason = `Git declares its name as ${kindId(twin)}, which the cluster does not serve`;
+    return { live, verdict: { do: "hold", reason, approvable: false } };
+  });
 }
 
 function approve(rulings: readonly Ruling[]): Ruling[] {

@@ -15,12 +15,15 @@ export interface Declaration {
   readonly refs: ReadonlyMap<string, ObjectRef>;
   /** The files of a commit that does not render. It may declare whatever they mention. */
   readonly brokenTexts: readonly string[];
+  /** Set when not even its files can be had. It may then declare anything where it is known to deploy. */
+  readonly unread?: { readonly namespaces: readonly string[]; readonly unreachableRepo?: string };
 }
 
 export interface Neighbourhood {
   readonly cluster: Cluster;
   readonly namespace: string;
   readonly own: Declaration;
+  readonly repo?: string;
   readonly siblings: readonly Declaration[];
   /** Every other sync with a status in our namespace, including those of other agents. */
   readonly others: readonly KnownSync[];
@@ -35,15 +38,33 @@ export async function survey(stale: readonly Live[], around: Neighbourhood, call
     const user = userOf(container, defines, around);
     return user ? [[keyOf(container), user] as const] : [];
   });
-  return { defines, ownPart, usedBy: new Map(users), declaredBy: declarers(stale, around.siblings) };
+  const mayDeclare = ({ unread }: Declaration, { namespace }: Live): boolean =>
+    unread !== undefined &&
+    (namespace === "" ||
+      unread.namespaces.includes(namespace) ||
+      // We have just read this repository, so the failure is a passing one, and the same commit may have moved anything.
+      (around.repo !== undefined && unread.unreachableRepo === around.repo));
+  return {
+    defines,
+    ownPart,
+    usedBy: new Map(users),
+    declaredBy: firstSibling(stale, around.siblings, declares),
+    inDoubt: firstSibling(stale, around.siblings, mayDeclare),
+  };
 }
 
-function declarers(stale: readonly Live[], siblings: readonly Declaration[]): Map<string, string> {
+function declares({ refs, brokenTexts }: Declaration, live: Live): boolean {
+  return refs.has(keyOf(live)) || brokenTexts.some((text) => text.includes(live.name) && text.includes(live.kind));
+}
+
+function firstSibling(
+  stale: readonly Live[],
+  siblings: readonly Declaration[],
+  matches: (sibling: Declaration, live: Live) => boolean,
+): Map<string, string> {
   const pairs = stale.flatMap((live) => {
-    const key = keyOf(live);
-    const mentions = (text: string): boolean => text.includes(live.name) && text.includes(live.kind);
-    const declarer = siblings.find(({ refs, brokenTexts }) => refs.has(key) || brokenTexts.some(mentions));
-    return declarer ? [[key, declarer.sync] as const] : [];
+    const sibling = siblings.find((it) => matches(it, live));
+    return sibling ? [[keyOf(live), sibling.sync] as const] : [];
   });
   return new Map(pairs);
 }

@@ -1,5 +1,6 @@
 import type { Blind } from "../applyset/observe.ts";
 import type { Call } from "../kube/client.ts";
+import { kindId } from "../model/identity.ts";
 import type { Live } from "../model/live.ts";
 import type { Rendered } from "../model/manifest.ts";
 import type { Outcome } from "../model/outcome.ts";
@@ -60,12 +61,16 @@ async function plan(parts: SyncParts, stale: readonly Live[], options: PruneOpti
   const notBeforeMs = Math.max(source.polledMs, performance.now() - OLDEST_LISTING_MS);
   const around = {
     ...session,
+    repo: settings.repo,
     own: { sync: settings.name, refs: enforcer.desired, brokenTexts: [] },
     siblings: isAny ? await siblings.declarations(parent.setId, notBeforeMs) : [],
     others: isAny ? siblings.othersInCluster(parent.setId) : [],
   };
   const surroundings = await survey(stale, around, call);
-  siblings.nudge(surroundings.declaredBy.values());
+  const awaited = new Set([...surroundings.declaredBy.values(), ...(surroundings.inDoubt?.values() ?? [])]);
+  siblings.nudge(awaited);
+  for (const { sync, isRendered } of around.siblings)
+    if (!isRendered && awaited.has(sync)) void siblings.wakeWhenRendered(parent.setId, sync, session.signal);
   return planPrune(stale, {
     ...surroundings,
     policy: settings,
@@ -74,6 +79,9 @@ async function plan(parts: SyncParts, stale: readonly Live[], options: PruneOpti
     suspicion: isAny ? await suspicionOf(parts, options.rendered) : undefined,
     isPartial: options.blind.size > 0,
     applyFailed: options.applyFailed,
+    unserved: options.applyFailed
+      ? [...enforcer.desired.values()].filter((it) => !session.cluster.discovery.kind(kindId(it)))
+      : [],
     approval: options.approval,
   });
 }

@@ -1,13 +1,16 @@
+import { setTimeout as sleep } from "node:timers/promises";
 import { LRUCache } from "lru-cache";
 import type { OtherSet } from "../apply/refusal.ts";
 import type { KnownSync, Parents } from "../applyset/parents.ts";
 import { keyOf } from "../model/identity.ts";
 import type { Live } from "../model/live.ts";
+import { backoffMs } from "../plan/backoff.ts";
 import type { Declaration } from "../prune/surroundings.ts";
 
 export interface Stance extends Declaration {
   /** False when it is suspended, or its newest commit cannot be read. */
   readonly mayYield: boolean;
+  readonly isRendered: boolean;
 }
 
 /** What one sync may ask of another in the same settings. */
@@ -18,12 +21,14 @@ export interface Sibling {
   stance(notBeforeMs: number): Promise<Stance>;
   surrender(key: string): void;
   nudge(): void;
+  wake(): void;
 }
 
 /** Lets objects move between syncs with no deletion, whichever of the two runs first. */
 export class Siblings {
   readonly #parents: Parents;
   readonly #bySetId = new Map<string, Sibling>();
+  readonly #waits = new Set<string>();
   readonly #stances = new LRUCache<string, { notBeforeMs: number; stance: Promise<Stance> }>({
     ttl: 5000,
     ttlAutopurge: true,
@@ -46,7 +51,7 @@ export class Siblings {
     return this.#parents.known.filter((it) => it.setId !== setId);
   }
 
-  declarations(setId: string, notBeforeMs: number): Promise<Declaration[]> {
+  declarations(setId: string, notBeforeMs: number): Promise<Stance[]> {
     const others = [...this.#bySetId.values()].filter((it) => it.setId !== setId);
     return Promise.all(others.map((it) => this.#stance(it, notBeforeMs)));
   }
@@ -65,6 +70,20 @@ export class Siblings {
   nudge(names: Iterable<string>): void {
     const wanted = new Set(names);
     if (wanted.size > 0) for (const sibling of this.#bySetId.values()) if (wanted.has(sibling.name)) sibling.nudge();
+  }
+
+  /** Gives the set another pass once the named sync, on which one of its prunes waits, renders again. */
+  async wakeWhenRendered(setId: string, name: string, signal: AbortSignal): Promise<void> {
+    const awaited = [...this.#bySetId.values()].find((it) => it.name === name);
+    const wait = `${setId} ${name}`;
+    if (!awaited || this.#waits.has(wait)) return;
+    this.#waits.add(wait);
+    for (let looks = 1; !signal.aborted; looks++) {
+      await sleep(backoffMs(looks, 500, 60_000, Math.random()), undefined, { signal }).catch(() => undefined);
+      if (!signal.aborted && (await this.#stance(awaited, performance.now())).isRendered) break;
+    }
+    this.#waits.delete(wait);
+    this.#bySetId.get(setId)?.wake();
   }
 
   #stance(sibling: Sibling, notBeforeMs: number): Promise<Stance> {

@@ -1,29 +1,50 @@
-import { isSuspended } from "../applyset/marks.ts";
+import { isSuspended, markedScope } from "../applyset/marks.ts";
+import { asSyncError, type FailureReason } from "../model/errors.ts";
 import { keyOf } from "../model/identity.ts";
-import type { Rendered } from "../model/manifest.ts";
 import { locator } from "../plan/placement.ts";
 import type { SyncParts } from "./parts.ts";
 import type { Stance } from "./siblings.ts";
+import type { Loaded } from "./source.ts";
 
-/** What a sync declares now. If its newest commit cannot be read: what it last declared, and what that commit's files say. */
-export async function stanceOf(
-  { session, settings, source, parent, enforcer }: SyncParts,
-  notBeforeMs: number,
-): Promise<Stance> {
-  const refsOf = ({ manifests }: Rendered): Stance["refs"] => {
-    const locate = locator(manifests, session.cluster.discovery.kind, settings.targetNamespace);
-    return new Map(manifests.map(locate).map((ref) => [keyOf(ref), ref]));
+const OUTAGES = new Set<FailureReason>(["RepoUnreachable", "RepoAuthFailed", "CacheUnusable", "InternalError"]);
+
+/** What a sync declares now. A pinned one will go on to its ref's tip, so what that declares is its own as well. */
+export async function stanceOf(parts: SyncParts, notBeforeMs: number): Promise<Stance> {
+  await parts.parent.ready().catch(() => undefined);
+  const { pin } = parts.parent.controls;
+  const current = await stanceAt(parts, pin, notBeforeMs, (id) => parts.source.load(id));
+  if (pin === undefined) return current;
+  const tip = await stanceAt(parts, undefined, notBeforeMs, (id) => parts.source.recall(id));
+  return {
+    ...tip,
+    ...current,
+    refs: new Map([...tip.refs, ...current.refs]),
+    brokenTexts: [...tip.brokenTexts, ...current.brokenTexts],
+    isRendered: tip.isRendered && current.isRendered,
   };
-  await parent.ready().catch(() => undefined);
-  const id = await source.peek(parent.controls.pin, notBeforeMs).catch(() => undefined);
-  const loaded = id === undefined ? undefined : await source.load(id).catch(() => undefined);
-  if (loaded)
-    return {
-      sync: settings.name,
-      refs: refsOf(loaded.rendered),
-      brokenTexts: [],
-      mayYield: !isSuspended(parent.controls),
-    };
-  const brokenTexts = id === undefined ? [] : await source.texts(id).catch(() => []);
-  return { sync: settings.name, refs: enforcer.desired, brokenTexts, mayYield: false };
+}
+
+/** If the commit does not render: what the sync last declared, and what that commit's files say. */
+async function stanceAt(
+  { session, settings, source, parent, enforcer }: SyncParts,
+  pin: string | undefined,
+  notBeforeMs: number,
+  load: (id: string) => Promise<Loaded>,
+): Promise<Stance> {
+  const last = { sync: settings.name, refs: enforcer.desired, brokenTexts: [], mayYield: false, isRendered: false };
+  const namespaces = [settings.targetNamespace, ...markedScope(parent.stored).namespaces];
+  try {
+    const id = await source.peek(pin, notBeforeMs);
+    const manifests = (await load(id).catch(() => undefined))?.rendered.manifests;
+    if (!manifests) {
+      const brokenTexts = await source.texts(id);
+      return brokenTexts.length > 0 ? { ...last, brokenTexts } : { ...last, unread: { namespaces } };
+    }
+    const locate = locator(manifests, session.cluster.discovery.kind, settings.targetNamespace);
+    const refs = new Map(manifests.map(locate).map((ref) => [keyOf(ref), ref]));
+    return { ...last, refs, mayYield: !isSuspended(parent.controls), isRendered: true };
+  } catch (error) {
+    const isOutage = OUTAGES.has(asSyncError(error).reason);
+    return { ...last, unread: { namespaces, ...(isOutage && { unreachableRepo: settings.repo }) } };
+  }
 }

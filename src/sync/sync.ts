@@ -82,6 +82,7 @@ export class Sync implements SyncParts {
       stance: (notBeforeMs) => stanceOf(this, notBeforeMs),
       surrender: (key) => this.enforcer.surrender(key),
       nudge: () => this.retryIfRefused(),
+      wake: () => this.onNeed("pass"),
     });
   }
 
