@@ -120,6 +120,7 @@ export class Members {
   #feed({ feeds }: KindFeeds, kind: KindInfo, namespace: string): Feed<Live> {
     const { api, discovery } = this.#cluster;
     const id = kindId(kind);
+    let isFollowed = false;
     const feed =
       feeds.get(namespace) ??
       new Feed(api, {
@@ -130,8 +131,12 @@ export class Members {
           return collectionOf(discovery.kind(id) ?? kind, namespace);
         },
         keep: (item) => summarise(item, kind),
-        onList: (items, version) =>
-          this.index.replace(id, namespace, items, version).forEach((change) => this.#tell(change)),
+        onList: (items, version) => {
+          const changes = this.index.replace(id, namespace, items, version);
+          // A first listing is news to nobody: the pass that asked for it goes on to plan every member.
+          if (isFollowed) for (const change of changes) this.#tell(change);
+          isFollowed = this.#watch;
+        },
         onEvent: this.#watch ? (object, isGone) => this.#hear(kind, object, isGone) : undefined,
       });
     feeds.set(namespace, feed);

@@ -1,0 +1,156 @@
+import { mkdirSync, readFileSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { range } from "es-toolkit";
+import { vi } from "vitest";
+import { core } from "../../src/kube/api.ts";
+import { connect } from "../../src/kube/cluster.ts";
+import { expect, isolatedTest, test } from "../harness/fixtures.ts";
+import { configMap, roleBinding } from "../harness/objects.ts";
+
+const many = (amount, data = { key: "value" }) => range(amount).map((n) => configMap(`c${n}`, data));
+const valueOf = async (cluster, name = "a") => (await cluster.get(configMap(name)))?.data.key;
+
+test("logs in with a client certificate", async ({ repo, setpoint, controlPlane, user }) => {
+  setpoint.env.KUBECONFIG = controlPlane.kubeconfig(await controlPlane.clientCertificate(user));
+  await repo.commit({ "a.yaml": configMap("a") });
+  expect((await setpoint.sync()).code).toBe(0);
+});
+
+test("starts an exec plugin once for many requests", async ({ repo, setpoint, controlPlane, user }) => {
+  const calls = join(setpoint.home, "calls");
+  const apiVersion = "client.authentication.k8s.io/v1";
+  const credential = JSON.stringify({
+    apiVersion,
+    kind: "ExecCredential",
+    status: { token: controlPlane.token(user) },
+  });
+  const args = ["-c", `echo "$KUBERNETES_EXEC_INFO" >> ${calls}; echo '${credential}'`];
+  setpoint.env.KUBECONFIG = controlPlane.kubeconfig({
+    exec: { apiVersion, command: "sh", args, interactiveMode: "Never" },
+  });
+  await repo.commit({ "a.yaml": many(30) });
+  expect((await setpoint.sync()).code).toBe(0);
+  expect(JSON.parse(readFileSync(calls, "utf8"))).toMatchObject({ apiVersion, kind: "ExecCredential" });
+});
+
+test("re-reads a token file once the server refuses the old token", async ({ repo, setpoint, controlPlane, user }) => {
+  const tokenFile = join(setpoint.home, "token");
+  writeFileSync(tokenFile, "expired-token\n");
+  setpoint.env.KUBECONFIG = controlPlane.kubeconfig({ tokenFile });
+  const commit = await repo.commit({ "a.yaml": configMap("a") });
+  const agent = await setpoint.start();
+  await expect.poll(() => agent.logs().map(({ reason }) => reason)).toContain("ClusterAuthFailed");
+  writeFileSync(tokenFile, `${controlPlane.token(user)}\r\n`);
+  await setpoint.reaches(commit);
+  expect(setpoint.output()).not.toContain("expired-token");
+});
+
+test("uses the pod's account when there is no kubeconfig", async ({ setpoint, controlPlane, user, onTestFinished }) => {
+  const folder = join(setpoint.home, "var/run/secrets/kubernetes.io/serviceaccount");
+  mkdirSync(folder, { recursive: true });
+  writeFileSync(join(folder, "token"), controlPlane.token(user));
+  writeFileSync(join(folder, "ca.crt"), controlPlane.ca);
+  vi.stubEnv("KUBECONFIG", join(setpoint.home, "absent"));
+  vi.stubEnv("KUBERNETES_SERVICE_HOST", "127.0.0.1");
+  vi.stubEnv("KUBERNETES_SERVICE_PORT", new URL(controlPlane.url).port);
+  onTestFinished(() => void vi.unstubAllEnvs());
+  const pod = connect({ root: setpoint.home });
+  const call = { signal: new AbortController().signal };
+  expect(await pod.api.get(core("namespaces", "", "default"), call)).toMatchObject({ kind: "Namespace" });
+  expect((await pod.self(call)).username).toBe(user);
+  pod.close();
+});
+
+test("finds the cluster as kubectl does, and says when there is none", async ({
+  repo,
+  setpoint,
+  controlPlane,
+  user,
+}) => {
+  await repo.commit({ "a.yaml": configMap("a") });
+  const dead = controlPlane.kubeconfig(user, { server: "https://127.0.0.1:1" });
+  setpoint.env.KUBECONFIG = ["/no/such/file", controlPlane.kubeconfig(user), dead].join(":");
+  expect((await setpoint.sync()).code).toBe(0);
+  expect(await setpoint.sync("--kubeconfig", dead)).toMatchObject({
+    code: 1,
+    stdout: expect.stringMatching(/Cannot reach the cluster at https:\/\/127.0.0.1:1 [^]*Failed/),
+  });
+  expect(await setpoint.sync("--context", "prod")).toMatchObject({
+    code: 2,
+    stderr: expect.stringContaining('no context "prod"'),
+  });
+  delete setpoint.env.KUBECONFIG;
+  expect(await setpoint.sync()).toMatchObject({ code: 2, stderr: expect.stringContaining("No cluster found") });
+});
+
+test("works with rights in two namespaces only", async ({ repo, cluster, setpoint, controlPlane, ns }) => {
+  const guest = controlPlane.claimGuest();
+  for (const namespace of [ns, setpoint.namespace])
+    await cluster.create(roleBinding("agent", "cluster-admin", { kind: "User", name: guest }, { namespace }));
+  setpoint.env.KUBECONFIG = controlPlane.kubeconfig(guest);
+  await setpoint.start();
+  await setpoint.reaches(await repo.commit({ "a.yaml": configMap("a"), "b.yaml": configMap("b") }));
+  await cluster.delete(configMap("a"));
+  await expect.poll(() => valueOf(cluster)).toBe("value");
+  await setpoint.reaches(await repo.commit({ "b.yaml": null }));
+  expect(await cluster.get(configMap("b"))).toBeUndefined();
+});
+
+test("waits as long as a 429 asks, and then sends fewer at once", async ({ repo, setpoint, proxy }) => {
+  await repo.commit({ "a.yaml": many(60) });
+  const refusedAt = new Map();
+  const pauses = [];
+  let [inFlight, mostAfterwards] = [0, 0];
+  proxy.intercept(async ({ method, path, respond, forward }) => {
+    if (method !== "PATCH" || !/\/c\d+$/.test(path)) return;
+    if (refusedAt.size < 24 && !refusedAt.has(path)) {
+      refusedAt.set(path, performance.now());
+      return respond(429, "slow down", { "Retry-After": "1" });
+    }
+    if (refusedAt.has(path)) pauses.push(performance.now() - refusedAt.get(path));
+    mostAfterwards = Math.max(mostAfterwards, ++inFlight);
+    await forward();
+    inFlight--;
+  });
+  expect((await setpoint.sync()).code).toBe(0);
+  expect(Math.min(...pauses)).toBeGreaterThan(990);
+  expect(mostAfterwards).toBeLessThan(16);
+});
+
+test.for(["cutWatches", "expireWatches"])(
+  "misses no drift after %s",
+  async (fault, { repo, cluster, setpoint, proxy }) => {
+    await setpoint.start();
+    await setpoint.reaches(await repo.commit({ "a.yaml": [configMap("a"), configMap("b")] }));
+    await expect.poll(proxy.openWatches).toBe(2);
+    proxy.silenceWatches();
+    await cluster.patch(configMap("a"), { data: { key: "edited" } });
+    await cluster.delete(configMap("b"));
+    proxy[fault]();
+    await expect
+      .poll(async () => [await valueOf(cluster, "a"), await valueOf(cluster, "b")])
+      .toEqual(["value", "value"]);
+  },
+);
+
+test("notices a silent watch when its own write does not come back", async ({ repo, cluster, setpoint, proxy }) => {
+  await setpoint.start();
+  await setpoint.reaches(await repo.commit({ "a.yaml": configMap("a") }));
+  await expect.poll(proxy.openWatches).toBe(2);
+  proxy.silenceWatches();
+  await cluster.patch(configMap("a"), { data: { key: "edited" } });
+  await setpoint.reaches(await repo.commit({ "b.yaml": configMap("b") }));
+  await expect.poll(() => valueOf(cluster)).toBe("value");
+});
+
+isolatedTest("carries on after the API server restarts", async ({ repo, cluster, setpoint, controlPlane }) => {
+  await setpoint.start();
+  await setpoint.reaches(await repo.commit({ "a.yaml": configMap("a") }));
+  let commit;
+  await controlPlane.restartApiServer(async () => {
+    commit = await repo.commit({ "b.yaml": configMap("b") });
+  });
+  await cluster.delete(configMap("a"));
+  await expect.poll(() => valueOf(cluster)).toBe("value");
+  await setpoint.reaches(commit);
+});
