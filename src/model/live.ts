@@ -23,6 +23,7 @@ export interface Live extends ObjectRef {
   /** The other field managers, but for those of subresources. */
   readonly managers: readonly string[];
   readonly ownsReplicas: boolean;
+  readonly hasFinalizers: boolean;
   readonly terminating: { readonly sinceMs: number; readonly finalizers: readonly string[] } | undefined;
 }
 

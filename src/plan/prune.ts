@@ -3,6 +3,7 @@ import { formatRef, keyOf, kindId, type ObjectRef } from "../model/identity.ts";
 import type { Live } from "../model/live.ts";
 import { digest, tagOf } from "./digest.ts";
 import { contains, hold, isContainer, judge, type GuardFacts, type Verdict } from "./guards.ts";
+import { isCustomResource } from "./leaving.ts";
 
 export interface Holds {
   /** Tags of the stale members that need approval, whatever later commits do. */
@@ -14,6 +15,8 @@ export interface Holds {
 export interface PruneFacts extends GuardFacts {
   readonly policy: Pick<Policy, "prune" | "protectKinds" | "pruneLimit">;
   readonly holds: Holds;
+  /** Tags of the members whose deletion was decided or approved, and only waits for others to go first. */
+  readonly waiting?: ReadonlySet<number>;
   /** How many members there were before this commit. */
   readonly memberCount: number;
   /** A reason to think that the members dropped out by mistake. */
@@ -39,12 +42,15 @@ export interface PrunePlan {
 const ALWAYS_ALLOWED = 10;
 
 export function planPrune(stale: readonly Live[], facts: PruneFacts): PrunePlan {
-  const wasHeld = (live: Live): boolean => facts.holds.tags.has(tagOf(keyOf(live)));
+  const wasHeld = (live: Live): boolean => facts.holds.tags.has(tagOf(keyOf(live))) && !isWaiting(live, facts);
   const judged = stale.map((live) => ({ live, verdict: judge(live, facts) }));
   const remembered = holdDeletes(judged, (live) => (wasHeld(live) ? facts.holds.because : undefined));
   const blanket = facts.suspicion ?? overLimit(remembered, facts);
   const guarded = sparingContents(
-    holdDeletes(remembered, () => blanket),
+    sparingOperators(
+      holdDeletes(remembered, () => blanket),
+      wasHeld,
+    ),
     facts,
   );
   const lasting = guarded.filter(
@@ -71,13 +77,27 @@ function holdDeletes(rulings: readonly Ruling[], reasonFor: (live: Live) => stri
   });
 }
 
-function overLimit(rulings: readonly Ruling[], { memberCount, policy }: PruneFacts): string | undefined {
-  const deletes = rulings.filter(({ verdict }) => verdict.do === "delete").length;
+function isWaiting(live: Live, { waiting }: PruneFacts): boolean {
+  return waiting?.has(tagOf(keyOf(live))) ?? false;
+}
+
+function overLimit(rulings: readonly Ruling[], facts: PruneFacts): string | undefined {
+  const { memberCount, policy } = facts;
+  const deletes = rulings.filter(({ live, verdict }) => verdict.do === "delete" && !isWaiting(live, facts)).length;
   const members = Math.max(memberCount, deletes);
   const isOver = deletes > ALWAYS_ALLOWED && deletes * 100 > members * Number.parseFloat(policy.pruneLimit);
   return isOver
     ? `${deletes} of ${members} members left at once, more than pruneLimit (${policy.pruneLimit})`
     : undefined;
+}
+
+/** What leaves with a held custom resource may be the operator without which its finalizers would never clear. */
+function sparingOperators(rulings: readonly Ruling[], wasHeld: (live: Live) => boolean): Ruling[] {
+  const resource = rulings.find(
+    ({ live, verdict }) => verdict.do === "hold" && live.hasFinalizers && isCustomResource(live) && !wasHeld(live),
+  )?.live;
+  const reason = resource && `it left together with ${formatRef(resource)}, whose finalizers may need it`;
+  return holdDeletes(rulings, (live) => (isCustomResource(live) ? undefined : reason));
 }
 
 /** A Namespace or CRD would take along the members that the guards have just spared. */
@@ -100,7 +120,8 @@ function sparingContents(rulings: readonly Ruling[], { defines }: PruneFacts): R
   });
 }
 
-function untilReadable(live: Live, { inDoubt }: PruneFacts): string | undefined {
+function untilReadable(live: Live, { inDoubt, isPartial }: PruneFacts): string | undefined {
+  if (isPartial && isContainer(live)) return "it may take along members of a kind that cannot be listed";
   const sync = inDoubt?.get(keyOf(live));
   return sync && `it may have moved to the sync ${sync}, whose source cannot be read`;
 }

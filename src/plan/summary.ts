@@ -37,6 +37,7 @@ export function summarise(object: JsonObject, kind: KindInfo): Live {
     ownsHash: ours.some((entry) => valueAt(fieldsOf(entry), ...HASH_PATH) !== undefined),
     managers: managers.length > 0 ? managers : NO_KEYS,
     ownsReplicas: valueAt(applied, "f:spec", "f:replicas") !== undefined,
+    hasFinalizers: listAt(metadata, "finalizers").length > 0,
     terminating: terminationOf(metadata),
   };
 }

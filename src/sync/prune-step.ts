@@ -14,6 +14,7 @@ import { coverage } from "./fingerprints.ts";
 import type { SyncParts } from "./parts.ts";
 
 export interface PruneOptions {
+  readonly commitId: string;
   readonly rendered: Rendered;
   readonly blind: Blind;
   readonly applyFailed: boolean;
@@ -56,14 +57,15 @@ export async function pruneStep(parts: SyncParts, options: PruneOptions, call: C
 async function plan(parts: SyncParts, stale: readonly Live[], options: PruneOptions, call: Call): Promise<PrunePlan> {
   const { session, settings, source, parent, reporter, enforcer } = parts;
   const { siblings } = session;
-  const { holds, memberCount } = reporter.record;
+  const { holds, waiting, memberCount } = reporter.record;
   const isAny = stale.length > 0;
   const notBeforeMs = Math.max(source.polledMs, performance.now() - OLDEST_LISTING_MS);
+  const basis = { repo: settings.repo, ref: settings.ref, commitId: options.commitId };
   const around = {
     ...session,
     repo: settings.repo,
     own: { sync: settings.name, refs: enforcer.desired, brokenTexts: [] },
-    siblings: isAny ? await siblings.declarations(parent.setId, notBeforeMs) : [],
+    siblings: isAny ? await siblings.declarations(parent.setId, notBeforeMs, basis) : [],
     others: isAny ? siblings.othersInCluster(parent.setId) : [],
   };
   const surroundings = await survey(stale, around, call);
@@ -75,6 +77,7 @@ async function plan(parts: SyncParts, stale: readonly Live[], options: PruneOpti
     ...surroundings,
     policy: settings,
     holds,
+    waiting,
     memberCount,
     suspicion: isAny ? await suspicionOf(parts, options.rendered) : undefined,
     isPartial: options.blind.size > 0,

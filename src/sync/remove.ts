@@ -111,6 +111,7 @@ async function planRemoval(
     ...(await survey(members, around, call)),
     policy: { prune: true, pruneLimit: record.pruneLimit, protectKinds: record.protectKinds },
     holds: record.holds,
+    waiting: record.waiting,
     memberCount: members.length,
     suspicion: undefined,
     isPartial: false,
