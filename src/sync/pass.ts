@@ -78,7 +78,8 @@ async function carryOut(
   try {
     const { outcomes, blind } = await applyStep(parts, request, call);
     const applyFailed = outcomes.some(({ action }) => action === "failed");
-    const pruned = await pruneStep(parts, { rendered, blind, applyFailed, approval: request.controls.approval }, call);
+    const { approval } = request.controls;
+    const pruned = await pruneStep(parts, { commitId: commit.id, rendered, blind, applyFailed, approval }, call);
     return {
       commit,
       failure: undefined,

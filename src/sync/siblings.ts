@@ -11,6 +11,15 @@ export interface Stance extends Declaration {
   /** False when it is suspended, or its newest commit cannot be read. */
   readonly mayYield: boolean;
   readonly isRendered: boolean;
+  /** Absent when the ref could not be read. */
+  readonly commitId?: string;
+}
+
+/** The commit that a pass works from. */
+export interface Basis {
+  readonly repo: string;
+  readonly ref: string | undefined;
+  readonly commitId: string;
 }
 
 /** What one sync may ask of another in the same settings. */
@@ -19,6 +28,8 @@ export interface Sibling {
   readonly setId: string;
   /** What it declares, by a look at Git no older than `notBeforeMs`. */
   stance(notBeforeMs: number): Promise<Stance>;
+  /** `stance`, with what it declares in that commit too, if it follows the same ref. */
+  stanceSince(basis: Basis, stance: Stance): Promise<Stance>;
   surrender(key: string): void;
   nudge(): void;
   wake(): void;
@@ -51,9 +62,14 @@ export class Siblings {
     return this.#parents.known.filter((it) => it.setId !== setId);
   }
 
-  declarations(setId: string, notBeforeMs: number): Promise<Stance[]> {
+  declarations(setId: string, notBeforeMs: number, basis?: Basis): Promise<Stance[]> {
     const others = [...this.#bySetId.values()].filter((it) => it.setId !== setId);
-    return Promise.all(others.map((it) => this.#stance(it, notBeforeMs)));
+    return Promise.all(
+      others.map(async (it) => {
+        const stance = await this.#stance(it, notBeforeMs);
+        return basis ? it.stanceSince(basis, stance) : stance;
+      }),
+    );
   }
 
   async askOwner(live: Live, notBeforeMs: number): Promise<OtherSet> {

@@ -3,7 +3,7 @@ import { asSyncError, type FailureReason } from "../model/errors.ts";
 import { keyOf } from "../model/identity.ts";
 import { locator } from "../plan/placement.ts";
 import type { SyncParts } from "./parts.ts";
-import type { Stance } from "./siblings.ts";
+import type { Basis, Stance } from "./siblings.ts";
 import type { Loaded } from "./source.ts";
 
 const OUTAGES = new Set<FailureReason>(["RepoUnreachable", "RepoAuthFailed", "CacheUnusable", "InternalError"]);
@@ -24,6 +24,14 @@ export async function stanceOf(parts: SyncParts, notBeforeMs: number): Promise<S
   };
 }
 
+/** Judged by two commits, an object that moved to this sync in one and back in the next would seem to be nobody's. */
+export async function stanceSince(parts: SyncParts, { repo, ref, commitId }: Basis, now: Stance): Promise<Stance> {
+  const { settings, source } = parts;
+  if (settings.repo !== repo || settings.ref !== ref || (now.commitId ?? commitId) === commitId) return now;
+  const then = await stanceAt(parts, commitId, 0, (id) => source.recall(id));
+  return { ...now, refs: new Map([...then.refs, ...now.refs]), brokenTexts: [...then.brokenTexts, ...now.brokenTexts] };
+}
+
 /** If the commit does not render: what the sync last declared, and what that commit's files say. */
 async function stanceAt(
   { session, settings, source, parent, enforcer }: SyncParts,
@@ -38,11 +46,11 @@ async function stanceAt(
     const manifests = (await load(id).catch(() => undefined))?.rendered.manifests;
     if (!manifests) {
       const brokenTexts = await source.texts(id);
-      return brokenTexts.length > 0 ? { ...last, brokenTexts } : { ...last, unread: { namespaces } };
+      return { ...last, commitId: id, ...(brokenTexts.length > 0 ? { brokenTexts } : { unread: { namespaces } }) };
     }
     const locate = locator(manifests, session.cluster.discovery.kind, settings.targetNamespace);
     const refs = new Map(manifests.map(locate).map((ref) => [keyOf(ref), ref]));
-    return { ...last, refs, mayYield: !isSuspended(parent.controls), isRendered: true };
+    return { ...last, commitId: id, refs, mayYield: !isSuspended(parent.controls), isRendered: true };
   } catch (error) {
     const isOutage = OUTAGES.has(asSyncError(error).reason);
     return { ...last, unread: { namespaces, ...(isOutage && { unreachableRepo: settings.repo }) } };

@@ -18,7 +18,7 @@ import type { SyncParts } from "./parts.ts";
 import { runPass } from "./pass.ts";
 import type { Session } from "./session.ts";
 import { Source } from "./source.ts";
-import { stanceOf } from "./stance.ts";
+import { stanceOf, stanceSince } from "./stance.ts";
 
 /** Why a sync asks to be run: `controls` were changed, a member needs a `pass`, a repair `failed`, or there is news to `report`. */
 export type Need = "controls" | "pass" | "failed" | "report";
@@ -80,6 +80,7 @@ export class Sync implements SyncParts {
       name,
       setId,
       stance: (notBeforeMs) => stanceOf(this, notBeforeMs),
+      stanceSince: (basis, stance) => stanceSince(this, basis, stance),
       surrender: (key) => this.enforcer.surrender(key),
       nudge: () => this.retryIfRefused(),
       wake: () => this.onNeed("pass"),
