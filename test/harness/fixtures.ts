@@ -25,7 +25,7 @@ interface Fixtures {
   proxy: ApiProxy;
 }
 
-function builtCommand() {
+export function builtCommand() {
   const build = inject("build");
   if ("error" in build) throw new Error(build.error);
   return build.command;

@@ -7,8 +7,11 @@ import { gitEnv, initRepo } from "./repo.ts";
 
 export { type Changes, type Repo, submodule, symlink } from "./repo.ts";
 
-/** `down` resets each connection, `hang` never answers, `cut` lists refs but breaks off half-way through a pack. */
-export type GitFault = "down" | "hang" | "cut";
+/**
+ * `down` resets each connection and `hang` never answers. The others list refs, but half-way through a pack
+ * `cut` breaks off and `stall` goes silent.
+ */
+export type GitFault = "down" | "hang" | "cut" | "stall";
 
 export interface GitAuth {
   username: string;
@@ -82,9 +85,12 @@ export async function startGitServer(options: { auth?: GitAuth } = {}) {
     const { status, headers, body } = await askGit(root, request, question);
     Object.assign(entry, { kind: kindOf(request, question), status, responseBytes: body.length });
     response.writeHead(status, headers);
-    const packStart = fault === "cut" ? body.indexOf("PACK") : -1;
+    const packStart = fault === "cut" || fault === "stall" ? body.indexOf("PACK") : -1;
     if (packStart < 0) return response.end(body);
-    return response.write(body.subarray(0, (packStart + body.length) >> 1), () => response.destroy());
+    const half = body.subarray(0, (packStart + body.length) >> 1);
+    if (fault === "cut") return response.write(half, () => response.destroy());
+    hanging.add(response);
+    return response.write(half);
   }
 
   const server = createServer({ keepAliveTimeout: 120_000 }, (request, response) => {

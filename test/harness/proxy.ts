@@ -25,11 +25,11 @@ export interface ProxiedRequest extends SeenRequest {
   /** Answers in the server's place. A text becomes the message of a Status. */
   respond(status: number, body?: string | object, headers?: OutgoingHttpHeaders): void;
   /** Resets the connection. */
-  drop(): void;
+  drop(this: void): void;
   /** The server acts on it, but the connection is reset before the answer. */
   loseAnswer(): Promise<void>;
   /** Never answers. */
-  hang(): Promise<never>;
+  hang(this: void): Promise<never>;
 }
 
 /** A request that the rule neither answers nor drops is passed on once the rule returns, so waiting delays it. */

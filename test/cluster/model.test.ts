@@ -1,0 +1,48 @@
+import { setTimeout as sleep } from "node:timers/promises";
+import fc from "fast-check";
+import { inject } from "vitest";
+import { accessTo } from "../harness/access.ts";
+import { builtCommand, expect, test } from "../harness/fixtures.ts";
+import { configMap } from "../harness/objects.ts";
+import { fates, synced } from "../harness/story.ts";
+import { histories } from "../model/histories.ts";
+import { play } from "../model/play.ts";
+
+const seed = Number(process.env.MODEL_SEED ?? 1);
+const numRuns = Number(process.env.MODEL_RUNS ?? 2);
+
+// A history mostly waits for polls, so several run side by side.
+test.concurrent.for([seed, seed + 1, seed + 2])(
+  "no history deletes the wrong thing, orphans a member or fails to converge (seed %i)",
+  { timeout: numRuns * 300_000 },
+  async (laneSeed) => {
+    const venue = { access: accessTo(inject("address")), command: builtCommand(), onFault: () => {} };
+    await fc.assert(
+      fc.asyncProperty(histories({ least: 4, most: 8 }, 2), async (history) => {
+        await play(venue, history);
+      }),
+      { seed: laneSeed, numRuns, unbiased: true, endOnFailure: !process.env.MODEL_SHRINK },
+    );
+  },
+);
+
+test("an object that moves to a sibling, and back while the pass runs, is not deleted", async ({
+  repo,
+  cluster,
+  setpoint,
+  proxy,
+}) => {
+  const x = configMap("x");
+  setpoint.configure([{ path: "a" }, { name: "taker", path: "b" }]);
+  await repo.commit({ "a/a.yaml": configMap("a"), "a/x.yaml": x, "b/b.yaml": configMap("b") });
+  await synced(setpoint);
+  await repo.commit({ "a/a.yaml": configMap("a", { key: "new" }), "a/x.yaml": null, "b/x.yaml": x });
+  proxy.intercept(async ({ isWrite, path }) => {
+    if (!isWrite || !path.endsWith("/a")) return;
+    await repo.commit({ "a/x.yaml": x, "b/x.yaml": null });
+    // A pass this slow looks at Git again to learn what its siblings declare.
+    await sleep(1200);
+  });
+  await synced(setpoint, 0, "app");
+  expect(await fates(cluster, x)).toEqual(["member"]);
+});

@@ -1,0 +1,73 @@
+import fc from "fast-check";
+import { MOVABLE, SYNCS } from "./cast.ts";
+import { type Meddling, MEDDLINGS } from "./meddling.ts";
+import { type OutageName, OUTAGES } from "./outages.ts";
+import type { Round } from "./play.ts";
+import { type FaultName, FAULTS, type Trap } from "./traps.ts";
+import { BREAKAGES, type Edit } from "./tree.ts";
+
+/** These take a minute, or the whole API server, so only the fault run has them, in histories of their own. */
+const isSlow = (kind: string) => /times out|restart/.test(kind);
+/** These cost the start of a process, and are drawn less often. */
+const isCrash = (kind: string) => /SIGKILL|full/.test(kind);
+
+const weighted = <T>(...choices: [number, fc.Arbitrary<T>][]) =>
+  fc.oneof(...choices.map(([weight, arbitrary]) => ({ weight, arbitrary })));
+const oneOf = <T>(values: readonly T[]) => fc.constantFrom(...values);
+const some = <T>(item: fc.Arbitrary<T>, minLength: number, maxLength: number) =>
+  fc.array(item, { minLength, maxLength, size: "max" });
+
+const quick = <T extends string>(kinds: T[]) =>
+  weighted(
+    ...kinds.filter((it) => !isSlow(it)).map((it): [number, fc.Arbitrary<T>] => [isCrash(it) ? 1 : 4, oneOf([it])]),
+  );
+
+const name = oneOf(MOVABLE);
+const sync = oneOf(SYNCS);
+const meddling = oneOf(Object.keys(MEDDLINGS) as Meddling[]);
+
+const put = fc.record({
+  put: name,
+  sync,
+  file: oneOf(["a.yaml", "b.yaml", "deep/c.yml"]),
+  value: fc.nat(3),
+  policy: oneOf([undefined, undefined, undefined, undefined, undefined, "abandon", "delete", "delete"] as const),
+});
+
+const edit = weighted<Edit>(
+  [16, put],
+  [14, fc.record({ drop: name })],
+  [8, fc.record({ move: name })],
+  [5, fc.record({ mend: sync })],
+  [1, fc.record({ break: sync, how: oneOf(BREAKAGES) })],
+);
+const edits = some(edit, 2, 16);
+
+const trap = weighted<Trap>(
+  [
+    8,
+    fc.record({
+      on: oneOf(["write", "write", "member write", "member write", "delete", "read"] as const),
+      skip: fc.nat(3),
+      fault: quick(Object.keys(FAULTS) as FaultName[]),
+    }),
+  ],
+  [1, fc.record({ on: oneOf(["write", "member write"] as const), skip: fc.nat(2), push: edits })],
+  [2, fc.record({ on: oneOf(["delete", "delete", "member write"] as const), skip: fc.nat(0), meddle: meddling })],
+);
+
+const round = (mostTraps: number): fc.Arbitrary<Round> =>
+  fc.record({
+    edits,
+    byHand: some(fc.tuple(meddling, name), 0, 2),
+    traps: some(trap, 0, mostTraps),
+    outage: fc.option(quick(Object.keys(OUTAGES) as OutageName[]), { nil: undefined, freq: 2 }),
+    afterCrash: edits,
+    end: oneOf(["pause", "pause", "pause", "pause", "rush", "settle", "settle"] as const),
+  });
+
+/** A first commit that fills the folders, then `rounds` more. */
+export const histories = (rounds: { least: number; most: number }, mostTraps: number) =>
+  fc
+    .tuple(some(put, 8, 16), some(trap, 0, 1), some(round(mostTraps), rounds.least, rounds.most))
+    .map(([first, traps, rest]): Round[] => [{ edits: first, traps, end: "pause" }, ...rest]);

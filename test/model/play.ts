@@ -1,0 +1,81 @@
+import { type Name, SYNCS } from "./cast.ts";
+import { meddle, type Meddling } from "./meddling.ts";
+import { comes, type OutageName, OUTAGES } from "./outages.ts";
+import { DEADLINE_MS, settle, throwIfViolated } from "./settle.ts";
+import { layTraps, type Trap } from "./traps.ts";
+import { type Edit, isBroken } from "./tree.ts";
+import { openWorld, POLL_MS, type Venue, type World } from "./world.ts";
+
+/** One commit, and what goes wrong around it. */
+export interface Round {
+  edits: Edit[];
+  byHand?: [Meddling, Name][];
+  traps?: Trap[];
+  outage?: OutageName;
+  /** Pushed while the agent is down, if the round kills it. */
+  afterCrash?: Edit[];
+  /** `rush` goes straight on, `pause` lets the agent work, `settle` ends all faults and demands convergence. */
+  end: "rush" | "pause" | "settle";
+}
+
+type Traps = ReturnType<typeof layTraps>;
+
+const LAST_QUIET_POLLS = 4;
+
+/** Until the agent has applied the tip or died. Unless `isPatient`, also until it sits out a back-off. */
+async function pause(world: World, isPatient: boolean) {
+  const { requests } = world.proxy;
+  let [count, sinceMs] = [requests.length, Date.now()];
+  await comes(() => {
+    if (requests.length !== count) [count, sinceMs] = [requests.length, Date.now()];
+    const { id, tree } = world.tip();
+    const isDone = SYNCS.every((sync) => world.revisions[sync] === id);
+    const mayGiveUp = world.agent()!.stderr() !== "" && (!isPatient || isBroken(tree));
+    const quietMs = isDone ? POLL_MS / 4 : mayGiveUp ? POLL_MS * 3 : Infinity;
+    return !world.agent()!.isRunning() || world.violations.length > 0 || Date.now() - sinceMs > quietMs;
+  }, DEADLINE_MS);
+}
+
+async function heal(world: World, traps: Traps, quietPolls: number) {
+  traps.disarm();
+  await traps.sprung();
+  if (isBroken(world.tip().tree)) await world.commit(SYNCS.map((mend) => ({ mend })));
+  world.start();
+  await settle(world, quietPolls);
+}
+
+async function playRound(world: World, traps: Traps, round: Round) {
+  const { edits, byHand = [], outage, afterCrash, end } = round;
+  const change = async () => {
+    for (const [how, name] of byHand) await meddle(world, how, name);
+    await world.commit(edits);
+  };
+  traps.arm(round.traps ?? []);
+  if (!outage) await change();
+  else if (await OUTAGES[outage](world, change)) world.fired(outage);
+  world.start();
+  if (end !== "rush") await pause(world, end === "settle");
+  if (end === "settle") traps.disarm();
+  await traps.sprung();
+  if (afterCrash && !world.agent()!.isRunning()) await world.commit(afterCrash);
+  world.start();
+  if (end === "settle") await heal(world, traps, 1);
+  throwIfViolated(world);
+}
+
+/** Plays a history from nothing, and tells what happened. It throws a `Violation` if a promise is broken. */
+export async function play(venue: Venue, history: Iterable<Round>) {
+  const world = await openWorld(venue);
+  const traps = layTraps(world);
+  try {
+    for (const round of history) await playRound(world, traps, round);
+    await heal(world, traps, LAST_QUIET_POLLS);
+    return world.diary;
+  } catch (error) {
+    const story = [...world.diary.slice(-120), "The last agent's log:", world.agent()?.stderr().slice(-3000)];
+    (error as Error).message += `\n${story.join("\n")}`;
+    throw error;
+  } finally {
+    await world.close();
+  }
+}

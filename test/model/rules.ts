@@ -1,0 +1,95 @@
+// The promises, as pure functions. Nothing under test/model imports the product.
+import type { KubeObject } from "../harness/objects.ts";
+import type { Status } from "../harness/status.ts";
+import { GUARDED_KINDS, nameOf, PART_OF, PEER_KEEP, POLICY, type SyncName, SYNCS, VALUE } from "./cast.ts";
+import { declares, entriesOf, type Tree } from "./tree.ts";
+
+export type Statuses = Record<SyncName, Status>;
+
+export class Violation extends Error {
+  constructor(
+    readonly kind: "wrong deletion" | "orphan" | "no convergence",
+    detail: string,
+  ) {
+    super(`${kind}: ${detail}`);
+  }
+}
+
+export const title = ({ kind, metadata }: KubeObject) => `${kind} ${metadata.name}`;
+export const isApplied = (live: KubeObject) => live.metadata.annotations?.[VALUE] !== undefined;
+
+const isKept = ({ metadata: { annotations } }: KubeObject) =>
+  annotations?.[POLICY] === "abandon" || annotations?.[PEER_KEEP] === "keep";
+
+const isGuarded = (live: KubeObject) =>
+  GUARDED_KINDS.includes(live.kind) && live.metadata.annotations?.[POLICY] !== "delete";
+
+/**
+ * `live` is the object at the instant of its deletion. No agent can know of a push that it has not yet polled, so
+ * `current` holds every commit from the newest that the owner is known to have seen, to the tip when it sent the
+ * request. One and the same of these must be whole for the owner and declare the object in neither folder.
+ */
+export function whyNotDelete(live: KubeObject, owner: SyncName | undefined, current: Tree[]) {
+  const name = nameOf(live);
+  if (!name || !isApplied(live)) return "the agent never applied it";
+  if (!owner) return "it is no member";
+  if (isKept(live)) return "it is marked to be kept";
+  if (isGuarded(live)) return "its kind is guarded";
+  const whole = current.filter((tree) => !tree.broken[owner]);
+  if (whole.length === 0) return `the folder of ${owner} is broken`;
+  return whole.every((tree) => declares(tree, name)) ? "Git declares it" : undefined;
+}
+
+export function ownerOf(live: KubeObject, setIds: Partial<Record<SyncName, string>>) {
+  const setId = live.metadata.labels?.[PART_OF];
+  return SYNCS.find((sync) => setId !== undefined && setIds[sync] === setId);
+}
+
+export interface Sight {
+  tree: Tree;
+  objects: KubeObject[];
+  statuses: Statuses;
+  setIds: Partial<Record<SyncName, string>>;
+  /** UIDs of members whose label someone removed, perhaps just as they left Git. */
+  disowned: Set<string>;
+  /** Whether the first search for members was disturbed, so that what it finds later is rightly held. */
+  mayHoldAny: boolean;
+}
+
+/** How the declared objects differ from Git. */
+export function differences({ tree, objects, setIds }: Sight) {
+  return entriesOf(tree).flatMap(([name, { sync, value, policy }]) => {
+    const live = objects.find((it) => nameOf(it) === name);
+    if (!live) return [`${name} is missing`];
+    const { [VALUE]: liveValue, [POLICY]: livePolicy } = live.metadata.annotations ?? {};
+    const [actual, wanted] = [[ownerOf(live, setIds), liveValue, livePolicy].join(), [sync, value, policy].join()];
+    return actual === wanted ? [] : [`${name} is ${actual} and not ${wanted}`];
+  });
+}
+
+function isInScope({ apiVersion, kind, metadata }: KubeObject, { annotations }: Status) {
+  const listed = (key: string) => annotations[`applyset.kubernetes.io/${key}`]?.split(",") ?? [];
+  const kindId = [kind, ...apiVersion.split("/").slice(0, -1)].join(".");
+  return (
+    listed("contains-group-kinds").includes(kindId) &&
+    (!metadata.namespace || listed("additional-namespaces").includes(metadata.namespace))
+  );
+}
+
+function whyOrphan(live: KubeObject, { tree, statuses, setIds, disowned, mayHoldAny }: Sight) {
+  const owner = ownerOf(live, setIds);
+  if (owner && !isInScope(live, statuses[owner])) return `is outside the recorded scope of ${owner}`;
+  if (declares(tree, nameOf(live)!)) return undefined;
+  if (!owner) return isKept(live) || disowned.has(live.metadata.uid) ? undefined : "was let go with no keep marker";
+  if (isKept(live)) return "was not released";
+  const isListed = JSON.stringify(statuses[owner].detail?.held ?? []).includes(live.metadata.name);
+  if (!isListed) return "has left Git, and is neither pruned nor held";
+  return isGuarded(live) || mayHoldAny ? undefined : "is held for no reason";
+}
+
+/** What the agent applied and no longer accounts for. */
+export const orphans = (sight: Sight) =>
+  sight.objects.filter(isApplied).flatMap((live) => {
+    const why = whyOrphan(live, sight);
+    return why ? [`${title(live)} ${why}`] : [];
+  });

@@ -1,0 +1,51 @@
+import { setTimeout as sleep } from "node:timers/promises";
+import { hasReached } from "../harness/status.ts";
+import { SYNCS } from "./cast.ts";
+import { differences, orphans, Violation } from "./rules.ts";
+import { auditDeletions, isLease } from "./witness.ts";
+import { POLL_MS, type World } from "./world.ts";
+
+/** Longer than the agent waits for an answer, plus its back-off. It only catches a hang. */
+export const DEADLINE_MS = Number(process.env.MODEL_DEADLINE_MS ?? 100_000);
+
+async function whatIsWrong(world: World) {
+  const { id, tree } = world.tip();
+  const statuses = await world.statuses();
+  const behind = SYNCS.filter((sync) => !hasReached(statuses[sync], id!));
+  if (behind.length > 0) {
+    const lines = behind.map((sync) => `${sync} is ${statuses[sync].phase}: ${statuses[sync].message}`);
+    return new Violation("no convergence", lines.join("; "));
+  }
+  const sight = { ...world, tree, statuses, objects: await world.objects() };
+  const [unlike, lost] = [differences(sight), orphans(sight)];
+  if (unlike.length > 0) return new Violation("no convergence", unlike.join("; "));
+  return lost.length > 0 ? new Violation("orphan", lost.join("; ")) : undefined;
+}
+
+async function whatStirs(world: World, quietPolls: number) {
+  const from = world.proxy.requests.length;
+  await sleep(quietPolls * POLL_MS);
+  const write = world.proxy.requests.slice(from).find((request) => request.isWrite && !isLease(request));
+  return write && new Violation("no convergence", `writes go on: ${write.method} ${write.path}`);
+}
+
+export function throwIfViolated({ violations }: World) {
+  if (violations.length > 0) throw violations[0];
+}
+
+/** With no more faults, and no nudge, the cluster must come to match Git and then see no write for `quietPolls`. */
+export async function settle(world: World, quietPolls: number) {
+  const deadline = Date.now() + DEADLINE_MS;
+  for (;;) {
+    throwIfViolated(world);
+    if (!world.agent()!.isRunning()) throw new Violation("no convergence", "the agent has exited");
+    const wrong = (await whatIsWrong(world)) ?? (await whatStirs(world, quietPolls));
+    if (!wrong) break;
+    if (Date.now() > deadline) throw wrong;
+    await sleep(POLL_MS / 2);
+  }
+  await auditDeletions(world);
+  throwIfViolated(world);
+  world.hasSettled = true;
+  world.note("settled");
+}

@@ -1,0 +1,69 @@
+import { once } from "es-toolkit";
+import type { ProxiedRequest } from "../harness/proxy.ts";
+import { SYNCS } from "./cast.ts";
+import { ownerOf, title, Violation, whyNotDelete } from "./rules.ts";
+import type { World } from "./world.ts";
+
+export const isLease = ({ path }: { path: string }) => path.includes("/leases");
+export const isEvent = ({ path }: { path: string }) => path.includes("/events");
+
+/** A status that names a commit shows that the sync has seen it, whether or not the write lands. */
+function readStatusWrite(world: World, { body }: ProxiedRequest) {
+  const { metadata, data } = JSON.parse(body || "{}");
+  const sync = SYNCS.find((name) => metadata?.name === `${name}-status`);
+  if (!sync) return;
+  world.setIds[sync] ??= metadata.labels?.["applyset.kubernetes.io/id"];
+  const index = world.commits.findIndex(({ id }) => id && id === data?.attemptedRevision);
+  world.seen[sync] = Math.max(world.seen[sync], index);
+  world.revisions[sync] = data?.revision ?? world.revisions[sync];
+}
+
+/** Gives the request a `forward` that judges a deletion as it happens, so that recreating the object hides nothing. */
+export function witness(world: World, request: ProxiedRequest): ProxiedRequest {
+  const { method, path, isWrite } = request;
+  if (!isWrite || isLease(request) || isEvent(request)) return request;
+  readStatusWrite(world, request);
+  const seen = { ...world.seen };
+  const trees = world.commits.map(({ tree }) => tree);
+
+  async function forwardDelete() {
+    const before = await world.cluster.api.send("GET", path);
+    const code = await request.forward();
+    if (code >= 300) return code;
+    const live = before.body;
+    const owner = ownerOf(live, world.setIds);
+    const from = owner ? seen[owner] : 0;
+    const why = whyNotDelete(live, owner, trees.slice(from));
+    const detail = `${title(live)} of ${owner}, at commits ${from} to ${trees.length - 1}: ${why}`;
+    if (why) world.violations.push(new Violation("wrong deletion", detail));
+    world.gone.add(live.metadata.uid);
+    world.judged.push(path);
+    return code;
+  }
+
+  const forward = once(async () => {
+    const code = await (method === "DELETE" ? world.alone(forwardDelete) : request.forward());
+    world.note(`${method} ${path.split("/").slice(-2).join("/")} ${code}`);
+    return code;
+  });
+  return { ...request, forward, loseAnswer: () => forward().then(request.drop) };
+}
+
+/** The audit log and the UIDs must show no deletion but those that were judged, or made by hand. */
+export async function auditDeletions(world: World) {
+  await world.alone(async () => {
+    const unjudged = [...world.judged];
+    for (const { verb, resource, code, uri } of await world.audited()) {
+      if (!verb.startsWith("delete") || resource === "leases" || (code ?? 0) >= 300) continue;
+      const at = unjudged.indexOf(uri.split("?")[0]);
+      if (at < 0) world.violations.push(new Violation("wrong deletion", `the audit log has ${verb} ${uri}`));
+      else unjudged.splice(at, 1);
+    }
+    const now = new Map((await world.objects()).map((live) => [live.metadata.uid, title(live)]));
+    for (const [uid, name] of world.alive) {
+      if (!now.has(uid) && !world.gone.has(uid))
+        world.violations.push(new Violation("wrong deletion", `${name} vanished`));
+    }
+    world.alive = now;
+  });
+}

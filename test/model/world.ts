@@ -1,0 +1,119 @@
+import { randomBytes } from "node:crypto";
+import { Mutex, uniqBy } from "es-toolkit";
+import type { Access } from "../harness/access.ts";
+import { connectCluster } from "../harness/cluster.ts";
+import { startGitServer } from "../harness/git-server.ts";
+import { deleteLeftovers } from "../harness/leftovers.ts";
+import { launch, type Launched } from "../harness/processes.ts";
+import { startProxy } from "../harness/proxy.ts";
+import { createSetpoint } from "../harness/setpoint.ts";
+import { HOME, manifestOf, NAMES, PROTECT_KINDS, type SyncName, SYNCS } from "./cast.ts";
+import type { Statuses, Violation } from "./rules.ts";
+import { changesFor, type Edit, edited, FIRST_TREE, type Tree } from "./tree.ts";
+
+export interface Venue {
+  access: Access & { restartApiServer?: () => Promise<void> };
+  command: string;
+  /** Hears of each fault that really took effect. */
+  onFault: (kind: string) => void;
+}
+
+export const POLL_MS = 200;
+
+/** One agent with two syncs, its own repository and namespaces, and what the model knows about them. */
+export async function openWorld(venue: Venue) {
+  const { access, command } = venue;
+  const home = `model-${randomBytes(4).toString("hex")}`;
+  const user = access.claimUser();
+  const audited = access.markAudit(user);
+  const cluster = connectCluster(access, home);
+  const [gitServer, proxy] = await Promise.all([startGitServer(), startProxy(access, user)]);
+  const [repo] = await Promise.all([gitServer.createRepo(), cluster.create(manifestOf("annex", home))]);
+  const sync = { name: "", repo: repo.url, targetNamespace: home, interval: `${POLL_MS}ms` };
+  const setpoint = createSetpoint({ command: () => command, access, cluster, user, namespace: `${home}-agent`, sync });
+  setpoint.configure(SYNCS.map((name) => ({ name, path: name, protectKinds: PROTECT_KINDS })));
+  setpoint.env.KUBECONFIG = proxy.kubeconfig;
+
+  const commits: { tree: Tree; id?: string }[] = [];
+  const agents: Launched[] = [];
+  const startedMs = Date.now();
+  const diary: string[] = [];
+  const [pushing, writing] = [new Mutex(), new Mutex()];
+
+  const world = {
+    venue,
+    home,
+    cluster,
+    gitServer,
+    proxy,
+    setpoint,
+    audited,
+    commits,
+    diary,
+    /** For each sync, the index of the newest commit that it is known to have seen. */
+    seen: { left: 0, right: 0 } as Record<SyncName, number>,
+    revisions: {} as Partial<Record<SyncName, string>>,
+    setIds: {} as Partial<Record<SyncName, string>>,
+    /** By UID: what was last seen alive, and what has been deleted by someone who answers for it. */
+    alive: new Map<string, string>(),
+    gone: new Set<string>(),
+    disowned: new Set<string>(),
+    /** The deletions that were judged, as the audit log names them. */
+    judged: [] as string[],
+    violations: [] as Violation[],
+    mayHoldAny: false,
+    hasSettled: false,
+    tip: () => commits.at(-1)!,
+    agent: () => agents.at(-1),
+    note: (text: string) => void diary.push(`${Date.now() - startedMs} ms: ${text}`),
+    fired(kind: string, where = "") {
+      world.note(`FAULT ${kind} ${where}`);
+      venue.onFault(kind);
+    },
+    /** No outside write can come between looking at an object and deleting it. */
+    alone: <T>(work: () => Promise<T>) => inTurn(writing, work),
+    commit: (edits: Edit[]) =>
+      inTurn(pushing, async () => {
+        const commit: (typeof commits)[number] = { tree: edits.reduce(edited, commits.at(-1)?.tree ?? FIRST_TREE) };
+        commits.push(commit);
+        commit.id = await repo.commit(changesFor(commit.tree, home));
+        world.note(`commit ${commits.length - 1} ${commit.id.slice(0, 7)} ${JSON.stringify(edits)}`);
+      }),
+    /** With `fileBlocks` 0 no file can grow, as on a full disk. */
+    start(fileBlocks = "") {
+      if (world.agent()?.isRunning()) return;
+      for (const name of SYNCS) world.seen[name] = commits.findLastIndex(({ id }) => id);
+      const script = `${fileBlocks && `ulimit -f ${fileBlocks};`} exec "$@"`;
+      const args = ["-c", script, "sh", process.execPath, command, "run", "--config", setpoint.config];
+      agents.push(launch("sh", args, { env: setpoint.env, cwd: setpoint.home }));
+      world.note("start");
+    },
+    kill: async () => world.agent()?.end("SIGKILL"),
+    async statuses() {
+      const pairs = await Promise.all(SYNCS.map(async (name) => [name, await setpoint.status(name)]));
+      return Object.fromEntries(pairs) as Statuses;
+    },
+    async objects() {
+      const types = uniqBy(
+        NAMES.map((name) => manifestOf(name, home)),
+        ({ kind }) => kind,
+      );
+      const query = { labelSelector: `${HOME}=${home}` };
+      const lists = types.map((type) => cluster.list({ ...type, metadata: { namespace: "" } }, query));
+      return (await Promise.all(lists)).flat();
+    },
+    async close() {
+      await world.kill();
+      await deleteLeftovers(cluster, await audited());
+      await Promise.all([setpoint.close(), gitServer.stop(), proxy.stop()]).finally(cluster.close);
+    },
+  };
+  return world;
+}
+
+export type World = Awaited<ReturnType<typeof openWorld>>;
+
+async function inTurn<T>(mutex: Mutex, work: () => Promise<T>) {
+  await mutex.acquire();
+  return work().finally(() => mutex.release());
+}
