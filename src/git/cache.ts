@@ -1,145 +1,82 @@
 import { randomUUID } from "node:crypto";
-import { mkdirSync, renameSync, rmSync, statSync } from "node:fs";
-import { dirname, join } from "node:path";
-import { setImmediate } from "node:timers/promises";
-import { maxBy } from "es-toolkit";
-import { keepOpen, namesIn, OpenFile } from "./file.ts";
-import { Damaged, type GitObject, parseTree, targetOf, TooLarge } from "./objects.ts";
-import { Segment, SegmentWriter } from "./segment.ts";
+import { mkdirSync, renameSync, rmSync, type Stats, statSync, utimesSync } from "node:fs";
+import { writeFile } from "node:fs/promises";
+import { basename, dirname, join } from "node:path";
+import { maxBy, sum } from "es-toolkit";
+import type { Download } from "./server.ts";
+import { namesIn, unlessMissing } from "./store.ts";
 
-/** A `whole` segment holds all that its trees name. A `part` leans on other segments. */
-type Extent = "whole" | "part";
+/** A Git folder named after a commit that was fetched whole, to which each later commit has added a pack. */
+export interface Line {
+  readonly gitdir: string;
+  readonly commits: readonly string[];
+}
 
-const MOST_SEGMENTS = 16;
-const ABANDONED_WRITE_MS = 15 * 60_000;
-const ABANDONED_REPOSITORY_MS = 30 * 24 * 3_600_000;
+/** Every pack slows every lookup. */
+const MOST_PACKS = 100;
+const LEAST_GROWTH_BYTES = 4 * 1024 * 1024;
+const MOST_LINES = 8;
+const ABANDONED_MS = 30 * 24 * 3_600_000;
 
-/** One repository's objects on disk. It needs no lock: files appear whole, never change, and are checked when read. */
-export class Cache {
-  readonly #segments = new Map<string, Segment>();
+const packsOf = (gitdir: string): string => join(gitdir, "objects/pack");
+const statOf = (path: string): Stats | undefined => statSync(path, { throwIfNoEntry: false });
+const modifiedMs = (path: string): number => unlessMissing(() => statOf(path))?.mtimeMs ?? 0;
+const pathsIn = (folder: string): string[] => namesIn(folder).map((name) => join(folder, name));
+const commitOf = (path: string): string => basename(path).slice(0, 40);
 
-  constructor(readonly folder: string) {}
+/** The one that grew last is first. */
+export function linesIn(folder: string): Line[] {
+  const gitdirs = pathsIn(folder).toSorted((a, b) => modifiedMs(packsOf(b)) - modifiedMs(packsOf(a)));
+  return gitdirs.map((gitdir) => {
+    const indexes = namesIn(packsOf(gitdir)).filter((name) => name.endsWith(".idx"));
+    return { gitdir, commits: indexes.map(commitOf) };
+  });
+}
 
-  read(id: string): GitObject | undefined {
-    for (const [path, segment] of this.#segments) {
-      try {
-        const object = segment.read(id);
-        if (object) return object;
-      } catch (error) {
-        if (error instanceof TooLarge) throw error;
-        this.#segments.delete(path);
-        segment.close();
-        remove(path);
-      }
-    }
-    return undefined;
-  }
+/** The commit's own line comes first: another may lack some of its files. */
+export function lineOf(lines: readonly Line[], commitId: string): Line | undefined {
+  const holders = lines.filter(({ commits }) => commits.includes(commitId));
+  return holders.find(({ gitdir }) => basename(gitdir) === commitId) ?? holders[0];
+}
 
-  has(id: string): boolean {
-    return [...this.#segments.values()].some((segment) => segment.has(id));
-  }
+export function lastCommitOf({ gitdir }: Line): string {
+  const indexes = pathsIn(packsOf(gitdir)).filter((path) => path.endsWith(".idx"));
+  return commitOf(maxBy(indexes, modifiedMs) ?? "");
+}
 
-  /** Those that came last are last. */
-  commits(): string[] {
-    return [...this.#segments.values()].flatMap((segment) => segment.commits);
-  }
+/** How much the line may still grow before a fresh one is the better buy. */
+export function roomIn({ gitdir, commits }: Line): number {
+  if (commits.length >= MOST_PACKS) return 0;
+  const sizes = pathsIn(packsOf(gitdir)).map((path) => statOf(path)?.size ?? 0);
+  const wholeBytes = Math.max(0, ...sizes);
+  return wholeBytes + Math.max(wholeBytes, LEAST_GROWTH_BYTES) - sum(sizes);
+}
 
-  /** Catches up with what other processes have added and removed. */
-  scan(): void {
-    const names = namesIn(this.folder).filter((name) => /\.(whole|part)$/.test(name));
-    keepOpen(
-      this.#segments,
-      names.map((name) => join(this.folder, name)),
-      openSegment,
-    );
-  }
-
-  async withScratchFile<T>(use: (file: OpenFile) => Promise<T>): Promise<T> {
-    mkdirSync(this.folder, { recursive: true, mode: 0o700 });
-    const file = new OpenFile(join(this.folder, `${randomUUID()}.tmp`), "wx+");
+/** Needs no lock: files appear whole, the index last, and never change. */
+export async function addPack(gitdir: string, commitId: string, { name, pack, index }: Download): Promise<void> {
+  mkdirSync(packsOf(gitdir), { recursive: true, mode: 0o700 });
+  utimesSync(dirname(gitdir), new Date(), new Date());
+  for (const [ending, bytes] of Object.entries({ pack, idx: index })) {
+    const scratch = join(packsOf(gitdir), `${randomUUID()}.tmp`);
     try {
-      return await use(file);
+      await writeFile(scratch, bytes, { mode: 0o600 });
+      renameSync(scratch, join(packsOf(gitdir), `${commitId}-${name}.${ending}`));
     } finally {
-      file.close();
-      remove(file.path);
-    }
-  }
-
-  /** Returns the new segment's path. */
-  add(extent: Extent, fill: (writer: SegmentWriter) => Promise<void>): Promise<string> {
-    return this.withScratchFile(async (file) => {
-      const writer = new SegmentWriter(file);
-      await fill(writer);
-      const path = join(this.folder, `${writer.finish()}.${extent}`);
-      renameSync(file.path, path);
-      this.scan();
-      return path;
-    });
-  }
-
-  /** Once segments have piled up, keeps the newest whole one, and one more with the rest of the given commits. */
-  async tidy(commitIds: readonly string[]): Promise<void> {
-    removeOld(this.folder, /\.tmp$/, ABANDONED_WRITE_MS);
-    if (this.#segments.size === 1) removeOld(dirname(this.folder), /^[\da-f]{64}$/, ABANDONED_REPOSITORY_MS);
-    if (this.#segments.size <= MOST_SEGMENTS) return;
-    const paths = [...this.#segments.keys()];
-    const basePath = maxBy(
-      paths.filter((path) => path.endsWith(".whole")),
-      modifiedMs,
-    );
-    const merged = await this.add("part", (writer) =>
-      this.#copy(commitIds, this.#segments.get(basePath ?? ""), writer),
-    );
-    for (const path of paths) if (path !== basePath && path !== merged) remove(path);
-    this.scan();
-  }
-
-  close(): void {
-    keepOpen(this.#segments, [], openSegment);
-  }
-
-  async #copy(commitIds: readonly string[], base: Segment | undefined, writer: SegmentWriter): Promise<void> {
-    const ids = new Set(commitIds);
-    let copied = 0;
-    for (const id of ids) {
-      if (base?.has(id)) continue;
-      if (++copied % 256 === 0) await setImmediate();
-      try {
-        const object = this.read(id);
-        if (object) writer.add(id, object);
-        if (object?.type === "commit") ids.add(targetOf(object));
-        if (object?.type === "tree") for (const entry of parseTree(object.data).values()) ids.add(entry.id);
-      } catch (error) {
-        if (!(error instanceof TooLarge)) throw error;
-        writer.addTooLarge(id);
-      }
+      remove(scratch);
     }
   }
 }
 
-function openSegment(path: string): Segment | undefined {
-  const file = new OpenFile(path);
-  try {
-    return new Segment(file);
-  } catch (error) {
-    file.close();
-    if (!(error instanceof Damaged)) throw error;
-    remove(path);
-    return undefined;
-  }
+/** Keeps the two latest lines, of which one may be another process's, and those that hold a commit in use. */
+export function tidy(folder: string, inUse: readonly string[]): void {
+  const lines = linesIn(folder);
+  const holders = inUse.flatMap((id) => lineOf(lines, id) ?? []);
+  const kept = [...new Set([...lines.slice(0, 2), ...holders])].slice(0, MOST_LINES);
+  for (const line of lines) if (!kept.includes(line)) remove(line.gitdir);
+  for (const other of pathsIn(dirname(folder)))
+    if (/^[\da-f]{64}$/.test(basename(other)) && Date.now() - modifiedMs(other) > ABANDONED_MS) remove(other);
 }
 
-function modifiedMs(path: string): number {
-  return statSync(path, { throwIfNoEntry: false })?.mtimeMs ?? 0;
-}
-
-function removeOld(folder: string, pattern: RegExp, ageMs: number): void {
-  const paths = namesIn(folder)
-    .filter((name) => pattern.test(name))
-    .map((name) => join(folder, name));
-  for (const path of paths) if (Date.now() - modifiedMs(path) > ageMs) remove(path);
-}
-
-function remove(path: string): void {
-  rmSync(path, { force: true, recursive: true });
+export function remove(path: string): void {
+  rmSync(path, { force: true, recursive: true, maxRetries: 2 });
 }

@@ -4,6 +4,7 @@ import { HttpsProxyAgent } from "https-proxy-agent";
 import { getProxyForUrl } from "proxy-from-env";
 import { SyncError } from "../model/errors.ts";
 import { formatBytes, LIMITS } from "../model/limits.ts";
+import { printable } from "../model/text.ts";
 import { codeOf } from "./source.ts";
 import type { HttpAddress } from "./url.ts";
 
@@ -12,6 +13,8 @@ export interface HttpLimits {
   readonly idleMs: number;
   readonly fetchBytes: number;
 }
+
+type Headers = Readonly<Record<string, string>>;
 
 export const HTTP_LIMITS: HttpLimits = { idleMs: 20_000, fetchBytes: LIMITS.fetchBytes };
 /** Ends an answer that trickles for ever. */
@@ -25,11 +28,11 @@ export class GitHttp {
   readonly #authorization: string | undefined;
   /** Where redirects have led. */
   #base: string;
+  #closed = false;
 
   constructor(
     readonly address: HttpAddress,
     private readonly limits: HttpLimits,
-    private readonly closed: AbortSignal,
   ) {
     const { url, username, password } = address;
     this.#base = url;
@@ -39,20 +42,30 @@ export class GitHttp {
   }
 
   /** With no body, asks for the advertisement. */
-  async *request(body?: Buffer, version = 2): AsyncGenerator<Buffer> {
+  async request(body: Buffer | undefined, headers: Headers, mostBytes = Infinity): Promise<Buffer> {
     const deadlineMs = performance.now() + LONGEST_REQUEST_MS;
+    const chunks: Buffer[] = [];
     let bytes = 0;
     try {
-      const response = await this.#follow(body, version);
+      const response = await this.#follow(body, headers);
       for await (const chunk of response as AsyncIterable<Buffer>) {
-        if ((bytes += chunk.length) > this.limits.fetchBytes) throw this.#tooLarge();
+        if ((bytes += chunk.length) > Math.min(mostBytes, this.limits.fetchBytes)) throw this.#tooLarge();
         if (performance.now() > deadlineMs) throw this.unreachable("it sends too slowly");
-        yield chunk;
+        chunks.push(chunk);
       }
+      return Buffer.concat(chunks);
     } catch (error) {
       this.#base = this.address.url;
       throw error instanceof SyncError ? error : this.unreachable(codeOf(error) ?? "the request failed");
     }
+  }
+
+  /** `why` may quote the server, which may quote the credentials. */
+  garbled(why: string): SyncError {
+    const { username, password } = this.address;
+    const secrets = [this.#authorization?.replace("Basic ", ""), password, username];
+    const words = secrets.reduce<string>((text, secret) => (secret ? text.replaceAll(secret, "***") : text), why);
+    return this.unreachable(printable(words, 200));
   }
 
   unreachable(why: string): SyncError {
@@ -61,19 +74,21 @@ export class GitHttp {
   }
 
   close(): void {
+    this.#closed = true;
     for (const agent of this.#agents.values()) agent.destroy();
   }
 
-  async #follow(body: Buffer | undefined, version: number): Promise<IncomingMessage> {
+  async #follow(body: Buffer | undefined, headers: Headers): Promise<IncomingMessage> {
     const service = body ? "/git-upload-pack" : "/info/refs";
     for (let hops = 0; hops <= MOST_REDIRECTS; hops++) {
       const url = new URL(this.#base + service + (body ? "" : "?service=git-upload-pack"));
-      const response = await this.#send(url, body, version);
-      const { statusCode = 0, headers } = response;
+      const response = await this.#send(url, body, headers);
+      const { statusCode = 0 } = response;
+      const { location } = response.headers;
       if (statusCode === 200) return response;
       response.destroy();
-      if (statusCode < 300 || statusCode >= 400 || !headers.location) throw this.#refused(statusCode);
-      const next = new URL(headers.location, url);
+      if (statusCode < 300 || statusCode >= 400 || !location) throw this.#refused(statusCode);
+      const next = new URL(location, url);
       if (!next.pathname.endsWith(service)) throw this.unreachable("it redirects to a page that is not a repository");
       if (![url.protocol, "https:"].includes(next.protocol)) throw this.unreachable("it redirects to an insecure URL");
       this.#base = next.origin + next.pathname.slice(0, -service.length);
@@ -81,12 +96,12 @@ export class GitHttp {
     throw this.unreachable("it redirects too many times");
   }
 
-  #send(url: URL, body: Buffer | undefined, version: number): Promise<IncomingMessage> {
-    this.closed.throwIfAborted();
+  #send(url: URL, body: Buffer | undefined, headers: Headers): Promise<IncomingMessage> {
+    if (this.#closed) throw this.unreachable("Setpoint is stopping");
     const { idleMs } = this.limits;
     return new Promise((resolve, reject) => {
       let response: IncomingMessage | undefined;
-      const request = (url.protocol === "https:" ? https : http).request(url, this.#options(url, body, version));
+      const request = (url.protocol === "https:" ? https : http).request(url, this.#options(url, body, headers));
       const giveUp = (): void => {
         const error = this.unreachable(`no answer for ${idleMs / 1000} s`);
         (response ?? request).destroy(error);
@@ -103,19 +118,16 @@ export class GitHttp {
         clearTimeout(timer);
         // The server may close a kept-alive connection just as we use it.
         const stale = !response && request.reusedSocket && ["ECONNRESET", "EPIPE"].includes(codeOf(error) ?? "");
-        if (stale && !this.closed.aborted) resolve(this.#send(url, body, version));
+        if (stale && !this.#closed) resolve(this.#send(url, body, headers));
         else reject(error);
       });
       request.end(body);
     });
   }
 
-  #options(url: URL, body: Buffer | undefined, version: number): RequestOptions {
+  #options(url: URL, body: Buffer | undefined, given: Headers): RequestOptions {
     // Some hosts speak the Git protocol only to agents whose name starts with "git/".
-    const headers: http.OutgoingHttpHeaders = { "user-agent": "git/setpoint" };
-    if (version === 2) headers["git-protocol"] = "version=2";
-    if (body) headers["content-type"] = "application/x-git-upload-pack-request";
-    if (body) headers.accept = "application/x-git-upload-pack-result";
+    const headers: http.OutgoingHttpHeaders = { ...given, "user-agent": "git/setpoint" };
     if (this.#authorization && url.origin === this.#origin) headers.authorization = this.#authorization;
     const agent = this.#agents.get(url.origin) ?? createAgent(url);
     this.#agents.set(url.origin, agent);

@@ -2,8 +2,8 @@ import { existsSync, readFileSync, statSync } from "node:fs";
 import { dirname, join, relative, resolve } from "node:path";
 import { SyncError } from "../model/errors.ts";
 import { printable } from "../model/text.ts";
-import { unlessMissing } from "./file.ts";
 import { unsupportedFormat } from "./source.ts";
+import { unlessMissing } from "./store.ts";
 
 export interface Layout {
   /** Holds HEAD. */
@@ -23,6 +23,16 @@ export function findLayout(path: string): Layout {
   if (/^\s*objectformat\s*=\s*sha256/im.test(config)) throw unsupportedFormat(printable(path), "SHA-256 object ids");
   if (/^\s*refstorage\s*=\s*reftable/im.test(config)) throw unsupportedFormat(printable(path), "reftable storage");
   return layout;
+}
+
+/** With those that `git clone --shared` borrows objects from, which isomorphic-git does not follow. */
+export function gitdirsOf({ common }: Layout): string[] {
+  const gitdirs = new Set([common]);
+  for (const gitdir of gitdirs) {
+    const lines = readText(join(gitdir, "objects/info/alternates"))?.match(/^[^#\n].*/gm) ?? [];
+    for (const line of lines) gitdirs.add(resolve(gitdir, "objects", line, ".."));
+  }
+  return [...gitdirs];
 }
 
 function layoutAt(path: string): Layout | undefined {

@@ -1,110 +1,122 @@
 import fs from "node:fs";
 import { join } from "node:path";
-import { listBranches, listTags } from "isomorphic-git";
+import { listBranches, listTags, readObject, resolveRef } from "isomorphic-git";
 import { LRUCache } from "lru-cache";
 import { messageOf, SyncError } from "../model/errors.ts";
 import { printable } from "../model/text.ts";
-import { unlessMissing } from "./file.ts";
-import { findLayout, type Layout, readText } from "./layout.ts";
-import { LocalObjects } from "./local-objects.ts";
-import { Damaged, type GitObject, targetOf } from "./objects.ts";
-import { isRefName } from "./refs.ts";
-import { commitNotFound, type Refs, type Source } from "./source.ts";
+import { findLayout, gitdirsOf, type Layout, readText } from "./layout.ts";
+import { commitNotFound, type Read, type Refs, type Source } from "./source.ts";
+import { isMissing, Store, thinFs } from "./store.ts";
 
-const MOST_SYMBOLIC_HOPS = 5;
+/** What a ref named, and how the files stood that said so. */
+interface Answer {
+  readonly id: string | undefined;
+  readonly stamps: ReadonlyMap<string, string | undefined>;
+}
 
 /** A repository on this machine, read in place and never written. */
 export class LocalSource implements Source {
   readonly label: string;
-  readonly #objects = new LocalObjects();
-  readonly #peeled = new LRUCache<string, string>({ max: 1000 });
-  #packed = { stamp: "", ids: new Map<string, string | undefined>() };
+  readonly #stores = new LRUCache<string, Store>({ max: 8, memoMethod: (gitdir) => new Store(gitdir) });
+  readonly #answers = new LRUCache<string, Answer>({ max: 4096 });
+  #gitdirs: string[] = [];
 
   constructor(private readonly path: string) {
     this.label = printable(path);
   }
 
-  async listRefs(names: readonly string[]): Promise<Refs> {
-    return this.#guard(() => {
+  listRefs(names: readonly string[]): Promise<Refs> {
+    return this.#guard(async () => {
       const layout = findLayout(this.path);
       const refs = new Map<string, string>();
       for (const name of names) {
-        const id = this.#follow(layout, name, 0);
-        if (id) refs.set(name, this.#peel(id));
+        const key = `${layout.own} ${name}`;
+        let answer = this.#answers.get(key);
+        // A fresh answer is checked too: `git pack-refs` between two of its reads would show an older commit.
+        while (!answer || isStale(answer)) answer = await this.#resolve(layout, name);
+        this.#answers.set(key, answer);
+        if (answer.id) refs.set(name, answer.id);
       }
       return refs;
     });
   }
 
-  async listNames(): Promise<string[]> {
-    const repository = { fs, gitdir: this.#guard(() => findLayout(this.path).common) };
-    const [branches, tags] = await Promise.all([listBranches(repository), listTags(repository)]);
-    return [...branches.map((name) => `refs/heads/${name}`), ...tags.map((name) => `refs/tags/${name}`)];
+  listNames(): Promise<string[]> {
+    return this.#guard(async () => {
+      const repository = { fs, gitdir: findLayout(this.path).common };
+      const [branches, tags] = await Promise.all([listBranches(repository), listTags(repository)]);
+      return [...branches.map((name) => `refs/heads/${name}`), ...tags.map((name) => `refs/tags/${name}`)];
+    });
   }
 
-  read(id: string): GitObject | undefined {
-    return this.#guard(() => this.#objects.read(id));
-  }
-
-  async recover(id: string, commitId: string): Promise<GitObject> {
-    const object = this.#guard(() => this.#readAfresh(id));
-    if (object) return object;
-    if (id === commitId) throw commitNotFound(this.label, id);
-    const message = `${this.label} lacks object ${id} of commit ${commitId}. If it is a partial clone, use a full one.`;
-    throw new SyncError("ContentNotFetched", message, { retry: true });
+  read<T>(commitId: string, read: Read<T>): Promise<T> {
+    return this.#guard(async () => {
+      // `git gc` may move the object between two looks.
+      const found = (await this.#search(read).catch(() => undefined)) ?? (await this.#searchAfresh(read));
+      if (found) return found;
+      if (!(await this.#search((at) => readObject({ ...at, oid: commitId }))))
+        throw commitNotFound(this.label, commitId);
+      const message = `${this.label} lacks files of commit ${commitId}. If it is a partial clone, use a full one.`;
+      throw new SyncError("ContentNotFetched", message, { retry: true });
+    });
   }
 
   async close(): Promise<void> {
-    this.#objects.close();
+    this.#stores.clear();
   }
 
-  #readAfresh(id: string): GitObject | undefined {
-    const attempt = (): GitObject | undefined => {
-      this.#objects.scan(join(findLayout(this.path).common, "objects"));
-      return this.#objects.read(id);
-    };
-    // `git gc` may pack the object between the scan and the read.
-    return attempt() ?? attempt();
-  }
-
-  /** The loose ref is read first, unlike in isomorphic-git: otherwise `git pack-refs` could show us an older commit. */
-  #follow(layout: Layout, name: string, hops: number): string | undefined {
-    const value = readText(join(name === "HEAD" ? layout.own : layout.common, name)) ?? this.#readPacked(layout, name);
-    if (value === undefined || /^[\da-f]{40}$/.test(value)) return value;
-    const target = /^ref: (refs\/.+)/.exec(value)?.[1];
-    if (!target || !isRefName(target) || hops > MOST_SYMBOLIC_HOPS) throw new Damaged(`${name} is damaged`);
-    return this.#follow(layout, target, hops + 1);
-  }
-
-  #readPacked({ common }: Layout, name: string): string | undefined {
-    const path = join(common, "packed-refs");
-    const stats = fs.statSync(path, { throwIfNoEntry: false });
-    const stamp = [stats?.ino, stats?.size, stats?.ctimeMs].join();
-    if (this.#packed.stamp !== stamp) this.#packed = { stamp, ids: new Map() };
-    if (!this.#packed.ids.has(name)) {
-      const lines = unlessMissing(() => fs.readFileSync(path));
-      const at = lines?.indexOf(` ${name}\n`) ?? -1;
-      this.#packed.ids.set(name, at < 0 ? undefined : lines?.toString("latin1", at - 40, at));
+  async #search<T>(read: Read<T>): Promise<T | undefined> {
+    for (const gitdir of this.#gitdirs) {
+      const found = await this.#stores.memo(gitdir).read(read).catch(ignoreMissing);
+      if (found) return found;
     }
-    return this.#packed.ids.get(name);
+    return undefined;
   }
 
-  #peel(id: string): string {
-    const known = this.#peeled.get(id);
-    if (known) return known;
-    const object = this.#readAfresh(id);
-    const peeled = object?.type === "tag" ? this.#peel(targetOf(object)) : id;
-    if (object) this.#peeled.set(id, peeled);
-    return peeled;
+  #searchAfresh<T>(read: Read<T>): Promise<T | undefined> {
+    this.#gitdirs = gitdirsOf(findLayout(this.path));
+    return this.#search(read);
   }
 
-  #guard<T>(read: () => T): T {
+  async #resolve({ own, common }: Layout, ref: string): Promise<Answer> {
+    const stamps = new Map<string, string | undefined>();
+    const readFile = async (asked?: string): Promise<string | undefined> => {
+      if (!asked) return undefined;
+      const path = asked === `${common}/HEAD` ? join(own, "HEAD") : asked;
+      if (!stamps.has(path)) stamps.set(path, stampOf(path));
+      return readText(path);
+    };
+    const id = await resolveRef({ fs: thinFs({ readFile }), gitdir: common, ref }).catch(ignoreMissing);
+    return { id: id && (await this.#peel(id)), stamps };
+  }
+
+  async #peel(oid: string): Promise<string> {
+    const { object } = await this.read(oid, (at) => readObject({ ...at, oid }));
+    return typeof object === "object" && "tag" in object ? this.#peel(object.object) : oid;
+  }
+
+  async #guard<T>(work: () => Promise<T>): Promise<T> {
     try {
-      return read();
+      return await work();
     } catch (error) {
       if (error instanceof SyncError) throw error;
       const message = `Cannot read ${this.label}: ${printable(messageOf(error))}. Check its permissions, and run \`git fsck\`.`;
       throw new SyncError("RepoUnreachable", message, { retry: true, cause: error });
     }
   }
+}
+
+function stampOf(path: string): string | undefined {
+  if (!path.endsWith("/packed-refs")) return readText(path);
+  const stats = fs.statSync(path, { throwIfNoEntry: false });
+  return [stats?.ino, stats?.size, stats?.ctimeMs].join();
+}
+
+function isStale({ stamps }: Answer): boolean {
+  return [...stamps].some(([path, stamp]) => stampOf(path) !== stamp);
+}
+
+function ignoreMissing(error: unknown): undefined {
+  if (isMissing(error)) return undefined;
+  throw error;
 }

@@ -5,16 +5,12 @@ import type { Refs } from "./source.ts";
 
 const BRANCH_OR_TAG = /^refs\/(?:heads|tags)\//;
 
-export function isBranchOrTag(name: string): boolean {
-  return BRANCH_OR_TAG.test(name);
-}
-
 export function isCommitId(ref: string): boolean {
   return /^[\da-f]{40}$/i.test(ref);
 }
 
 /** Keeps out what Git forbids, and so what could leave the refs folder or break a request. */
-export function isRefName(ref: string): boolean {
+function isRefName(ref: string): boolean {
   return ref.length <= 250 && !/^$|[\p{Cc} ~^:?*[\\]|\.\.|^\/|\/$|\/\//u.test(ref);
 }
 

@@ -3,124 +3,133 @@ import { join } from "node:path";
 import { LRUCache } from "lru-cache";
 import PQueue from "p-queue";
 import { SyncError } from "../model/errors.ts";
-import { Cache } from "./cache.ts";
+import { addPack, lastCommitOf, type Line, lineOf, linesIn, remove, roomIn, tidy } from "./cache.ts";
 import { GitHttp, type HttpLimits } from "./http.ts";
-import { Damaged, type GitObject, TooLarge } from "./objects.ts";
-import { isBranchOrTag } from "./refs.ts";
 import { Server } from "./server.ts";
-import { codeOf, type Refs, type Source } from "./source.ts";
-import { Unpacker } from "./unpack.ts";
+import { codeOf, commitNotFound, type Read, type Refs, type Source } from "./source.ts";
+import { isMissing, Store } from "./store.ts";
 import type { HttpAddress } from "./url.ts";
 
-const BRANCHES_AND_TAGS = ["refs/heads/", "refs/tags/"];
-const MOST_PREFIXES = 100;
-const MOST_HAVES = 8;
+const MOST_ATTEMPTS = 3;
 
 /** A repository behind HTTP(S), read through the cache. */
 export class RemoteSource implements Source {
   readonly label: string;
-  readonly #closing = new AbortController();
   readonly #http: GitHttp;
   readonly #server: Server;
-  readonly #cache: Cache;
+  readonly #folder: string;
   /** One at a time, so that each fetch can lean on the one before. */
   readonly #queue = new PQueue({ concurrency: 1 });
-  readonly #fetches = new Map<string, Promise<void>>();
-  /** Commits of which a whole fetch left files out. Their ids are unknown, and another fetch would not help. */
-  readonly #holdsHugeDeltas = new LRUCache<string, true>({ max: 8 });
+  readonly #storeByCommit = new LRUCache<string, Promise<Store>>({ max: 256 });
+  readonly #stores = new LRUCache<string, Store>({ max: 8, memoMethod: (gitdir) => new Store(gitdir) });
 
-  /** `inUse` names the commits that the cache should keep, the latest first. */
+  /** `histories` gives the commits that each ref in use has named, the latest first. */
   constructor(
     address: HttpAddress,
     cacheDir: string,
     limits: HttpLimits,
-    private readonly inUse: () => string[],
+    private readonly histories: () => (readonly string[])[],
   ) {
     this.label = address.url;
-    this.#http = new GitHttp(address, limits, this.#closing.signal);
+    this.#http = new GitHttp(address, limits);
     this.#server = new Server(this.#http);
-    this.#cache = new Cache(join(cacheDir, "git", hash("sha256", address.url)));
+    this.#folder = join(cacheDir, "git", hash("sha256", address.url));
   }
 
   listRefs(names: readonly string[]): Promise<Refs> {
-    const many = names.length > MOST_PREFIXES;
-    return this.#server.listRefs(
-      many ? [...BRANCHES_AND_TAGS, ...names.filter((name) => !isBranchOrTag(name))] : names,
-    );
+    return this.#server.listRefs(names);
   }
 
   async listNames(): Promise<string[]> {
-    return [...(await this.#server.listRefs(BRANCHES_AND_TAGS)).keys()].filter(isBranchOrTag);
+    const prefixes = ["refs/heads/", "refs/tags/"];
+    const names = [...(await this.#server.listRefs(prefixes)).keys()];
+    return names.filter((name) => prefixes.some((prefix) => name.startsWith(prefix)));
   }
 
-  read(id: string): GitObject | undefined {
-    try {
-      return this.#cache.read(id);
-    } catch (error) {
-      throw this.#explain(error);
+  async read<T>(commitId: string, read: Read<T>): Promise<T> {
+    for (let attempt = 1; attempt <= MOST_ATTEMPTS; attempt++) {
+      const finding = this.#storeByCommit.get(commitId) ?? this.#share(commitId, () => this.#find(commitId));
+      const store = await finding;
+      try {
+        return await store.read(read);
+      } catch (error) {
+        if (error instanceof SyncError) throw error;
+        if (attempt === MOST_ATTEMPTS || this.#storeByCommit.get(commitId) !== finding) continue;
+        void this.#share(commitId, async () => {
+          // A sound line lacks files too, if the server counted on history that we never fetched.
+          if (!isMissing(error)) remove(store.gitdir);
+          return this.#startLine(commitId);
+        });
+      }
     }
-  }
-
-  async recover(id: string, commitId: string): Promise<GitObject> {
-    // What a fetch leaned on may be gone from the cache, so later attempts lean on nothing.
-    for (const whole of [false, true, true]) {
-      await this.#share(`${commitId} ${whole}`, () => this.#fetchIfMissing(id, commitId, whole));
-      const object = this.read(id);
-      if (object) return object;
-      if (whole && this.#holdsHugeDeltas.has(commitId)) throw new TooLarge();
-    }
-    throw this.#http.unreachable(`it did not send object ${id} of commit ${commitId}`);
+    throw this.#http.unreachable(`it did not send all of commit ${commitId} intact`);
   }
 
   async close(): Promise<void> {
-    this.#closing.abort();
     this.#http.close();
     await this.#queue.onIdle();
-    this.#cache.close();
   }
 
-  #share(key: string, job: () => Promise<void>): Promise<void> {
-    const shared =
-      this.#fetches.get(key) ??
-      this.#queue
-        .add(job)
-        .catch((error: unknown) => {
-          // The folder was deleted under the fetch, and the next attempt makes it anew.
-          if (codeOf(error) !== "ENOENT" || !String(error).includes("rename")) throw this.#explain(error);
-        })
-        .finally(() => this.#fetches.delete(key));
-    this.#fetches.set(key, shared);
-    return shared;
+  #share(commitId: string, findGitdir: () => Promise<string>): Promise<Store> {
+    const store = findGitdir().then(
+      (gitdir) => this.#stores.memo(gitdir),
+      (error: unknown) => {
+        this.#storeByCommit.delete(commitId);
+        throw this.#explain(error);
+      },
+    );
+    this.#storeByCommit.set(commitId, store);
+    return store;
   }
 
-  async #fetchIfMissing(id: string, commitId: string, whole: boolean): Promise<void> {
-    this.#closing.signal.throwIfAborted();
-    this.#cache.scan();
-    const cached = this.#cache.commits();
-    const pointless = cached.includes(commitId) && (!whole || this.#holdsHugeDeltas.has(commitId));
-    if (pointless || this.#cache.has(id)) return;
-    const likely = new Set([...this.inUse().filter((used) => cached.includes(used)), ...cached.toReversed()]);
-    await this.#fetch(commitId, whole ? [] : [...likely].slice(0, MOST_HAVES));
-    // No caller waits for this. If it fails, the next fetch tries again and reports a cache that is unusable.
-    this.#queue.add(() => this.#cache.tidy([commitId, ...this.inUse()])).catch(() => undefined);
+  /** A commit in the cache does not wait behind a fetch that hangs. */
+  async #find(commitId: string): Promise<string> {
+    const line = lineOf(linesIn(this.#folder), commitId);
+    return line?.gitdir ?? (await this.#queue.add(() => this.#extendLine(commitId))) ?? this.#startLine(commitId);
   }
 
-  async #fetch(commitId: string, known: readonly string[]): Promise<void> {
-    const whole = known.length === 0;
-    const readKnown = (id: string): GitObject | undefined => this.#cache.read(id);
-    await this.#cache.withScratchFile(async (pack) => {
-      await this.#server.fetch(commitId, known, (bytes) => pack.append(bytes));
-      await this.#cache.add(whole ? "whole" : "part", async (writer) => {
-        const complete = await new Unpacker(pack, writer, readKnown, this.#closing.signal).run();
-        if (whole && !complete) this.#holdsHugeDeltas.set(commitId, true);
-      });
+  async #extendLine(commitId: string): Promise<string | undefined> {
+    const earlier = this.histories().filter((ids) => ids.includes(commitId));
+    const base = chooseBase(linesIn(this.#folder), earlier.flat());
+    const mostBytes = base ? roomIn(base.line) : 0;
+    if (!base || mostBytes <= 0) return undefined;
+    const download = await this.#server.fetch(commitId, { id: base.id, mostBytes }).catch((error: unknown) => {
+      if (!(error instanceof SyncError && error.reason === "LimitExceeded")) throw error;
+    });
+    if (!download) return undefined;
+    await addPack(base.line.gitdir, commitId, download).catch(ignoreDeleted);
+    return base.line.gitdir;
+  }
+
+  #startLine(commitId: string): Promise<string> {
+    return this.#queue.add(async () => {
+      const download = await this.#server.fetch(commitId);
+      if (!download) throw commitNotFound(this.label, commitId);
+      const gitdir = join(this.#folder, commitId);
+      await addPack(gitdir, commitId, download).catch(ignoreDeleted);
+      tidy(this.#folder, [commitId, ...this.histories().flatMap((ids) => ids.slice(0, 1))]);
+      return gitdir;
     });
   }
 
   #explain(error: unknown): unknown {
-    if (error instanceof Damaged) return this.#server.explain(error);
     if (!(error instanceof Error && "syscall" in error)) return error;
-    const message = `Cannot use the cache folder ${this.#cache.folder} (${codeOf(error)}). Free some space, or make it writable.`;
+    const message = `Cannot use the cache folder ${this.#folder} (${codeOf(error)}). Free some space, or make it writable.`;
     return new SyncError("CacheUnusable", message, { retry: true, cause: error });
   }
+}
+
+/** isomorphic-git tells the server of one commit that we have. The best guess is where the same ref stood before. */
+function chooseBase(lines: readonly Line[], earlier: readonly string[]): { line: Line; id: string } | undefined {
+  for (const id of earlier) {
+    const line = lineOf(lines, id);
+    if (line) return { line, id };
+  }
+  const line = lines.find(({ commits }) => commits.length > 0);
+  return line && { line, id: lastCommitOf(line) };
+}
+
+/** If the folder was deleted under a write, the read that follows misses and fetches again. */
+function ignoreDeleted(error: unknown): void {
+  if (codeOf(error) !== "ENOENT") throw error;
 }

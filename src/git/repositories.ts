@@ -56,18 +56,17 @@ class SharedRepository implements Repository {
   readonly source: Source;
   readonly #listings: Listings;
   readonly #snapshots = new LRUCache<string, Promise<Snapshot>>({ max: 8 });
-  readonly #commitByRef = new LRUCache<string, string>({ max: 256 });
+  readonly #historyByRef = new LRUCache<string, readonly string[]>({ max: 256 });
 
   constructor(
     address: Address,
     { cacheDir, limits }: Options,
     private readonly folders: Folders,
   ) {
-    const inUse = (): string[] => [...this.#snapshots.keys(), ...this.#commitByRef.values()];
     this.source =
       address.kind === "local"
         ? new LocalSource(address.url)
-        : new RemoteSource(address, cacheDir, { ...HTTP_LIMITS, ...limits }, inUse);
+        : new RemoteSource(address, cacheDir, { ...HTTP_LIMITS, ...limits }, () => [...this.#historyByRef.values()]);
     this.#listings = new Listings(this.source);
   }
 
@@ -75,7 +74,8 @@ class SharedRepository implements Repository {
     signal.throwIfAborted();
     const name = ref ?? "HEAD";
     const id = isCommitId(name) ? name.toLowerCase() : await waitFor(this.#listings.resolve(name, notBeforeMs), signal);
-    this.#commitByRef.set(name, id);
+    const history = this.#historyByRef.get(name) ?? [];
+    if (history[0] !== id) this.#historyByRef.set(name, [id, ...history.slice(0, 7)]);
     return id;
   }
 

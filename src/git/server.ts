@@ -1,96 +1,144 @@
-import { hash } from "node:crypto";
-import { type HttpClient, listServerRefs } from "isomorphic-git";
-import { printable } from "../model/text.ts";
+import { basename } from "node:path";
+import { setImmediate } from "node:timers/promises";
+import { fetch, type HttpClient, listServerRefs } from "isomorphic-git";
+import { messageOf, SyncError } from "../model/errors.ts";
 import type { GitHttp } from "./http.ts";
-import { Damaged } from "./objects.ts";
-import { fetchRequest, isComplete, listRequest, receivePack, Refusal, throwIfRefusal } from "./protocol.ts";
+import { isCommitId } from "./refs.ts";
 import { commitNotFound, type Refs, unsupportedFormat } from "./source.ts";
+import { thinFs } from "./store.ts";
 
-/** A Git server, asked as little as possible. */
+export interface Download {
+  readonly name: string;
+  readonly pack: Uint8Array;
+  readonly index: Uint8Array;
+}
+
+type Post = (body: Buffer, headers: Record<string, string>) => Promise<Buffer>;
+
+/** About 1,000 refs. Up to here, one request for all refs is cheaper than one for each name. */
+const CROWDED_BYTES = 64 * 1024;
+const MOST_PREFIXES = 6;
+const FLUSH = "0000";
+
+/** isomorphic-git's side of a Git server. It is handed the answers that we hold, so that it need not ask again. */
 export class Server {
-  /** A version 2 advertisement lists no refs, so keeping it makes a poll one request. */
+  #crowded = false;
+  /** A version 2 advertisement, which lists no refs and so does not age. */
   #greeting: Buffer | undefined;
-  #version: number | undefined;
-  #last: { digest: string; refs: Refs } | undefined;
+  #capabilities: string | undefined;
+  #last: { readonly advertisement: Buffer; readonly refs: Refs } | undefined;
 
   constructor(private readonly http: GitHttp) {}
 
-  async listRefs(prefixes: readonly string[]): Promise<Refs> {
-    try {
-      const advertisement = this.#greeting ?? (await this.#discover());
-      const listing = this.#version === 2 ? await this.#ask(listRequest(prefixes)) : advertisement;
-      const digest = hash("sha1", listing);
-      if (this.#last?.digest !== digest) this.#last = { digest, refs: await this.#parse(advertisement, listing) };
-      return this.#last.refs;
-    } catch (error) {
-      throw this.explain(error);
-    }
+  listRefs(prefixes: readonly string[]): Promise<Refs> {
+    return this.#guard(async () => {
+      const advertisement = this.#greeting ?? (await this.#discover(this.#crowded));
+      if (this.#greeting) return this.#parse(advertisement, widen(prefixes), this.#ask);
+      // isomorphic-git takes an empty repository's advertisement for version 2, and asks on.
+      const refs = this.#last?.advertisement.equals(advertisement)
+        ? this.#last.refs
+        : await this.#parse(advertisement, [""], async () => Buffer.from(FLUSH));
+      this.#last = { advertisement, refs };
+      return refs;
+    });
   }
 
-  async fetch(commitId: string, known: readonly string[], write: (bytes: Buffer) => void): Promise<void> {
-    try {
-      if (this.#version === undefined) await this.#discover();
-      const version = this.#version ?? 2;
-      await receivePack(this.http.request(fetchRequest(version, commitId, known), version), write);
-    } catch (error) {
-      const absent = error instanceof Refusal && /not our ref|not valid/.test(error.message);
-      throw absent ? commitNotFound(this.http.address.url, commitId) : this.explain(error);
-    }
+  /**
+   * The commit alone, or all that it adds to `base`. We never say where our history is cut off: the server would answer
+   * a merge or an older commit with all of it. Undefined if the server has nothing to add.
+   */
+  fetch(commitId: string, base?: { id: string; mostBytes: number }): Promise<Download | undefined> {
+    return this.#guard(async () => {
+      if (this.#capabilities === undefined) await this.#discover(false);
+      const written = new Map<string, Uint8Array>();
+      const post: Post = (body, headers) => this.#ask(body, headers, base?.mostBytes);
+      await fetch({
+        fs: thinFs({ writeFile: async (path: string, bytes: Uint8Array) => written.set(basename(path), bytes) }),
+        http: clientOf(offerOf(commitId, this.#capabilities ?? "shallow"), post),
+        gitdir: "/",
+        url: this.http.address.url,
+        singleBranch: true,
+        remoteRef: commitId,
+        ...(base ? { ref: base.id } : { ref: "none", depth: 1 }),
+        // Indexing a large pack would otherwise hold up every other sync.
+        onProgress: ({ loaded, total }) => (total > 100 && loaded > 0 ? setImmediate() : undefined),
+      });
+      const name = basename([...written.keys()].find((file) => file.endsWith(".pack")) ?? "", ".pack");
+      const [pack, index] = [written.get(`${name}.pack`), written.get(`${name}.idx`)];
+      return pack && index && { name, pack, index };
+    });
   }
 
-  /** Also forgets what the server speaks, since another may have taken its place. */
-  explain(error: unknown): unknown {
-    this.#greeting = undefined;
-    if (error instanceof Damaged) return this.http.unreachable(error.message);
-    if (!(error instanceof Refusal)) return error;
-    const { username, password } = this.http.address;
-    const secrets = [Buffer.from(`${username}:${password}`).toString("base64"), password, username].filter(Boolean);
-    const words = secrets.reduce((text, secret) => text.replaceAll(secret, "***"), error.message.trim());
-    return this.http.unreachable(`it said "${printable(words, 200)}"`);
-  }
-
-  async #discover(): Promise<Buffer> {
-    const advertisement = await this.#ask();
-    if (advertisement.includes("object-format=sha256"))
-      throw unsupportedFormat(this.http.address.url, "SHA-256 object ids");
-    this.#version = /^(?:001e# service=git-upload-pack\n0000)?000[de]version 2/.test(
-      advertisement.toString("latin1", 0, 64),
-    )
-      ? 2
-      : 0;
-    if (this.#version === 2) this.#greeting = advertisement;
+  async #discover(version2: boolean): Promise<Buffer> {
+    const advertisement = await this.#ask(undefined, version2 ? { "git-protocol": "version=2" } : {});
+    const start = advertisement.toString("utf8", 0, 4096);
+    if (start.includes("object-format=sha256")) throw unsupportedFormat(this.http.address.url, "SHA-256 object ids");
+    if (version2 && start.includes("version 2")) return (this.#greeting = advertisement);
+    this.#capabilities = start.split("\0")[1]?.split("\n")[0];
+    this.#crowded = advertisement.length > CROWDED_BYTES;
     return advertisement;
   }
 
-  async #ask(body?: Buffer): Promise<Buffer> {
-    const chunks: Buffer[] = [];
-    for await (const chunk of this.http.request(body)) chunks.push(chunk);
-    const answer = Buffer.concat(chunks);
-    throwIfRefusal(answer.subarray(4));
-    // A listing cut between two lines would parse, and hide refs.
-    if (!isComplete(answer)) throw new Damaged("the answer is cut short, or is not from a smart HTTP Git server");
+  readonly #ask = async (
+    body: Buffer | undefined,
+    headers: Record<string, string>,
+    mostBytes?: number,
+  ): Promise<Buffer> => {
+    const answer = await this.http.request(body, headers, mostBytes);
+    // isomorphic-git overlooks a refusal, and takes a listing that was cut between two lines for whole.
+    const end = answer.subarray(-1024).toString("latin1");
+    const refusal = /^(?:0000)?[\da-f]{4}ERR (.*)/.exec(end.replace(/^001e#.*\n/, ""))?.[1];
+    const absentId = /not our ref ([\da-f]{40})/.exec(refusal ?? "")?.[1];
+    if (absentId) throw commitNotFound(this.http.address.url, absentId);
+    if (refusal) throw new Error(`it said "${refusal}"`);
+    if (!end.endsWith(FLUSH))
+      throw this.http.unreachable("the answer is cut short, or is not from a smart HTTP Git server");
     return answer;
+  };
+
+  async #parse(advertisement: Buffer, prefixes: readonly string[], post: Post): Promise<Refs> {
+    const options = { http: clientOf(advertisement, post), url: this.http.address.url, peelTags: true };
+    const lists = await Promise.all(prefixes.map((prefix) => listServerRefs({ ...options, prefix })));
+    const refs = new Map(lists.flat().map(({ ref, oid, peeled }) => [ref, peeled ?? oid]));
+    if (![...refs.values()].every(isCommitId)) throw this.http.unreachable("its list of refs is malformed");
+    return refs;
   }
 
-  /** isomorphic-git is handed the answers that we already hold, so that an unchanged listing is never parsed. */
-  async #parse(advertisement: Buffer, listing: Buffer): Promise<Refs> {
-    // It takes an old server's empty advertisement for version 2, and asks on.
-    const answer = this.#version === 2 ? listing : Buffer.from("0000");
-    const http: HttpClient = {
-      request: ({ url, method }) =>
-        Promise.resolve({
-          url,
-          statusCode: 200,
-          statusMessage: "OK",
-          headers: { "content-type": "application/x-git-upload-pack-advertisement" },
-          body: once(method === "GET" ? advertisement : answer),
-        }),
-    };
-    const refs = await listServerRefs({ http, url: this.http.address.url, peelTags: true }).catch(() => undefined);
-    if (!refs?.every(({ oid, peeled }) => /^[\da-f]{40}$/.test(peeled ?? oid)))
-      throw new Damaged("its list of refs is malformed");
-    return new Map(refs.map(({ ref, oid, peeled }) => [ref, peeled ?? oid]));
+  async #guard<T>(work: () => Promise<T>): Promise<T> {
+    try {
+      return await work();
+    } catch (error) {
+      if (error instanceof SyncError && error.reason !== "RepoUnreachable") throw error;
+      // Another server may have taken this one's place.
+      this.#greeting = this.#capabilities = undefined;
+      throw error instanceof SyncError ? error : this.http.garbled(messageOf(error));
+    }
   }
+}
+
+/** isomorphic-git makes a request for each prefix. */
+function widen(prefixes: readonly string[]): readonly string[] {
+  if (prefixes.length <= MOST_PREFIXES) return prefixes;
+  return [...new Set(prefixes.map((prefix) => /^refs\/[^/]+\//.exec(prefix)?.[0] ?? prefix))];
+}
+
+/** An advertisement of one commit. Given the real one, a fetch parses every ref, and fails if HEAD is unborn. */
+function offerOf(commitId: string, capabilities: string): Buffer {
+  const line = `${commitId} HEAD\0${capabilities}\n`;
+  const length = (Buffer.byteLength(line) + 4).toString(16).padStart(4, "0");
+  return Buffer.from(`001e# service=git-upload-pack\n${FLUSH}${length}${line}${FLUSH}`);
+}
+
+function clientOf(advertisement: Buffer, post: Post): HttpClient {
+  return {
+    async request({ url, body, headers = {} }) {
+      const chunks: Uint8Array[] = [];
+      for await (const chunk of body ?? []) chunks.push(chunk);
+      const answer = body ? await post(Buffer.concat(chunks), headers) : advertisement;
+      const type = { "content-type": "application/x-git-upload-pack-advertisement" };
+      return { url, statusCode: 200, statusMessage: "OK", headers: type, body: once(answer) };
+    },
+  };
 }
 
 async function* once(bytes: Buffer): AsyncGenerator<Uint8Array> {

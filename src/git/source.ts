@@ -1,8 +1,11 @@
+import type { PromiseFsClient } from "isomorphic-git";
 import { SyncError } from "../model/errors.ts";
-import type { GitObject } from "./objects.ts";
 
 /** Commit ids by full ref name, with annotated tags peeled. */
 export type Refs = ReadonlyMap<string, string>;
+
+/** A call of isomorphic-git, given where to look. */
+export type Read<T> = (at: { fs: PromiseFsClient; gitdir: string; cache: object }) => Promise<T>;
 
 /** Where a repository's refs and objects come from. */
 export interface Source {
@@ -12,10 +15,8 @@ export interface Source {
   listRefs(names: readonly string[]): Promise<Refs>;
   /** The full names of all branches and tags. */
   listNames(): Promise<string[]>;
-  /** Undefined if the object is not at hand. */
-  read(id: string): GitObject | undefined;
-  /** Gets an object of this commit, or the commit itself, that `read` did not find. */
-  recover(id: string, commitId: string): Promise<GitObject>;
+  /** Reads the commit or one of its objects, and fetches what that needs. */
+  read<T>(commitId: string, read: Read<T>): Promise<T>;
   close(): Promise<void>;
 }
 

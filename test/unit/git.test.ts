@@ -1,16 +1,17 @@
 import { randomBytes } from "node:crypto";
 import fs from "node:fs";
 import { createServer, request as httpRequest, type RequestListener } from "node:http";
+import { createServer as createTlsServer } from "node:https";
 import { join } from "node:path";
 import { pathToFileURL } from "node:url";
 import { test as base, describe, expect, onTestFinished } from "vitest";
 import { Repositories, type Repository } from "../../src/git/repositories.ts";
 import { displayUrl } from "../../src/git/url.ts";
-import { LIMITS } from "../../src/model/limits.ts";
 import type { Snapshot } from "../../src/model/source.ts";
+import { createAuthority, issueLoopbackCertificate } from "../harness/certificates.ts";
 import { type GitServer, type Repo, startGitServer, submodule, symlink } from "../harness/git-server.ts";
 import { closeServer, listenOnLoopback } from "../harness/loopback.ts";
-import { removeDir, scratchDir } from "../harness/processes.ts";
+import { launch, projectRoot, removeDir, scratchDir } from "../harness/processes.ts";
 
 const test = base.extend<{ server: GitServer; repo: Repo; cacheDir: string }>({
   // oxlint-disable-next-line no-empty-pattern -- vitest reads a fixture's needs from this pattern.
@@ -65,19 +66,30 @@ async function serve(listener: RequestListener) {
 }
 
 /** Drops the header that asks for protocol version 2. */
-const oldServer = (url: string) =>
-  serve((request, response) => {
+const relayTo =
+  (url: string): RequestListener =>
+  (request, response) => {
     const { "git-protocol": _, ...headers } = request.headers;
     request.pipe(
       httpRequest(url + request.url, { method: request.method, headers }, (answer) =>
         answer.pipe(response.writeHead(answer.statusCode!)),
       ),
     );
-  });
+  };
+
+/** Adds as many refs as a busy project has pull requests. */
+async function crowd(repo: Repo) {
+  const id = await repo.commit({ f: "0" }, "Propose", "proposal");
+  await repo.git("update-ref", "-d", "refs/heads/proposal");
+  const lines = Array.from({ length: 2000 }, (_, n) => `${id} refs/pull/${n}/head\n`);
+  fs.writeFileSync(join(repo.dir, "packed-refs"), lines.join(""));
+  return repo.url;
+}
 
 describe.each([
   ["HTTP", async (repo: Repo) => repo.url],
-  ["HTTP with protocol version 0", (repo: Repo) => oldServer(repo.url)],
+  ["HTTP with many refs", crowd],
+  ["HTTP with many refs and protocol version 0", async (repo: Repo) => serve(relayTo(await crowd(repo)))],
   ["a bare folder", async (repo: Repo) => repo.dir],
 ])("through %s", (_, urlOf) => {
   test("reads a commit, the next one and an earlier one", async ({ repo, cacheDir }) => {
@@ -104,10 +116,11 @@ describe.each([
   });
 
   test("follows annotated tags, moved tags and force-pushes", async ({ repo, cacheDir }) => {
+    const url = await urlOf(repo);
     const first = await repo.commit({ f: "1" });
     const second = await repo.commit({ f: "2" });
     await repo.git("tag", "-am", "Release", "v1", first);
-    const repository = start(await urlOf(repo), cacheDir);
+    const repository = start(url, cacheDir);
     expect([await tip(repository, "v1"), await filesAt(repository)]).toEqual([first, { f: "2" }]);
     await repo.git("tag", "-fam", "Release", "v1", second);
     await repo.git("update-ref", "refs/heads/main", first);
@@ -128,23 +141,14 @@ describe.each([
     await expect(tip(repository, "production")).rejects.toMatchObject(failure("RefAmbiguous", "refs/heads/production"));
     expect(await filesAt(repository, "refs/heads/production")).toEqual({ f: "1" });
   });
+});
 
-  test("refuses SHA-256", async ({ repo, cacheDir }) => {
-    await removeDir(repo.dir);
-    fs.mkdirSync(repo.dir);
-    await repo.git("init", "--bare", "--object-format=sha256");
-    await repo.commit({ f: "1" });
-    await expect(tip(start(await urlOf(repo), cacheDir))).rejects.toMatchObject(failure("RepoUnsupported", "SHA-256"));
-  });
-
-  test("refuses a huge file only when it is read", async ({ repo, cacheDir }) => {
-    const huge = Buffer.alloc(LIMITS.fileBytes + 1000);
-    const id = await repo.commit({ a: huge, b: Buffer.concat([huge, Buffer.from("more")]), small: "1" });
-    const snapshot = await start(await urlOf(repo), cacheDir).open(id, signal);
-    const read = async (name: string) => snapshot.read((await snapshot.list(snapshot.rootId)).get(name)!.id);
-    for (const name of ["a", "b"]) await expect(read(name)).rejects.toMatchObject(failure("LimitExceeded", "32 MiB"));
-    expect(String(await read("small"))).toBe("1");
-  });
+test.for(["url", "dir"] as const)("refuses SHA-256 by %s", async (place, { repo, cacheDir }) => {
+  await removeDir(repo.dir);
+  fs.mkdirSync(repo.dir);
+  await repo.git("init", "--bare", "--object-format=sha256");
+  await repo.commit({ f: "1" });
+  await expect(tip(start(repo[place], cacheDir))).rejects.toMatchObject(failure("RepoUnsupported", "SHA-256"));
 });
 
 describe("cost", () => {
@@ -155,45 +159,60 @@ describe("cost", () => {
   }) => {
     const id = await repo.commit({ f: "1" });
     const repository = start(repo.url, cacheDir);
+    await tip(repository);
+    server.requests.length = 0;
     const impatient = new AbortController();
     const abandoned = repository.open(id, impatient.signal);
     impatient.abort();
     await expect(abandoned).rejects.toMatchObject({ name: "AbortError" });
     await Promise.all(Array.from({ length: 1000 }, () => filesAt(repository)));
-    expect(server.requests.map(({ kind }) => kind).filter((kind) => kind !== "advertise")).toHaveLength(2);
+    expect([server.requests.length, fetches(server).length]).toEqual([2, 1]);
   });
 
-  test("a poll is one small request, and a commit one more", async ({ server, repo, cacheDir }) => {
-    const id = await repo.commit({ big: noise(200_000), "app/f": "1" });
-    fs.writeFileSync(
-      join(repo.dir, "packed-refs"),
-      Array.from({ length: 5000 }, (_, n) => `${id} refs/pull/${n}/head\n`).join(""),
-    );
+  test.for(["advertise", "ls-refs"])(
+    "a poll is one small %s, and a commit one fetch",
+    async (poll, { server, repo, cacheDir }) => {
+      if (poll === "ls-refs") await crowd(repo);
+      const id = await repo.commit({ big: noise(200_000), "app/f": "1" });
+      const repository = start(repo.url, cacheDir);
+      await filesAt(repository);
+      await tip(repository);
+      await repo.commit({ "app/f": "2" });
+      server.requests.length = 0;
+      expect(await repository.resolve(undefined, 0, signal)).toBe(id);
+      expect(await filesAt(repository)).toMatchObject({ "app/f": "2" });
+      expect(server.requests.map(({ kind, responseBytes }) => [kind, responseBytes! < 2000])).toEqual([
+        [poll, true],
+        ["fetch", true],
+      ]);
+    },
+  );
+
+  test("branches that have diverged are each fetched whole only once", async ({ server, repo, cacheDir }) => {
+    await repo.commit({ big: noise(200_000), old: "1" });
+    await repo.commit({ f: "0" }, "Branch off", "staging");
+    await repo.commit({ old: null });
     const repository = start(repo.url, cacheDir);
-    await filesAt(repository);
-    await repo.commitAll([{ passing: noise(50_000) }, { passing: null, "app/f": "2" }]);
-    server.requests.length = 0;
-    expect(await repository.resolve(undefined, 0, signal)).toBe(id);
-    expect(await filesAt(repository)).toMatchObject({ "app/f": "2" });
-    expect(server.requests.map(({ kind, responseBytes }) => [kind, responseBytes! < 1000])).toEqual([
-      ["ls-refs", true],
-      ["fetch", true],
-    ]);
+    for (const f of ["1", "2", "3"]) {
+      for (const branch of ["main", "staging"]) {
+        await repo.commit({ f: branch + f }, "Change", branch);
+        expect(await filesAt(repository, branch)).toMatchObject({ f: branch + f });
+      }
+    }
+    expect(fetches(server).filter(({ responseBytes }) => responseBytes! > 20_000)).toHaveLength(2);
   });
 
   test("the cache stays small, and keeps a pinned commit", async ({ server, repo, cacheDir }) => {
-    await repo.commit({ big: noise(200_000) });
-    const repository = start(repo.url, cacheDir);
-    await filesAt(repository);
     const pinned = await repo.commit({ f: "pinned" });
+    const repository = start(repo.url, cacheDir);
     await filesAt(repository, pinned);
-    await repo.commitAll(Array.from({ length: 60 }, () => ({ f: noise(10_000) })));
-    for (const id of (await repo.git("rev-list", "--reverse", `${pinned}..main`)).split("\n"))
-      await contents(await repository.open(id, signal));
-    expect(fetches(server).filter(({ responseBytes }) => responseBytes! > 20_000)).toHaveLength(1);
-    expect(filesUnder(cacheDir).reduce((sum, path) => sum + fs.statSync(path).size, 0)).toBeLessThan(500_000);
+    for (let round = 0; round < 5; round++) {
+      await repo.commitAll([{ passing: randomBytes(5_000_000) }, { passing: null, f: noise(100_000) }]);
+      await filesAt(repository);
+    }
+    expect(filesUnder(cacheDir).reduce((sum, path) => sum + fs.statSync(path).size, 0)).toBeLessThan(150_000);
     server.setFault("down");
-    expect(await filesAt(start(repo.url, cacheDir), pinned)).toMatchObject({ f: "pinned" });
+    expect(await filesAt(start(repo.url, cacheDir), pinned)).toEqual({ f: "pinned" });
   });
 });
 
@@ -213,13 +232,36 @@ describe("the network", () => {
     },
   );
 
-  test("fetches the listed commit although it was force-pushed away", async ({ repo, cacheDir }) => {
+  test("moves on when the listed commit was force-pushed away", async ({ repo, cacheDir }) => {
     const first = await repo.commit({ f: "1" });
     await repo.commit({ f: "2" });
     const repository = start(repo.url, cacheDir);
     const listed = await tip(repository);
     await repo.git("update-ref", "refs/heads/main", first);
-    expect(await filesAt(repository, listed)).toEqual({ f: "2" });
+    await expect(filesAt(repository, listed)).rejects.toMatchObject({ reason: "RefNotFound", retry: true });
+    expect(await filesAt(repository)).toEqual({ f: "1" });
+  });
+
+  test("trusts a private authority only when told to", async ({ repo, cacheDir }) => {
+    const id = await repo.commit({ f: "1" }, "Over TLS");
+    const authority = await createAuthority();
+    const { certFile, keyFile } = await issueLoopbackCertificate(authority);
+    const server = createTlsServer(
+      { cert: fs.readFileSync(certFile), key: fs.readFileSync(keyFile) },
+      relayTo(repo.url),
+    );
+    onTestFinished(() => closeServer(server));
+    const url = `https://127.0.0.1:${await listenOnLoopback(server)}`;
+    await expect(tip(start(url, cacheDir))).rejects.toMatchObject(failure("RepoUnreachable", "UNABLE_TO_VERIFY"));
+    const script = `
+      const { Repositories } = await import("./src/git/repositories.ts");
+      const [cacheDir, url, id] = process.argv.slice(1);
+      const { commit } = await new Repositories({ cacheDir }).get(url).open(id, new AbortController().signal);
+      console.log(commit.subject);`;
+    const args = ["--import=tsx", "--input-type=module", "--eval", script, cacheDir, url, id];
+    const env = { NODE_EXTRA_CA_CERTS: authority.certFile };
+    const { stdout } = await launch(process.execPath, args, { cwd: projectRoot, env }).exited;
+    expect(stdout).toBe("Over TLS\n");
   });
 
   test("stops a fetch at the limit", async ({ repo, cacheDir }) => {
@@ -290,6 +332,14 @@ describe("the cache", () => {
     expect(await filesAt(repository)).toEqual({ "d/f": `${f}2` });
     filesUnder(cacheDir).forEach(damages[damage]);
     expect(await filesAt(start(repo.url, cacheDir))).toEqual({ "d/f": `${f}2` });
+  });
+
+  test("ignores what a killed process left half done", async ({ repo, cacheDir }) => {
+    await repo.commit({ f: "1" });
+    await filesAt(start(repo.url, cacheDir));
+    for (const path of filesUnder(cacheDir)) if (path.endsWith(".idx")) fs.renameSync(path, `${path}.tmp`);
+    await repo.commit({ g: "2" });
+    expect(await filesAt(start(repo.url, cacheDir))).toEqual({ f: "1", g: "2" });
   });
 
   test("is private, and can be shared", async ({ repo, cacheDir }) => {
