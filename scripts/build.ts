@@ -6,6 +6,17 @@ import { build } from "esbuild";
 const outdir = process.argv[2] ?? "dist";
 const packageFolder = (name) => dirname(createRequire(import.meta.url).resolve(`${name}/package.json`));
 
+// KubeConfig imports every typed client for the sake of two classes, which would cost 600 KB at each start.
+const withoutTypedClients = {
+  name: "without-typed-clients",
+  setup(bundler) {
+    bundler.onLoad({ filter: /client-node.dist.gen.index\.js$/ }, ({ path }) => ({
+      contents: 'export * from "./configuration.js"; export * from "./servers.js";',
+      resolveDir: dirname(path),
+    }));
+  },
+};
+
 await rm(outdir, { recursive: true, force: true });
 await build({
   entryPoints: { setpoint: "src/cli/main.ts" },
@@ -18,8 +29,13 @@ await build({
   minifyWhitespace: true,
   minifySyntax: true,
   logLevel: "warning",
-  // The Node build of yaml reads process.env for every token, which costs a quarter of its time.
-  alias: { yaml: join(packageFolder("yaml"), "browser/index.js") },
+  alias: {
+    // The Node build of yaml reads process.env for every token, which costs a quarter of its time.
+    yaml: join(packageFolder("yaml"), "browser/index.js"),
+    // KubeConfig brings a 300 KB copy of what Node has built in.
+    "whatwg-url": "node:url",
+  },
+  plugins: [withoutTypedClients],
   banner: {
     js: '#!/usr/bin/env node\nimport { createRequire as makeRequire } from "node:module"; const require = makeRequire(import.meta.url);',
   },

@@ -18,10 +18,19 @@ export class Throttle {
   run<T>(priority: Priority, request: () => Promise<T>): Promise<T> {
     if (priority === "direct") return request();
     return new Promise((resolve, reject) => {
-      // The time-out frees the slot and leaves the request running, so that one sync's hanging webhook starves no other.
-      (priority === "urgent" ? this.#urgent : this.#queue)
-        .add(() => request().then(resolve, reject), { priority: priority === "normal" ? 1 : 0, timeout: SLOW_MS })
-        .catch(() => undefined);
+      // A slow request gives up its slot and runs on, so that one sync's hanging webhook starves no other.
+      const occupy = (): Promise<void> =>
+        new Promise((free) => {
+          const timer = setTimeout(free, SLOW_MS);
+          const end = (): void => {
+            clearTimeout(timer);
+            free();
+          };
+          void request().then(resolve, reject).then(end);
+        });
+      void (priority === "urgent" ? this.#urgent : this.#queue).add(occupy, {
+        priority: priority === "normal" ? 1 : 0,
+      });
     });
   }
 

@@ -28,12 +28,16 @@ interface Prepared extends Loaded {
 
 /** A pass that ends sooner is reported once, at its end. */
 const ANNOUNCE_AFTER_MS = 2000;
+const SHOW_UP_AFTER_MS = 5000;
 
 /** One pass, from commit to result. It throws only when it is aborted. */
 export async function runPass(parts: SyncParts, request: PassRequest, call: Call): Promise<PassResult> {
   let commit: Commit | undefined;
+  // A new sync shows up in the cluster even while its first fetch drags on.
+  const showUp = (): void => void parts.reporter.save(call).catch(() => undefined);
+  const timer = parts.parent.stored ? undefined : setTimeout(showUp, SHOW_UP_AFTER_MS);
   try {
-    const prepared = await abortable(prepare(parts, request), call);
+    const prepared = await abortable(prepare(parts, request), call).finally(() => clearTimeout(timer));
     commit = prepared.commit;
     return await carryOut(parts, prepared, request, call);
   } catch (error) {

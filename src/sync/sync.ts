@@ -74,7 +74,6 @@ export class Sync implements SyncParts {
       onOutcome: (outcome) => this.#noteBetweenPasses(outcome),
       onUnsettled: () => this.onNeed("pass"),
     });
-    this.parent.onChange = (controlsChanged) => this.onNeed(controlsChanged ? "controls" : "report");
     session.members.subscribe(setId, (change) => this.#notice(change));
     session.siblings.add({
       name,
@@ -94,6 +93,8 @@ export class Sync implements SyncParts {
   /** Undefined when it is suspended. Throws when it is aborted, or its status cannot be claimed or saved. */
   async pass({ signal, priority, onProgress = () => undefined }: PassOptions): Promise<PassResult | undefined> {
     const { parent, reporter } = this;
+    await parent.ready();
+    parent.onChange = (controlsChanged) => this.onNeed(controlsChanged ? "controls" : "report");
     // Another writer may have moved on from the commit that we last enforced.
     if (await reporter.open({ signal })) this.enforcer.follow(new Map());
     const { controls } = parent;
