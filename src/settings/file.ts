@@ -3,6 +3,7 @@ import { dirname } from "node:path";
 import { isMap, isNode, isScalar, LineCounter, parseAllDocuments, visit, type Document } from "yaml";
 import { messageOf, UsageError } from "../model/errors.ts";
 import type { Json } from "../model/json.ts";
+import { findLeftover } from "../model/leftovers.ts";
 import { decodeText } from "../model/text.ts";
 import type { Settings } from "./schema.ts";
 import { validate, type Mistake } from "./validate.ts";
@@ -13,10 +14,12 @@ export async function readSettings(file: string): Promise<Settings> {
   });
   const text = decodeText(bytes);
   if (text === undefined) throw new UsageError(`${file} is not UTF-8 text. Save it as UTF-8.`);
-  return parseSettings(text, file);
+  return parseSettings(text.replaceAll(/\r\n?/g, "\n"), file);
 }
 
 export function parseSettings(text: string, file: string): Settings {
+  const leftover = findLeftover(text);
+  if (leftover) throw new UsageError(`${file}:${leftover.line}: ${leftover.problem}.`);
   const lineCounter = new LineCounter();
   const at = (offset: number): string => `${file}:${lineCounter.linePos(offset).line}`;
   const documents = parseAllDocuments(text, { lineCounter, prettyErrors: false, merge: true, logLevel: "error" });

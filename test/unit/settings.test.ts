@@ -54,6 +54,7 @@ test.for([
   [`${ONE}  - name: other\n`, "s.yaml:4: syncs[1].repo is required"],
   [`${ONE}---\n${ONE}`, "s.yaml:4: a second YAML document"],
   [`defaults:\n  drift: fix\n${ONE}`, "s.yaml:2: defaults.drift must be one of repair, report, strict"],
+  [`\`\`\`yaml\n${ONE}\`\`\`\n`, "s.yaml:1: this line holds a Markdown code fence"],
   ["# nothing\n", "is empty"],
 ])("names the key and its line: %j", ([text, message]) => {
   expect(() => parse(text)).toThrow(message);
@@ -68,6 +69,7 @@ test("reads the file however it was saved", async ({ onTestFinished }) => {
   onTestFinished(() => rmSync(folder, { recursive: true }));
   const forms = [
     `\uFEFF${ONE.replaceAll("\n", "\r\n")}`,
+    ONE.replaceAll("\n", "\r"),
     Buffer.from(`\uFEFF${ONE}`, "utf16le"),
     `---\n${ONE}...\n---\n# end\n`,
     'syncs:\n  - <<: &base { repo: "https://git.example/shop.git" }\n    name: shop\n',
