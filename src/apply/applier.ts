@@ -8,6 +8,7 @@ import { SyncError } from "../model/errors.ts";
 import { kindId } from "../model/identity.ts";
 import type { Live } from "../model/live.ts";
 import type { Outcome } from "../model/outcome.ts";
+import type { DesiredSet } from "../plan/desired.ts";
 import { planHandOver, planMember, type Ledger, type MemberContext, type Step } from "../plan/member.ts";
 import { Autoscalers } from "./autoscalers.ts";
 import { perform, type MemberJob, type Reading } from "./member.ts";
@@ -19,6 +20,7 @@ export interface ApplierParts {
   readonly setId: string;
   readonly policy: Policy;
   readonly ledger: () => Ledger;
+  readonly declared: () => DesiredSet;
   /** Asks the set that has the object whether it lets go of it. */
   readonly askOwner: (live: Live, sinceMs: number) => Promise<OtherSet>;
 }
@@ -93,7 +95,8 @@ export class Applier {
       attempt,
       desired.manifest.apiVersion,
     );
-    const isAutoscaled = (): Promise<boolean> => this.#autoscalers.scales(desired, attempt.sinceMs, attempt);
+    const isAutoscaled = (): Promise<boolean> =>
+      this.#autoscalers.scales(desired, this.#parts.declared(), attempt.sinceMs, attempt);
     return { desired, handle, setId, policy, ledger: ledger(), isAutoscaled };
   }
 

@@ -3,15 +3,16 @@ import type { ObjectHandle, Seen } from "../applyset/objects.ts";
 import { ONLY_IF_ABSENT } from "../kube/api.ts";
 import type { Desired, Policy } from "../model/desired.ts";
 import { SyncError } from "../model/errors.ts";
-import { objectAt, valueAt, type JsonObject } from "../model/json.ts";
+import { objectAt, type JsonObject } from "../model/json.ts";
 import type { Live } from "../model/live.ts";
 import { ANNOTATION, LABEL } from "../model/names.ts";
 import type { Drift, Outcome } from "../model/outcome.ts";
 import { bodyOf } from "../plan/body.ts";
 import { managerOf } from "../plan/fields.ts";
 import { whyStillHere } from "../plan/guards.ts";
-import { ignoredFields, isHandedOver, REPLICAS, withLiveValues } from "../plan/ignored-fields.ts";
+import { ignoredFields, isHandedOver, withLiveValues } from "../plan/ignored-fields.ts";
 import { markerChanges, type Ledger, type Step } from "../plan/member.ts";
+import { declaresReplicas, REPLICAS } from "../plan/scaling.ts";
 import { addedByPeople, anyOf, displacing, inherited, isPerson, type Claim } from "../plan/takeover.ts";
 import { findDrift, repairDrift } from "./inspect.ts";
 import { rewrite, type Rewrite } from "./rewrite.ts";
@@ -156,7 +157,6 @@ function planRewrite(
 
 async function handedOverFields({ desired, handle, policy, isAutoscaled }: MemberJob, live: Live): Promise<string[][]> {
   const ignored = ignoredFields(policy.ignore, desired);
-  const setsReplicas =
-    handle.kind.scalable && (live.ownsReplicas || valueAt(desired.manifest.body, ...REPLICAS) !== undefined);
+  const setsReplicas = handle.kind.scalable && (live.ownsReplicas || declaresReplicas(desired));
   return setsReplicas && (await isAutoscaled()) ? [...ignored, REPLICAS] : ignored;
 }

@@ -5,8 +5,6 @@ import { kindId, type ObjectRef } from "../model/identity.ts";
 import { parseJson, isObject, listAt, objectAt, textAt, valueAt, type Json, type JsonObject } from "../model/json.ts";
 import type { FieldPath } from "./fields.ts";
 
-export const REPLICAS = ["spec", "replicas"];
-
 export function matchesKind(pattern: string, ref: ObjectRef): boolean {
   return pattern === kindId(ref) || pattern === ref.kind;
 }

@@ -7,6 +7,7 @@ import { MOST_IN_FLIGHT } from "../kube/throttle.ts";
 import { asSyncError } from "../model/errors.ts";
 import type { Commit } from "../model/source.ts";
 import type { DesiredSet } from "../plan/desired.ts";
+import { noLongerScaled } from "../plan/scaling.ts";
 import { changedCoverage } from "../plan/suspicion.ts";
 import type { PassResult } from "../status/transitions.ts";
 import { applyStep, type OnProgress } from "./apply-step.ts";
@@ -84,6 +85,7 @@ async function carryOut(
     const applyFailed = outcomes.some(({ action }) => action === "failed");
     const { approval } = request.controls;
     const pruned = await pruneStep(parts, { commitId: commit.id, rendered, blind, applyFailed, approval }, call);
+    for (const { key } of noLongerScaled(desired, pruned)) await enforcer.repair(key, call.priority, "inspect");
     return {
       commit,
       failure: undefined,

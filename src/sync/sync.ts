@@ -63,6 +63,7 @@ export class Sync implements SyncParts {
       setId,
       policy: settings,
       ledger,
+      declared: () => this.enforcer.desired,
       askOwner: (live, sinceMs) => session.siblings.askOwner(live, sinceMs),
     });
     this.enforcer = new Enforcer({
@@ -119,7 +120,7 @@ export class Sync implements SyncParts {
       fresh,
     );
     await reporter.save({ signal: this.session.signal, priority });
-    return result;
+    return { ...result, outcomes: fresh };
   }
 
   /** Saves what has happened between passes, and puts right a status ConfigMap that was edited or deleted. */

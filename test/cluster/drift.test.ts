@@ -187,6 +187,24 @@ test("fields that others own cause no write, and survive updates and repairs", a
   }
 });
 
+test("the count stands when one commit brings in an autoscaler, and is Git's again when one removes it", async ({
+  repo,
+  cluster,
+  setpoint,
+}) => {
+  const scaleTargetRef = { apiVersion: "apps/v1", kind: "Deployment", name: "web" };
+  const autoscaler = object("autoscaling/v2", "HorizontalPodAutoscaler", "web", {
+    spec: { scaleTargetRef, maxReplicas: 9 },
+  });
+  const counts = [];
+  for (const objects of [[web({ replicas: 6 })], [web({ replicas: undefined }), autoscaler], [web({ replicas: 3 })]]) {
+    await repo.commit({ "web.yaml": objects });
+    await setpoint.sync();
+    counts.push((await cluster.get(web())).spec.replicas);
+  }
+  expect(counts).toEqual([6, 6, 3]);
+});
+
 test("a renamed container goes, and an injected one stays", async ({ repo, cluster, setpoint }) => {
   await repo.commit({ "web.yaml": web() });
   await setpoint.sync();
