@@ -21,6 +21,12 @@ const controlledBy = (uid) => ({
   metadata: { ownerReferences: [{ apiVersion: "v1", kind: "ConfigMap", name: "anchor", uid, controller: true }] },
 });
 
+function operated(ns) {
+  const databases = crd("Database", `${ns}.example.com`);
+  const database = customResource(databases, "main", {}, { finalizers: ["example.com/backup"] });
+  return { databases, database, operator: deployment("operator", { replicas: 0 }) };
+}
+
 test("a copy of our marks on another object never gets it pruned", async ({ repo, cluster, setpoint }) => {
   await repo.commit({ ...anchor, "a.yaml": secret("a") });
   await synced(setpoint);
@@ -155,9 +161,7 @@ test("an operator outlasts its resources, whose finalizer is tracked and never s
   setpoint,
   ns,
 }) => {
-  const databases = crd("Database", `${ns}.example.com`);
-  const database = customResource(databases, "main", {}, { finalizers: ["example.com/backup"] });
-  const operator = deployment("operator", { replicas: 0 });
+  const { databases, database, operator } = operated(ns);
   await repo.commit({ "crd.yaml": databases, "db.yaml": [operator, database], "later.yaml": configMap("later") });
   await synced(setpoint);
   await repo.commit({ "db.yaml": null });
@@ -186,9 +190,7 @@ test("an operator is held with its held resource, and one approval deletes both 
   setpoint,
   ns,
 }) => {
-  const databases = crd("Database", `${ns}.example.com`);
-  const database = customResource(databases, "main", {}, { finalizers: ["example.com/backup"] });
-  const operator = deployment("operator", { replicas: 0 });
+  const { databases, database, operator } = operated(ns);
   setpoint.configure({ protectKinds: [`Database.${ns}.example.com`] });
   await repo.commit({ "crd.yaml": databases, "db.yaml": [operator, database], "items.yaml": configMaps(11) });
   await synced(setpoint);

@@ -45,6 +45,10 @@ test("an object that two API groups serve survives a move from one to the other"
   await synced(setpoint);
   const uid = await uidOf(cluster, core);
   const mark = await setpoint.mark();
+  // Not being updated, it still has the hash that was made for its old group.
+  const annotations = { "setpoint.dev/reconcile": "create-only" };
+  await repo.commit({ "a.yaml": { ...moved, metadata: { name: "note", annotations } } });
+  await synced(setpoint);
   await repo.commit({ "a.yaml": moved });
   await synced(setpoint);
   expect(await uidOf(cluster, moved)).toBe(uid);
