@@ -34,6 +34,7 @@ await build({
     yaml: join(packageFolder("yaml"), "browser/index.js"),
     // KubeConfig brings a 300 KB copy of what Node has built in.
     "whatwg-url": "node:url",
+    pako: "./src/git/zlib.ts",
   },
   plugins: [withoutTypedClients],
   banner: {

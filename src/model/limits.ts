@@ -9,6 +9,8 @@ export const LIMITS = {
   nesting: 200,
   /** Values that aliases may add to one file. */
   aliasNodes: 1_000_000,
+  /** Any one file of a repository, read or not, since a fetch unpacks them all. */
+  gitObjectBytes: 128 * MIB,
   fetchBytes: 512 * MIB,
 } as const;
 
