@@ -133,7 +133,7 @@ test("a hanging Git server, a hanging write and an alias bomb hold up no other s
   sick.setFault("hang");
   proxy.intercept(({ isWrite, path, hang }) => isWrite && /\/stuck-\d+$/.test(path) && hang());
   setpoint.configure([
-    { name: "git", repo: unreachable.url },
+    { name: "git", repo: unreachable.url, targetNamespace: "elsewhere" },
     { name: "write", path: "stuck" },
     { name: "bomb", path: "bomb" },
     { path: "app" },
