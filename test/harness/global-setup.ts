@@ -16,7 +16,11 @@ export default async function setup(project: TestProject) {
     (command) => ({ command }),
     (error) => ({ error: error.message }),
   );
-  const controlPlane = await startControlPlane({ controllers: true });
+  // A script that runs vitest many times starts one control plane for them all.
+  const given = process.env.TEST_CONTROL_PLANE;
+  const controlPlane = given
+    ? { address: JSON.parse(given), stop: () => {} }
+    : await startControlPlane({ controllers: true });
   project.provide("address", controlPlane.address);
   project.provide("build", await building);
   return () => controlPlane.stop();

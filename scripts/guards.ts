@@ -1,0 +1,81 @@
+// Switches off each delete guard in a scratch copy, and expects a test to fail. Arguments choose guards by name.
+import { cpSync, readFileSync, rmSync, symlinkSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { escapeRegExp, memoize } from "es-toolkit";
+import { type Switch, SWITCHES } from "../test/faults/switches.ts";
+import { startControlPlane } from "../test/harness/control-plane.ts";
+import { launch, projectRoot, run, scratchDir } from "../test/harness/processes.ts";
+
+const copy = scratchDir("guards");
+for (const entry of ["src", "test", "scripts", "config", "package.json", "tsconfig.json", "vitest.config.ts"])
+  cpSync(join(projectRoot, entry), join(copy, entry), { recursive: true });
+symlinkSync(join(projectRoot, "node_modules"), join(copy, "node_modules"));
+const sourceOf = memoize((file: string) => readFileSync(join(copy, file), "utf8"));
+
+function checkSwitches() {
+  const listed = /const GUARDS = \[([^\]]+)\]/.exec(sourceOf("src/plan/guards.ts"))![1].match(/\w+/g)!;
+  const problems = [
+    ...listed.filter((name) => !SWITCHES.some(({ guard }) => guard === name)).map((name) => `${name} has no switch`),
+    ...SWITCHES.filter(({ file, from }) => sourceOf(file).split(from).length !== 2).map(
+      ({ guard, file, from }) => `${guard}: ${file} must hold ${JSON.stringify(from)} exactly once`,
+    ),
+  ];
+  if (problems.length > 0) throw new Error(`Update test/faults/switches.ts.\n${problems.join("\n")}`);
+}
+
+/** The tests that ran, as vitest reports them. */
+async function runTests(tests: Switch["caughtBy"][]): Promise<any[]> {
+  // A build that fails would fail any test, and prove nothing.
+  await run("npm", ["run", "--silent", "build"], { cwd: copy });
+  const report = join(copy, "report.json");
+  rmSync(report, { force: true });
+  const files = tests.map(([file]) => `test/cluster/${file}.test.ts`);
+  const names = tests.map(([, name]) => escapeRegExp(name)).join("|");
+  const options = ["--bail=1", "--reporter=json", `--outputFile=${report}`, `--testNamePattern=${names}`];
+  const env = { ...process.env, TEST_CONTROL_PLANE: JSON.stringify(controlPlane.address) };
+  await launch(process.execPath, ["node_modules/vitest/vitest.mjs", "run", ...options, ...files], { cwd: copy, env })
+    .exited;
+  const { testResults } = JSON.parse(readFileSync(report, "utf8"));
+  return testResults.flatMap(({ assertionResults }: any) => assertionResults);
+}
+
+const failureIn = (results: any[]) => results.find(({ status }) => status === "failed");
+
+async function checkBaseline(switches: Switch[]) {
+  const results = await runTests(switches.map(({ caughtBy }) => caughtBy));
+  const failed = failureIn(results);
+  if (failed) throw new Error(`"${failed.title}" fails with every guard on:\n${failed.failureMessages[0]}`);
+  const missing = switches.find(
+    ({ caughtBy: [, name] }) => !results.some(({ title, status }) => title.includes(name) && status === "passed"),
+  );
+  if (missing) throw new Error(`No test is named "${missing.caughtBy[1]}". Update test/faults/switches.ts.`);
+}
+
+async function failureWithout({ file, from, to, caughtBy }: Switch) {
+  writeFileSync(join(copy, file), sourceOf(file).split(from).join(to));
+  const failed = failureIn(await runTests([caughtBy]));
+  writeFileSync(join(copy, file), sourceOf(file));
+  return failed;
+}
+
+checkSwitches();
+const words = process.argv.slice(2);
+const chosen = SWITCHES.filter(({ guard }) => words.length === 0 || words.some((word) => guard.includes(word)));
+if (chosen.length === 0) throw new Error(`No guard is named like ${words.join(" or ")}.`);
+
+const controlPlane = await startControlPlane({ controllers: true });
+try {
+  console.log("With every guard on, the tests must pass.");
+  await checkBaseline(chosen);
+  let caught = 0;
+  for (const it of chosen) {
+    const failed = await failureWithout(it);
+    if (failed) caught++;
+    const why = failed?.failureMessages[0].split("\n")[0].slice(0, 100) ?? `"${it.caughtBy[1]}" still passes`;
+    console.log(`${failed ? "caught" : "MISSED"}  ${it.guard.padEnd(36)}${it.caughtBy[0].padEnd(17)}${why}`);
+  }
+  console.log(`${caught} of ${chosen.length} guards fail a test when switched off.`);
+  process.exitCode = caught === chosen.length ? 0 : 1;
+} finally {
+  await controlPlane.stop();
+}

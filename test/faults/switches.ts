@@ -1,0 +1,75 @@
+/** An exact edit that takes one guard out of the source, and the test that must then fail. */
+export interface Switch {
+  guard: string;
+  file: string;
+  from: string;
+  to: string;
+  /** A file of test/cluster, and part of a test's name. */
+  caughtBy: [file: string, name: string];
+}
+
+type Row = [guard: string, from: string, to: string, ...caughtBy: Switch["caughtBy"]];
+
+const inFile = (file: string, rows: Row[]) =>
+  rows.map(([guard, from, to, ...caughtBy]): Switch => ({ guard, file, from, to, caughtBy }));
+
+/** One entry of `GUARDS`. */
+const listed = (guard: string, ...caughtBy: Switch["caughtBy"]): Row => [guard, `\n  ${guard},\n`, "\n", ...caughtBy];
+
+// prettier-ignore
+export const SWITCHES = [
+  ...inFile("src/plan/guards.ts", [
+    ["proof that we applied it", ".filter((live) => isProven(setId, live))", "", "deleting", "a copy of our marks"],
+    ["a controller owns it", ".filter((live) => !live.controller)", "", "deleting", "gains a controller"],
+    ["declared in another API group", ".filter((live) => !declaredUids.has(live.uid))", "", "ownership", "two API groups"],
+    listed("terminating", "deleting", "an operator outlasts"),
+    listed("declaredElsewhere", "hand-over", "when app runs before taker"),
+    listed("kept", "deleting", "every keep marker"),
+    listed("ignored", "deleting", "an ignored one is not pruned"),
+    listed("pruningOff", "holds", "with prune off"),
+    listed("agentsOwn", "holds", "own namespace, rights and workload"),
+    listed("inUse", "holds", "that a sync still uses"),
+    listed("wantsConfirmation", "holds", "kinds that hold data"),
+    listed("deployedByPeer", "deleting", "another tool has begun"),
+    listed("guardedKind", "holds", "kinds that hold data"),
+    ["protectKinds", "policy.protectKinds.some((kind) => matchesKind(kind, stale))", "false", "holds", "kinds that hold data"],
+    ["judged again after a conflict", "isEqual(facts(a), facts(b))", "true", "faults", "just before its deletion"],
+  ]),
+  ...inFile("src/plan/prune.ts", [
+    ["a hold lasts", "wasHeld(live) ? facts.holds.because : undefined", "undefined", "holds", "a mass deletion"],
+    ["a hold outlasts a blind pass", "facts.isPartial ? facts.holds.tags : []", "[]", "incomplete", "discovery is down"],
+    ["pruneLimit", "overLimit(remembered, facts)", "undefined", "holds", "a mass deletion"],
+    ["the operator of a held resource", "isCustomResource(live) ? undefined : reason", "undefined", "deleting", "an operator is held"],
+    ["a container of spared members", "if (!tenant) return ruling;", "return ruling;", "holds", "does not take along"],
+    ["a container of unlisted kinds", "isPartial && isContainer(live)", "false", "incomplete", "discovery is down"],
+    ["a sibling that cannot be read", "inDoubt?.get(keyOf(live))", "undefined", "hand-over", "a mistyped path"],
+    ["no prune after a failed apply", "untilApplied(certain)", "certain", "incomplete", "refused objects"],
+    ["a misspelt kind", "if (!twin || verdict.do !== \"hold\")", "if (true)", "incomplete", "a misspelt API group"],
+    ["an approval names its holds", " && facts.approval === heldIdOf(heldUids(proposed))", "", "holds", "a mass deletion"],
+    ["some holds cannot be approved", "ruling.verdict.do === \"hold\" && ruling.verdict.approvable", "ruling.verdict.do === \"hold\"", "holds", "that a sync still uses"],
+  ]),
+  ...inFile("src/kube/api.ts", [
+    ["both delete preconditions", "\"Background\", preconditions }", "\"Background\" }", "faults", "just before its deletion"],
+    ["the version precondition", "uid: seen.uid, resourceVersion: seen.resourceVersion", "uid: seen.uid", "faults", "just before its deletion"],
+    ["create-only apply", "ONLY_IF_ABSENT = \"1\"", "ONLY_IF_ABSENT = \"\"", "adoption", "names the owner of what it refuses"],
+  ]),
+  ...inFile("src/plan/suspicion.ts", [
+    ["changed settings", "changed.length > 0 ?", "false ?", "holds", "when path is changed"],
+    ["a newly skipped file", "return suspect &&", "return undefined &&", "incomplete", "other YAML is skipped"],
+  ]),
+  ...inFile("src/applyset/record.ts", [
+    ["members found after a lost status", "...members.map((live) => tagOf(keyOf(live)))", "", "status-recovery", "is rebuilt"],
+  ]),
+  ...inFile("src/sync/prepare.ts", [
+    ["an empty render", "manifests.length > 0 || allowEmpty", "true", "incomplete", "cannot be read in whole"],
+  ]),
+  ...inFile("src/sync/pass.ts", [
+    ["scope saved before apply", "if (!reporter.isScopeSaved) await announce(parts, commit, call);", "", "sync", "widening before"],
+  ]),
+  ...inFile("src/prune/prune.ts", [
+    ["holds saved before deleting", "await pruning.saveHolds();", ";", "holds", "a hold is saved before"],
+  ]),
+  ...inFile("src/sync/prune-step.ts", [
+    ["siblings judged by the same commit", "notBeforeMs, basis)", "notBeforeMs)", "model", "and back while the pass runs"],
+  ]),
+];
