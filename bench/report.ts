@@ -1,5 +1,5 @@
-import Table from "cli-table3";
 import { groupBy, median } from "es-toolkit";
+import { getBorderCharacters, table } from "table";
 import type { Figure } from "./scenario.ts";
 
 const format = (value: number) => value.toLocaleString("en", { maximumSignificantDigits: 3 });
@@ -20,10 +20,7 @@ function row(runs: Figure[]) {
 
 /** A ratio is taken within each run, so its spread is that of like against like. */
 export function tabulate(title: string, figures: Figure[]) {
-  const table = new Table({
-    head: [title, "median", "spread", "target", ""],
-    style: { head: [], border: [], compact: true },
-  });
-  table.push(...Object.values(groupBy(figures, ({ name }) => name)).map(row));
-  return table.toString();
+  const rows = Object.values(groupBy(figures, ({ name }) => name)).map(row);
+  const layout = { border: getBorderCharacters("norc"), drawHorizontalLine: (at, size) => at < 2 || at === size };
+  return table([[title, "median", "spread", "target", ""], ...rows], layout);
 }
