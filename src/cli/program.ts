@@ -61,8 +61,10 @@ Exit status: 0 on success, 1 if a sync did not succeed, 2 for a usage or setting
     .argument("[names...]", "syncs of the settings file (default: all)")
     .action(async (names: string[], flags: Flags) => (await import("./sync.ts")).sync(names, flags));
 
-  withSettings(setpoint.command("render"))
-    .description("print the objects that a sync would apply; needs no cluster")
+  withCluster(withSettings(setpoint.command("render")))
+    .description(
+      "print the objects that a sync would apply; needs a cluster only for Secrets and ConfigMaps in the settings",
+    )
     .argument("[name]", "a sync of the settings file (default: all)")
     .action(async (name: string | undefined, flags: Flags) => (await import("./render.ts")).render(name, flags));
 

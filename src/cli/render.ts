@@ -1,3 +1,4 @@
+import { connect, type Cluster } from "../kube/cluster.ts";
 import type { Manifest } from "../model/manifest.ts";
 import { printable } from "../model/text.ts";
 import { desiredSet } from "../plan/desired.ts";
@@ -5,20 +6,26 @@ import { locator } from "../plan/placement.ts";
 import { inStages } from "../plan/stages.ts";
 import { toYaml } from "../render/print.ts";
 import type { SyncSettings } from "../settings/schema.ts";
+import { InputStore } from "../sync/inputs.ts";
 import { refuseEmpty } from "../sync/prepare.ts";
 import { Source } from "../sync/source.ts";
 import { choose, repositoriesOf, settingsOf, type Flags } from "./flags.ts";
 
 export async function render(name: string | undefined, flags: Flags): Promise<void> {
-  const syncs = choose(await settingsOf(flags), name === undefined ? [] : [name]);
+  const settings = await settingsOf(flags);
+  const syncs = choose(settings, name === undefined ? [] : [name]);
   const repositories = repositoriesOf(flags);
+  let cluster: Cluster | undefined;
+  const api = (): Cluster["api"] => (cluster ??= connect(flags)).api;
+  const inputs = new InputStore({ api, namespace: settings.namespace, watch: false });
   try {
     const { signal } = new AbortController();
     const renders = await Promise.all(
-      syncs.map((it) => manifestsOf(new Source(repositories.get(it.repo), it, signal), it)),
+      syncs.map((it) => manifestsOf(new Source(repositories.get(it.repo), it, { inputs, signal }), it)),
     );
     process.stdout.write(toYaml(renders.flat().map(({ body }) => body)));
   } finally {
+    cluster?.close();
     await repositories.close();
   }
 }

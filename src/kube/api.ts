@@ -10,6 +10,8 @@ export interface Collection {
   readonly plural: string;
   /** Empty for a cluster-scoped kind, and for all namespaces. */
   readonly namespace: string;
+  /** Narrows a list or a watch to one object, so that rights on that name suffice. */
+  readonly onlyName?: string;
 }
 
 export interface Address extends Collection {
@@ -71,7 +73,7 @@ export class Api {
     do {
       const query = {
         limit: String(PAGE_SIZE),
-        labelSelector: call.selector,
+        ...selectors(collection, call),
         continue: textAt(page, "metadata", "continue"),
       };
       const accept = call.metadataOnly ? METADATA_LIST : undefined;
@@ -88,7 +90,7 @@ export class Api {
     call: ApiCall,
     onEvent: (event: WatchEvent) => void,
   ): Promise<void> {
-    const query = { watch: "true", allowWatchBookmarks: "true", resourceVersion, labelSelector: call.selector };
+    const query = { watch: "true", allowWatchBookmarks: "true", resourceVersion, ...selectors(collection, call) };
     const response = await this.client.open(
       { method: "GET", path: collectionPath(collection) + search(query), accept: METADATA },
       call,
@@ -156,6 +158,10 @@ function answer({ metadataOnly }: ApiCall): string | undefined {
 
 function writing({ dryRun }: ApiCall): string {
   return `?fieldManager=${FIELD_MANAGER}${dryRun ? "&dryRun=All" : ""}`;
+}
+
+function selectors({ onlyName }: Collection, { selector }: ApiCall): Record<string, string | undefined> {
+  return { labelSelector: selector, fieldSelector: onlyName && `metadata.name=${onlyName}` };
 }
 
 function search(query: Record<string, string | undefined>): string {

@@ -14,6 +14,8 @@ export interface Manifest {
   readonly namespace: string | undefined;
   readonly body: JsonObject;
   readonly origin: Origin;
+  /** The decrypted or substituted values that it may hold, which no output may show. */
+  readonly secrets?: ReadonlySet<string>;
 }
 
 export interface Skipped {

@@ -4,14 +4,29 @@ import type { Manifest } from "../model/manifest.ts";
 
 /** Shorter values are hidden only where they stand alone, or every message would be shredded. */
 const SHORTEST_EMBEDDED = 6;
+const NONE: ReadonlySet<string> = new Set();
 
-/** Hides the values of the Secrets among `manifests`, in each form in which a server may quote them. */
+/** Hides the values of the Secrets among `manifests`, and those that were decrypted or substituted into any of them. */
 export function redactor(manifests: readonly Manifest[]): (message: string) => string {
+  return hiding(() => {
+    const noted = [...new Set(manifests.map(({ secrets }) => secrets ?? NONE))].flatMap(asBuffers);
+    return [...manifests.flatMap(secretValues), ...noted];
+  });
+}
+
+export function hider(secrets: ReadonlySet<string>): (message: string) => string {
+  return hiding(() => asBuffers(secrets));
+}
+
+function asBuffers(secrets: ReadonlySet<string>): Buffer[] {
+  return Array.from(secrets, (secret) => Buffer.from(secret));
+}
+
+/** Hides each form in which a server or a program may quote the values. */
+function hiding(values: () => Buffer[]): (message: string) => string {
   let forms: string[] | undefined;
   return (message) => {
-    forms ??= [...new Set(manifests.flatMap(secretValues).flatMap(quotedForms))].toSorted(
-      (a, b) => b.length - a.length,
-    );
+    forms ??= [...new Set(values().flatMap(quotedForms))].toSorted((a, b) => b.length - a.length);
     return forms.reduce((text, form) => (text.includes(form) ? hide(text, form) : text), message);
   };
 }

@@ -5,8 +5,9 @@ import type { Origin } from "../model/manifest.ts";
 import { printable } from "../model/text.ts";
 
 /** `problem` may name keys and files, but never a value: any value may be a password. */
-export function failure(reason: FailureReason, where: Origin | string, problem: string): SyncError {
-  return new SyncError(reason, printable(`${typeof where === "string" ? where : formatOrigin(where)}: ${problem}`));
+export function failure(reason: FailureReason, where: Origin | string, problem: string, retry = false): SyncError {
+  const subject = typeof where === "string" ? where || "." : formatOrigin(where);
+  return new SyncError(reason, printable(`${subject}: ${problem}`), { retry });
 }
 
 export function invalid(where: Origin | string, problem: string): SyncError {

@@ -19,15 +19,18 @@ export function checkObjectCount(objects: number, where: string): void {
   if (objects > LIMITS.objects) throw overLimit(where, `${LIMITS.objects} objects`, "Split them between several syncs");
 }
 
-function textOf(bytes: Uint8Array, file: string): string {
+export function refusePointer(bytes: Uint8Array, file: string): void {
+  if (!Buffer.from(bytes.subarray(0, 64)).includes("version https://git-lfs.github.com/spec/")) return;
+  throw failure("ContentNotFetched", file, `this is a Git LFS pointer. Commit the content itself, ${OR_EXCLUDE}.`);
+}
+
+export function textOf(bytes: Uint8Array, file: string): string {
   if (bytes.length > LIMITS.fileBytes) {
     throw overLimit(file, `${formatBytes(LIMITS.fileBytes)} for one file`, `Split it, ${OR_EXCLUDE}`);
   }
   const text = decodeText(bytes);
   if (text === undefined) throw invalid(file, `not UTF-8 or UTF-16 text. Save it as UTF-8, ${OR_EXCLUDE}.`);
-  if (text.startsWith("version https://git-lfs.github.com/spec/")) {
-    throw failure("ContentNotFetched", file, `this is a Git LFS pointer. Commit the content itself, ${OR_EXCLUDE}.`);
-  }
+  refusePointer(bytes, file);
   return text;
 }
 

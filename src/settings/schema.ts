@@ -115,12 +115,6 @@ export interface Settings {
   readonly syncs: readonly SyncSettings[];
 }
 
-export const KNOWN_KEYS = {
-  file: Object.keys(fileSchema.shape),
-  sync: Object.keys(syncSchema.shape),
-  ignoreRule: Object.keys(ignoreRule.shape),
-};
-
 export function jsonSchema(): object {
   return { title: "Setpoint settings", ...z.toJSONSchema(fileSchema, { io: "input", target: "draft-7" }) };
 }

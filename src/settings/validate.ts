@@ -1,10 +1,11 @@
 import { posix, resolve } from "node:path";
 import didYouMean from "didyoumean2";
 import { omit } from "es-toolkit";
-import type * as z from "zod";
+import * as z from "zod";
 import { listAt, objectAt, type Json, type JsonObject } from "../model/json.ts";
 import { printable } from "../model/text.ts";
-import { fileSchema, KNOWN_KEYS, syncSchema, type Settings, type SyncSettings } from "./schema.ts";
+import { withAbsoluteFiles } from "./inputs.ts";
+import { fileSchema, syncSchema, type Settings, type SyncSettings } from "./schema.ts";
 
 export interface Mistake {
   readonly path: readonly PropertyKey[];
@@ -20,6 +21,9 @@ const TYPE_NAMES: Record<string, string> = {
 
 const wording: z.core.$ZodErrorMap = (issue) => {
   if (issue.code === "invalid_value") return `must be one of ${issue.values.join(", ")}`;
+  // `explain` makes the suggestion, from the keys that belong here.
+  if (issue.code === "unrecognized_keys" && issue.inst instanceof z.ZodObject)
+    return Object.keys(issue.inst.shape).join();
   if (issue.code === "too_small") return "must not be empty";
   if (issue.code !== "invalid_type") return undefined;
   return issue.input === undefined ? "is required" : `must be ${TYPE_NAMES[issue.expected] ?? issue.expected}`;
@@ -40,7 +44,11 @@ export function validate(input: Json | undefined, folder: string): Settings | Mi
     mistakes.push(...found.map(({ path, message }) => ({ path: ["syncs", index, ...path], message })));
     if (!sync.success) continue;
     names.add(sync.data.name);
-    syncs.push({ ...sync.data, path: normalPath(sync.data.path), repo: absoluteRepo(sync.data.repo, folder) });
+    syncs.push({
+      ...withAbsoluteFiles(sync.data, folder),
+      path: normalPath(sync.data.path),
+      repo: absoluteRepo(sync.data.repo, folder),
+    });
   }
   return mistakes.length > 0 ? mistakes : { namespace: file.data.namespace, syncs };
 }
@@ -61,8 +69,7 @@ function clashes(sync: JsonObject, nameTaken: boolean): Mistake[] {
 
 function explain(issue: z.core.$ZodIssue): Mistake[] {
   if (issue.code !== "unrecognized_keys") return [{ path: issue.path, message: issue.message }];
-  const known =
-    issue.path.length === 0 ? KNOWN_KEYS.file : issue.path.includes("ignore") ? KNOWN_KEYS.ignoreRule : KNOWN_KEYS.sync;
+  const known = issue.message.split(",");
   return issue.keys.map((key) => {
     const candidates = known.filter((candidate) => candidate !== key);
     const nearest = didYouMean(key, candidates);

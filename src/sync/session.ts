@@ -9,6 +9,7 @@ import { statusName } from "../model/names.ts";
 import { setIdOf } from "../plan/hash.ts";
 import { Events } from "../status/events.ts";
 import type { News } from "../status/news.ts";
+import { InputStore } from "./inputs.ts";
 import { Siblings } from "./siblings.ts";
 
 export interface SessionOptions {
@@ -29,6 +30,7 @@ export interface Session extends SessionOptions {
   readonly hashKey: HashKey;
   readonly events: Events;
   readonly siblings: Siblings;
+  readonly inputs: InputStore;
   /** Fires at `close`. */
   readonly signal: AbortSignal;
   close(): void;
@@ -40,8 +42,10 @@ export function openSession(options: SessionOptions, syncs: readonly string[]): 
   const setIds = syncs.map((sync) => setIdOf(namespace, statusName(sync)));
   const members = new Members(cluster, setIds, watch);
   const parents = new Parents(cluster.api, namespace, watch);
+  const inputs = new InputStore({ api: () => cluster.api, namespace, watch });
   return {
     ...options,
+    inputs,
     members,
     parents,
     search: new Search(cluster, setIds),
@@ -51,6 +55,7 @@ export function openSession(options: SessionOptions, syncs: readonly string[]): 
     signal: life.signal,
     close: () => {
       life.abort();
+      inputs.close();
       members.close();
       parents.feed.close();
     },

@@ -1,10 +1,12 @@
 import pTimeout from "p-timeout";
 import type { Repository } from "../git/repositories.ts";
 import { asSyncError, SyncError } from "../model/errors.ts";
+import type { Inputs } from "../model/inputs.ts";
 import type { Rendered } from "../model/manifest.ts";
 import type { Commit } from "../model/source.ts";
 import { Renderer } from "../render/renderer.ts";
 import type { SyncSettings } from "../settings/schema.ts";
+import type { InputStore } from "./inputs.ts";
 
 export interface Loaded {
   readonly commit: Commit;
@@ -22,11 +24,18 @@ export class BrokenCommit extends SyncError {
   }
 }
 
+export interface SourceSurroundings {
+  readonly inputs: InputStore;
+  readonly signal: AbortSignal;
+}
+
 const LONGEST_PEEK_MS = 3000;
 
 /** One sync's side of Git: where its ref stands, and what its commits render to. */
 export class Source {
   readonly repository: Repository;
+  readonly inputs: Inputs;
+  onInputChange: () => void = () => undefined;
   readonly #settings: SyncSettings;
   readonly #renderer: Renderer;
   readonly #signal: AbortSignal;
@@ -34,8 +43,12 @@ export class Source {
   #polledMs = -1;
   #last: { readonly id: string; readonly loading: Promise<Loaded> } | undefined;
 
-  constructor(repository: Repository, settings: SyncSettings, signal: AbortSignal) {
+  constructor(repository: Repository, settings: SyncSettings, { inputs, signal }: SourceSurroundings) {
     this.repository = repository;
+    this.inputs = inputs.reader(() => {
+      this.#last = undefined;
+      this.onInputChange();
+    });
     this.#settings = settings;
     this.#renderer = new Renderer(settings);
     this.#signal = signal;

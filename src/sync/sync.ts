@@ -48,7 +48,8 @@ export class Sync implements SyncParts {
     const ledger = (): Map<number, number> => this.reporter.record.ledger;
     this.session = session;
     this.settings = settings;
-    this.source = new Source(session.repositories.get(settings.repo), settings, session.signal);
+    this.source = new Source(session.repositories.get(settings.repo), settings, session);
+    this.source.onInputChange = () => this.onNeed("pass");
     this.parent = new Parent(name, session);
     const { setId } = this.parent;
     this.reporter = new Reporter({

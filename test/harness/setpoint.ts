@@ -6,6 +6,7 @@ import type { Cluster } from "./cluster.ts";
 import { launch, type Launched, removeDir, scratchDir } from "./processes.ts";
 import { toYaml } from "./repo.ts";
 import { hasReached, type Status, statusRef, toStatus } from "./status.ts";
+import { toolsPath } from "./tools.ts";
 import { waitFor, type WaitOptions } from "./wait.ts";
 
 type Settings = Record<string, any>;
@@ -42,7 +43,7 @@ export function createSetpoint({ command, access, cluster, user, namespace, sync
   const cacheDir = join(home, "cache");
   const launched: Launched[] = [];
   const env: NodeJS.ProcessEnv = {
-    PATH: process.env.PATH,
+    PATH: toolsPath,
     HOME: home,
     XDG_CACHE_HOME: cacheDir,
     KUBECONFIG: access.kubeconfig(user),

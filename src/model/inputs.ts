@@ -1,0 +1,41 @@
+import { SyncError } from "./errors.ts";
+
+interface InCluster {
+  /** Default: every key. */
+  readonly key?: string | undefined;
+  /** Default: the agent's. */
+  readonly namespace?: string | undefined;
+}
+
+/** Names something outside Git. `file` is absolute; a folder's files are its keys, as in a mounted Secret. */
+export type InputRef = (
+  | { readonly file: string }
+  | { readonly env: string }
+  | ({ readonly secret: string } & InCluster)
+  | ({ readonly configMap: string } & InCluster)
+) & { readonly optional?: boolean | undefined };
+
+export interface Input {
+  /** A single file's key is its name, and so is an environment variable's. Empty if an optional input is missing. */
+  readonly values: ReadonlyMap<string, Uint8Array>;
+  /** True for all but a ConfigMap. */
+  readonly isSecret: boolean;
+  /** A digest of `values`, the same in every process. It would let a reader test guesses, so never show it. */
+  readonly version: string;
+}
+
+export interface Inputs {
+  /** The present content, or `InputUnavailable`. Cheap to call again; a later change wakes the sync that read it. */
+  read(ref: InputRef): Promise<Input>;
+}
+
+export function formatInput(ref: InputRef): string {
+  if ("file" in ref) return `the file ${ref.file}`;
+  if ("env" in ref) return `the environment variable ${ref.env}`;
+  const [kind, name] = "secret" in ref ? ["Secret", ref.secret] : ["ConfigMap", ref.configMap];
+  return `the ${kind} ${ref.namespace === undefined ? "" : `${ref.namespace}/`}${name}`;
+}
+
+export function inputError(ref: InputRef, problem: string, cause?: unknown): SyncError {
+  return new SyncError("InputUnavailable", `Cannot use ${formatInput(ref)}: ${problem}`, { retry: true, cause });
+}

@@ -1,0 +1,132 @@
+import { spawn } from "node:child_process";
+import { once } from "node:events";
+import { availableParallelism } from "node:os";
+import { delimiter, isAbsolute } from "node:path";
+import { pick } from "es-toolkit";
+import PQueue from "p-queue";
+import { messageOf, SyncError } from "../../model/errors.ts";
+import { formatBytes, LIMITS } from "../../model/limits.ts";
+import { hider } from "../../plan/redact.ts";
+import { failure } from "../failures.ts";
+import type { Workspace } from "./workspace.ts";
+
+const HOMES = {
+  kustomize: "https://kubectl.docs.kubernetes.io/installation/kustomize/",
+  helm: "https://helm.sh/docs/intro/install/",
+  sops: "https://github.com/getsops/sops/releases",
+};
+
+export interface Invocation {
+  readonly program: keyof typeof HOMES;
+  readonly args: readonly string[];
+  /** The file or folder in Git that errors name. */
+  readonly subject: string;
+  /** Default: the workspace's root. */
+  readonly cwd?: string;
+  readonly env?: Readonly<Record<string, string>>;
+  readonly stdin?: Uint8Array | string;
+  /** Whether it fetches. It then gets the proxy and CA variables, and a failure is retried. */
+  readonly network?: boolean;
+  /** Rewords what it printed on failing, which is already free of secrets and of the workspace's path. */
+  readonly explain?: (stderr: string) => SyncError | undefined;
+}
+
+export interface Confinement {
+  readonly signal: AbortSignal;
+  readonly timeoutMs: number;
+  /** Hidden in what the program prints on failing. */
+  readonly secrets: ReadonlySet<string>;
+}
+
+const NETWORK = ["HTTPS_PROXY", "HTTP_PROXY", "NO_PROXY"]
+  .flatMap((name) => [name, name.toLowerCase()])
+  .concat("SSL_CERT_FILE", "SSL_CERT_DIR");
+const MOST_STDERR_CHARS = 4 * 1024 * 1024;
+const SHOWN_CHARS = 700;
+
+const queue = new PQueue({ concurrency: Math.max(2, Math.min(8, availableParallelism())) });
+
+/** Runs a program with no shell, and gives what it printed. */
+export function runProgram(workspace: Workspace, invocation: Invocation, confinement: Confinement): Promise<Buffer> {
+  // Given the signal, the queue would reject while the program still writes to the workspace.
+  return queue.add(() => execute(workspace, invocation, confinement));
+}
+
+function environment({ root }: Workspace, { env, network }: Invocation): NodeJS.ProcessEnv {
+  // A relative entry would find programs among the repository's files.
+  const PATH = (process.env.PATH ?? "").split(delimiter).filter(isAbsolute).join(delimiter) || "/usr/bin";
+  return { PATH, HOME: root, TMPDIR: root, ...(network && pick(process.env, NETWORK)), ...env };
+}
+
+async function execute(workspace: Workspace, invocation: Invocation, confinement: Confinement): Promise<Buffer> {
+  const { program, args, subject, cwd = workspace.root } = invocation;
+  const { signal, timeoutMs } = confinement;
+  signal.throwIfAborted();
+  // In a group of its own, so that what it starts ends with it.
+  const child = spawn(program, args, { cwd, env: environment(workspace, invocation), detached: true });
+  let excess: SyncError | undefined;
+  const kill = (): void => killGroup(child.pid);
+  const stop = (problem: string, retry: boolean): void => {
+    excess ??= failure("LimitExceeded", subject, `${program} ${problem}.`, retry);
+    kill();
+  };
+  const stdout: Buffer[] = [];
+  let stdoutBytes = 0;
+  let stderr = "";
+  child.stdout.on("data", (chunk: Buffer) => {
+    if ((stdoutBytes += chunk.length) <= LIMITS.fileBytes) stdout.push(chunk);
+    else stop(`printed more than the limit of ${formatBytes(LIMITS.fileBytes)}. Split it between syncs`, false);
+  });
+  child.stderr.setEncoding("utf8").on("data", (chunk: string) => {
+    if (stderr.length < MOST_STDERR_CHARS) stderr += chunk;
+  });
+  child.stdin.on("error", () => undefined).end(invocation.stdin);
+  const timer = setTimeout(
+    stop,
+    timeoutMs,
+    `ran over the limit of ${timeoutMs / 1000}s. Raise \`renderTimeout\``,
+    true,
+  );
+  signal.addEventListener("abort", kill);
+  await once(child, "close")
+    .catch((error: unknown) => (excess = notStarted(invocation, error)))
+    .finally(() => {
+      clearTimeout(timer);
+      signal.removeEventListener("abort", kill);
+    });
+  signal.throwIfAborted();
+  if (excess) throw excess;
+  if (child.exitCode === 0) return Buffer.concat(stdout);
+  const cleaned = stderr.replaceAll(`${workspace.repo}/`, "").replaceAll(workspace.repo, ".");
+  throw failed(invocation, hider(confinement.secrets)(cleaned.replaceAll(workspace.root, "…")), child.signalCode);
+}
+
+function killGroup(pid: number | undefined): void {
+  try {
+    if (pid !== undefined) process.kill(-pid, "SIGKILL");
+  } catch {
+    // It has ended by itself.
+  }
+}
+
+function notStarted({ program, subject }: Invocation, error: unknown): SyncError {
+  const why = messageOf(error).includes("ENOENT") ? "is not on PATH" : `does not start (${messageOf(error)})`;
+  const problem = `this needs the program ${program}, which ${why}. Install it: ${HOMES[program]}`;
+  return failure("RendererUnavailable", subject, problem, true);
+}
+
+function failed(
+  { program, subject, network, explain }: Invocation,
+  stderr: string,
+  killedBy: string | null,
+): SyncError {
+  if (killedBy) return failure("RenderFailed", subject, `${program} was ended by ${killedBy}. Check its memory.`, true);
+  const said = stderr
+    .replaceAll(/(?<=:\/\/)[^\s/]+@/g, "")
+    .replaceAll(/^# Warning:.*$|^Error: /gm, "")
+    .replaceAll(/\s+/g, " ")
+    .trim();
+  // Go wraps errors from the outside in, so the cause comes last.
+  const shown = said.length > SHOWN_CHARS ? `${said.slice(0, 200)} … ${said.slice(200 - SHOWN_CHARS)}` : said;
+  return explain?.(said) ?? failure("RenderFailed", subject, `${program} failed: ${shown}`, network);
+}

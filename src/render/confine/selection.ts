@@ -1,0 +1,103 @@
+import { mkdir, symlink, writeFile } from "node:fs/promises";
+import { posix } from "node:path";
+import pMap from "p-map";
+import type { SyncError } from "../../model/errors.ts";
+import { formatBytes, LIMITS } from "../../model/limits.ts";
+import type { Snapshot } from "../../model/source.ts";
+import { shortDigest } from "../../plan/digest.ts";
+import { failure, overLimit } from "../failures.ts";
+import { refusePointer } from "../file.ts";
+import { join, resolve, unresolvedError } from "../resolve.ts";
+import type { Target, Unresolved } from "../resolve.ts";
+
+export type Transform = (bytes: Uint8Array, file: Target) => Promise<Uint8Array>;
+
+const MAX_ENTRIES = 100_000;
+
+/** The part of a commit that a program may read. Nothing else is written out, and nothing else starts it again. */
+export class Selection {
+  /** Files and folders, by real path. */
+  readonly targets = new Map<string, Target>();
+  readonly #snapshot: Snapshot;
+  /** From a link to the real path at which it ends. */
+  readonly #links = new Map<string, string>();
+  readonly #broken = new Map<string, Unresolved>();
+  readonly #trees = new Set<string>();
+
+  constructor(snapshot: Snapshot) {
+    this.#snapshot = snapshot;
+  }
+
+  /** Adds a file, or a folder without its content, and the links on the way. */
+  async add(from: Target, path = "."): Promise<Target | Unresolved> {
+    if (path.startsWith("/")) return "outside";
+    let here = from;
+    this.targets.set(from.path, from);
+    // Go programs drop "name/.." before they look at the disk.
+    for (const name of posix.normalize(path).split("/")) {
+      const next = await resolve(this.#snapshot, here, name);
+      if (typeof next === "string") return next;
+      const written = join(here.path, name);
+      if (!["", ".", ".."].includes(name) && next.path !== written) this.#links.set(written, next.path);
+      here = next;
+    }
+    this.targets.set(here.path, here);
+    return here;
+  }
+
+  /** Adds all that is under a folder. A link that leads nowhere, or outside, fails only the program that reads it. */
+  async addTree(folder: Target, isIgnored: (path: string, isFolder: boolean) => boolean = () => false): Promise<void> {
+    if (this.#trees.has(folder.path)) return;
+    this.#trees.add(folder.path);
+    this.targets.set(folder.path, folder);
+    if (this.targets.size > MAX_ENTRIES) throw overLimit(folder.path, `${MAX_ENTRIES} files`, "Move files out of it");
+    for (const [name, { type }] of await this.#snapshot.list(folder.id)) {
+      const path = join(folder.path, name);
+      if (/^\.{0,2}$|\//.test(name)) throw failure("PathOutsideRepo", path, "Git allows no such name. Remove it.");
+      if (isIgnored(path, type === "folder" || type === "submodule")) continue;
+      const child = await this.add(folder, name);
+      if (child === "submodule") throw unresolvedError(child, path, "remove it");
+      if (typeof child === "string") this.#broken.set(path, child);
+      else if (child.type === "folder") await this.addTree(child, isIgnored);
+    }
+  }
+
+  digest(): string {
+    const targets = Array.from(this.targets.values(), ({ path, type, id }) => [path, type === "file" ? id : ""]);
+    return shortDigest(JSON.stringify([targets, [...this.#links], [...this.#broken]]), 32);
+  }
+
+  /** For `Invocation.explain`: blames the broken link that the program tripped over. */
+  readonly explain = (stderr: string): SyncError | undefined => {
+    const link = [...this.#broken].find(([path]) => stderr.includes(path));
+    return link && unresolvedError(link[1], link[0], "remove the link");
+  };
+
+  /** Links are written anew, so that none on disk leads out of `repo`. */
+  async writeTo(repo: string, transform?: Transform): Promise<void> {
+    const targets = [...this.targets.values()];
+    const files = targets.filter(({ type }) => type === "file");
+    const links = [...this.#links, ...Array.from(this.#broken.keys(), (path) => [path, ".git/nowhere"] as const)];
+    const folders = new Set([
+      ...targets.map(({ type, path }) => (type === "file" ? posix.dirname(path) : path)),
+      ...links.map(([path]) => posix.dirname(path)),
+    ]);
+    for (const folder of folders) await mkdir(posix.join(repo, folder), { recursive: true });
+    let total = 0;
+    const write = async (file: Target): Promise<void> => {
+      const bytes = await this.#snapshot.read(file.id);
+      if ((total += bytes.length) > LIMITS.renderBytes) {
+        throw overLimit(file.path, `${formatBytes(LIMITS.renderBytes)} for all files of a render`, "Use fewer");
+      }
+      refusePointer(bytes, file.path);
+      await writeFile(posix.join(repo, file.path), (await transform?.(bytes, file)) ?? bytes, { flag: "wx" });
+    };
+    // Every write ends before the first error is thrown, or one could land after the folder's removal.
+    const errors: unknown[] = [];
+    const attempt = async (file: Target): Promise<unknown> =>
+      errors.length === 0 && write(file).catch((error: unknown) => errors.push(error));
+    await pMap(files, attempt, { concurrency: 8 });
+    if (errors.length > 0) throw errors[0];
+    for (const [path, target] of links) await symlink(posix.join(repo, target), posix.join(repo, path));
+  }
+}

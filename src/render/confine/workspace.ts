@@ -1,0 +1,64 @@
+import { rmSync } from "node:fs";
+import { mkdir, mkdtemp, readdir, realpath, rm, writeFile } from "node:fs/promises";
+import { hostname, tmpdir } from "node:os";
+import { dirname, join } from "node:path";
+import { once } from "es-toolkit";
+import { messageOf, SyncError } from "../../model/errors.ts";
+
+/** A private folder for one render. */
+export interface Workspace {
+  /** Also the programs' HOME and TMPDIR. */
+  readonly root: string;
+  /** Stands for the repository's root. */
+  readonly repo: string;
+  /** Creates a file under `root`, and gives its full path. */
+  write(path: string, content: Uint8Array | string): Promise<string>;
+}
+
+const PREFIX = `setpoint-render-${hostname()}-`;
+const REMOVE = { recursive: true, force: true, maxRetries: 3 };
+const open = new Set<string>();
+
+function isGone(pid: number): boolean {
+  try {
+    return !process.kill(pid, 0);
+  } catch (error) {
+    return error instanceof Error && "code" in error && error.code === "ESRCH";
+  }
+}
+
+/** A killed process cannot remove its folders, so the next one does. In a container that one has the same pid. */
+const prepare = once(async (): Promise<void> => {
+  process.once("exit", () => open.forEach((root) => rmSync(root, REMOVE)));
+  for (const name of await readdir(tmpdir()).catch(() => [])) {
+    const pid = name.startsWith(PREFIX) ? Number(/^(\d+)-\w{6}$/.exec(name.slice(PREFIX.length))?.[1]) : Number.NaN;
+    if (pid === process.pid || (pid > 0 && isGone(pid))) await rm(join(tmpdir(), name), REMOVE).catch(() => undefined);
+  }
+});
+
+async function create(): Promise<string> {
+  try {
+    await prepare();
+    return await mkdtemp(join(await realpath(tmpdir()), `${PREFIX}${process.pid}-`));
+  } catch (error) {
+    const message = `Cannot make a temporary folder (${messageOf(error)}). Set TMPDIR to a writable folder.`;
+    throw new SyncError("RendererUnavailable", message, { retry: true, cause: error });
+  }
+}
+
+export async function withWorkspace<T>(work: (workspace: Workspace) => Promise<T>): Promise<T> {
+  const root = await create();
+  open.add(root);
+  const write = async (path: string, content: Uint8Array | string): Promise<string> => {
+    const file = join(root, path);
+    await mkdir(dirname(file), { recursive: true });
+    await writeFile(file, content, { mode: 0o600, flag: "wx" });
+    return file;
+  };
+  try {
+    return await work({ root, repo: join(root, "repo"), write });
+  } finally {
+    await rm(root, REMOVE);
+    open.delete(root);
+  }
+}

@@ -1,0 +1,39 @@
+import type { Inputs } from "../model/inputs.ts";
+import type { Snapshot } from "../model/source.ts";
+import type { Confinement } from "./confine/program.ts";
+import type { Selection } from "./confine/selection.ts";
+import type { Pause } from "./pause.ts";
+import type { Target } from "./resolve.ts";
+
+/** What a tool is lent for one folder of one commit. It is also what `runProgram` takes. */
+export interface ToolContext extends Confinement {
+  readonly snapshot: Snapshot;
+  readonly inputs: Inputs;
+  readonly pause: Pause;
+  /** A resync: nothing may come from a cache. */
+  readonly fresh: boolean;
+  /** Whether the folder is the sync's `path` itself, and not one found beneath it. */
+  readonly isRoot: boolean;
+  /** Add every secret value that the program gets. Errors and `setpoint render` then hide it. */
+  readonly secrets: Set<string>;
+  /** The plaintext of a SOPS file, whose values join `secrets`. Any other file comes back as it is. */
+  decrypt(bytes: Uint8Array, file: string): Promise<Uint8Array>;
+}
+
+/** Some of the YAML that a program printed. It is read and checked as a file of that name in Git would be. */
+export interface Output {
+  readonly file: string;
+  readonly bytes: Uint8Array;
+}
+
+export interface Build {
+  /** What is in here is not applied a second time by the plain path around the folder. */
+  readonly selection: Selection;
+  /** Of all else that decides the output and can change while the process runs, such as inputs' versions. */
+  readonly digest: string;
+  /** Called only if the selection or the digest has changed. */
+  run(): Promise<readonly Output[]>;
+}
+
+/** Works out what a folder's render would read, and starts no program for that. */
+export type Tool = (folder: Target, context: ToolContext) => Promise<Build>;

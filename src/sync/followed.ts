@@ -1,0 +1,125 @@
+import { unwatchFile, watchFile } from "node:fs";
+import { readdir, readFile, stat } from "node:fs/promises";
+import { basename, join } from "node:path";
+import { core, versionOf, type Address, type Api } from "../kube/api.ts";
+import { hasCode } from "../kube/errors.ts";
+import { Feed } from "../kube/feed.ts";
+import { messageOf } from "../model/errors.ts";
+import { inputError, type InputRef } from "../model/inputs.ts";
+import { objectAt, type JsonObject } from "../model/json.ts";
+import { formatBytes, LIMITS } from "../model/limits.ts";
+
+export type Values = ReadonlyMap<string, Uint8Array>;
+
+/** One file, folder, Secret or ConfigMap. */
+export interface Followed {
+  /** Undefined if it does not exist. */
+  read(): Promise<Values | undefined>;
+  reconnect?(): void;
+}
+
+type Notify = (() => void) | undefined;
+type ObjectInputRef = Extract<InputRef, { secret: string } | { configMap: string }> & { readonly namespace: string };
+
+/** The kubelet rotates a file by swapping a link above it, which only polling sees. */
+const FILE_POLL_MS = 1000;
+
+export class FileInput implements Followed {
+  readonly #path: string;
+  readonly #notify: Notify;
+  readonly #watched = new Set<string>();
+
+  constructor(path: string, notify: Notify, signal: AbortSignal) {
+    this.#path = path;
+    this.#notify = notify;
+    signal.addEventListener("abort", () => this.#watched.forEach((file) => unwatchFile(file, this.#onStat)));
+  }
+
+  async read(): Promise<Values | undefined> {
+    try {
+      return new Map(await this.#entries(this.#path, true));
+    } catch (error) {
+      if (error instanceof Error && "code" in error && error.code === "ENOENT" && "path" in error) {
+        if (error.path === this.#path) return undefined;
+      }
+      throw inputError({ file: this.#path }, `${messageOf(error)}.`, error);
+    }
+  }
+
+  async #entries(path: string, isTop: boolean): Promise<[string, Uint8Array][]> {
+    if (this.#notify && !this.#watched.has(path)) {
+      this.#watched.add(path);
+      watchFile(path, { interval: FILE_POLL_MS, persistent: false }, this.#onStat);
+    }
+    const stats = await stat(path);
+    if (stats.size > LIMITS.fileBytes) throw new Error(`it is over the limit of ${formatBytes(LIMITS.fileBytes)}`);
+    if (stats.isFile()) return [[basename(path), await readFile(path)]];
+    if (!isTop) return [];
+    const names = (await readdir(path)).filter((name) => !name.startsWith(".."));
+    return (await Promise.all(names.map((name) => this.#entries(join(path, name), false)))).flat();
+  }
+
+  readonly #onStat = (now: { ino: number }, before: { ino: number }): void => {
+    if (now.ino !== 0 || before.ino !== 0) this.#notify?.();
+  };
+}
+
+/** Read once, and again only after a watch on its name has shown a change. */
+export class ObjectInput implements Followed {
+  readonly #api: Api;
+  readonly #ref: ObjectInputRef;
+  readonly #address: Address;
+  readonly #signal: AbortSignal;
+  readonly #feed: Feed<string> | undefined;
+  #reading: Promise<Values | undefined> | undefined;
+  #version: string | undefined;
+
+  constructor(api: Api, ref: ObjectInputRef, notify: Notify, signal: AbortSignal) {
+    this.#api = api;
+    this.#ref = ref;
+    this.#signal = signal;
+    this.#address =
+      "secret" in ref ? core("secrets", ref.namespace, ref.secret) : core("configmaps", ref.namespace, ref.configMap);
+    if (!notify) return;
+    const see = (version: string): void => {
+      const isChange = this.#version !== undefined && this.#version !== version;
+      this.#version = version;
+      if (!isChange) return;
+      this.#reading = undefined;
+      notify();
+    };
+    this.#feed = new Feed(api, {
+      locate: () => Promise.resolve({ ...this.#address, onlyName: this.#address.name }),
+      metadataOnly: true,
+      keep: versionOf,
+      onList: ([version = ""]) => see(version),
+      onEvent: (object, isGone) => see(isGone ? "" : versionOf(object)),
+    });
+    signal.addEventListener("abort", () => this.#feed?.close());
+  }
+
+  read(): Promise<Values | undefined> {
+    return (this.#reading ??= this.#fetch().catch((error: unknown) => {
+      this.#reading = undefined;
+      const advice = hasCode(error, 403) ? " Let Setpoint get, list and watch it." : "";
+      throw inputError(this.#ref, `${messageOf(error).replace(/\.$/, "")}.${advice}`, error);
+    }));
+  }
+
+  reconnect(): void {
+    this.#feed?.reconnect();
+  }
+
+  async #fetch(): Promise<Values | undefined> {
+    await this.#feed?.ready();
+    const object = await this.#api.get(this.#address, { signal: this.#signal, priority: "urgent" });
+    if (!object) return undefined;
+    const data = decode(object, "data", "secret" in this.#ref ? "base64" : "utf8");
+    return new Map([...data, ...decode(object, "binaryData", "base64")]);
+  }
+}
+
+function decode(object: JsonObject, field: string, encoding: BufferEncoding): [string, Uint8Array][] {
+  const entries = Object.entries(objectAt(object, field));
+  return entries.map(([key, value]) => [key, Buffer.from(typeof value === "string" ? value : "", encoding)]);
+}

@@ -1,0 +1,71 @@
+import { createHash } from "node:crypto";
+import type { Api } from "../kube/api.ts";
+import { inputError, type Input, type InputRef, type Inputs } from "../model/inputs.ts";
+import { FileInput, ObjectInput, type Followed, type Values } from "./followed.ts";
+
+export interface InputOptions {
+  /** Called only when a Secret or ConfigMap is read. */
+  readonly api: () => Api;
+  readonly namespace: string;
+  /** Whether to follow changes. */
+  readonly watch: boolean;
+}
+
+/** What the syncs of one process read from outside Git. */
+export class InputStore {
+  readonly #options: InputOptions;
+  readonly #followed = new Map<string, { readonly input: Followed; readonly readers: Set<() => void> }>();
+  readonly #life = new AbortController();
+
+  constructor(options: InputOptions) {
+    this.#options = options;
+  }
+
+  /** `onChange` is called when anything that was read through the result changes, appears or goes. */
+  reader(onChange: () => void): Inputs {
+    return { read: async (ref) => select(ref, await this.#values(ref, onChange)) };
+  }
+
+  reconnect(): void {
+    for (const { input } of this.#followed.values()) input.reconnect?.();
+  }
+
+  close(): void {
+    this.#life.abort();
+  }
+
+  async #values(ref: InputRef, onChange: () => void): Promise<Values | undefined> {
+    this.#life.signal.throwIfAborted();
+    if ("env" in ref) {
+      const value = process.env[ref.env];
+      return value === undefined ? undefined : new Map([[ref.env, Buffer.from(value)]]);
+    }
+    const { api, namespace, watch } = this.#options;
+    const placed = "file" in ref ? ref : { ...ref, namespace: ref.namespace ?? namespace };
+    const key = JSON.stringify(placed, ["file", "secret", "configMap", "namespace"]);
+    let followed = this.#followed.get(key);
+    if (!followed) {
+      const readers = new Set<() => void>();
+      const notify = watch ? (): void => readers.forEach((reader) => reader()) : undefined;
+      const { signal } = this.#life;
+      const input =
+        "file" in placed ? new FileInput(placed.file, notify, signal) : new ObjectInput(api(), placed, notify, signal);
+      this.#followed.set(key, (followed = { input, readers }));
+    }
+    followed.readers.add(onChange);
+    return followed.input.read();
+  }
+}
+
+function select(ref: InputRef, all: Values | undefined): Input {
+  const key = "key" in ref ? ref.key : undefined;
+  if (!ref.optional && !all) throw inputError(ref, "it does not exist. Create it, or correct the settings.");
+  const entries = [...(all ?? [])].filter(([name]) => key === undefined || name === key);
+  if (!ref.optional && key !== undefined && entries.length === 0) {
+    throw inputError(ref, `it has no key "${key}". Add the key, or correct the settings.`);
+  }
+  const values = new Map(entries.toSorted(([a], [b]) => (a < b ? -1 : 1)));
+  const hash = createHash("sha256");
+  for (const [name, value] of values) hash.update(`${name}\0${value.length}\0`).update(value);
+  return { values, isSecret: !("configMap" in ref), version: hash.digest("hex") };
+}
