@@ -16,6 +16,7 @@ export interface Flags extends Partial<SyncFlags> {
   readonly id?: string;
   readonly prune?: boolean;
   readonly approve?: string;
+  readonly showSecrets?: boolean;
 }
 
 export async function settingsOf(flags: Flags): Promise<Settings> {

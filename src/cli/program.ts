@@ -66,6 +66,7 @@ Exit status: 0 on success, 1 if a sync did not succeed, 2 for a usage or setting
       "print the objects that a sync would apply; needs a cluster only for Secrets and ConfigMaps in the settings",
     )
     .argument("[name]", "a sync of the settings file (default: all)")
+    .option("--show-secrets", "print decrypted and substituted secret values")
     .action(async (name: string | undefined, flags: Flags) => (await import("./render.ts")).render(name, flags));
 
   withCluster(setpoint.command("approve").option(...NAMESPACE_FROM))

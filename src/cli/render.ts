@@ -4,12 +4,14 @@ import { printable } from "../model/text.ts";
 import { desiredSet } from "../plan/desired.ts";
 import { locator } from "../plan/placement.ts";
 import { inStages } from "../plan/stages.ts";
+import { concealedBodies } from "../render/conceal.ts";
 import { toYaml } from "../render/print.ts";
 import type { SyncSettings } from "../settings/schema.ts";
 import { InputStore } from "../sync/inputs.ts";
 import { refuseEmpty } from "../sync/prepare.ts";
 import { Source } from "../sync/source.ts";
 import { choose, repositoriesOf, settingsOf, type Flags } from "./flags.ts";
+import { stopSignal } from "./stop.ts";
 
 export async function render(name: string | undefined, flags: Flags): Promise<void> {
   const settings = await settingsOf(flags);
@@ -19,11 +21,13 @@ export async function render(name: string | undefined, flags: Flags): Promise<vo
   const api = (): Cluster["api"] => (cluster ??= connect(flags)).api;
   const inputs = new InputStore({ api, namespace: settings.namespace, watch: false });
   try {
-    const { signal } = new AbortController();
+    const signal = stopSignal();
     const renders = await Promise.all(
       syncs.map((it) => manifestsOf(new Source(repositories.get(it.repo), it, { inputs, signal }), it)),
     );
-    process.stdout.write(toYaml(renders.flat().map(({ body }) => body)));
+    process.stdout.write(
+      toYaml(flags.showSecrets ? renders.flat().map(({ body }) => body) : concealedBodies(renders.flat())),
+    );
   } finally {
     cluster?.close();
     await repositories.close();

@@ -55,7 +55,7 @@ export class Enforcer {
     this.#desired = desired;
     this.#redact = redactor(
       [before, desired].flatMap((set) =>
-        [...set.values()].filter((it) => it.kind === "Secret").map((it) => it.manifest),
+        [...set.values()].filter((it) => it.kind === "Secret" || it.manifest.secrets).map((it) => it.manifest),
       ),
     );
     this.#surrendered.clear();

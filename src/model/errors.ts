@@ -12,6 +12,8 @@ export type FailureReason =
   | "InputUnavailable"
   | "RendererUnavailable"
   | "RenderFailed"
+  | "DecryptionFailed"
+  | "SubstitutionFailed"
   | "InvalidManifest"
   | "DuplicateObject"
   | "EmptyRender"

@@ -24,7 +24,8 @@ export function newlySkipped(before: Rendered | undefined, now: Rendered): strin
   const skippedBefore = new Set(before?.skipped.map(({ file }) => file));
   const readBefore = new Set(before?.manifests.map(({ origin }) => origin.file));
   const suspect = now.skipped.find(
-    ({ file, why }) => !before || (!skippedBefore.has(file) && (why === "hidden" || readBefore.has(file))),
+    ({ file, why }) =>
+      !before || (!skippedBefore.has(file) && (why === "hidden" || why === "empty resource" || readBefore.has(file))),
   );
   return suspect && `it dropped out when ${suspect.file} became a skipped file (${suspect.why})`;
 }

@@ -5,6 +5,8 @@ import { failure, invalid, OR_EXCLUDE, overLimit } from "./failures.ts";
 import { manifestsIn } from "./objects.ts";
 import type { Pause } from "./pause.ts";
 import { readInSteps } from "./reader.ts";
+import { refuseCiphertext } from "./sops/ciphertext.ts";
+import type { Substitution } from "./substitute.ts";
 
 export interface ParsedFile {
   readonly manifests: readonly Manifest[];
@@ -34,12 +36,19 @@ export function textOf(bytes: Uint8Array, file: string): string {
   return text;
 }
 
-export async function parseFile(bytes: Uint8Array, file: string, pause: Pause): Promise<ParsedFile> {
+export async function parseFile(
+  bytes: Uint8Array,
+  file: string,
+  pause: Pause,
+  substitution?: Substitution,
+): Promise<ParsedFile> {
+  const text = textOf(bytes, file);
   const manifests: Manifest[] = [];
   let skipped: Skipped["why"] | undefined;
   let aliased = 0;
-  for (const documents of readInSteps(textOf(bytes, file), file)) {
+  for (const documents of readInSteps(text, file)) {
     for (const document of documents) {
+      substitution?.apply(document);
       const found = manifestsIn(document);
       if (found === undefined) skipped = "not an object";
       for (const manifest of found ?? []) {
@@ -50,6 +59,7 @@ export async function parseFile(bytes: Uint8Array, file: string, pause: Pause): 
     }
     await pause();
   }
+  refuseCiphertext(manifests, text);
   if (manifests.length === 0) skipped ??= "empty";
   return { manifests, skipped, bytes: bytes.length + aliased * BYTES_PER_ALIASED_VALUE };
 }

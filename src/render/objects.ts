@@ -16,7 +16,7 @@ const FORMS = {
 };
 
 /** One key alone is a sign only with a telling value: Drone has `kind: pipeline`, and Grafana `apiVersion: 1`. */
-function looksLikeObject(value: Json): boolean {
+export function looksLikeObject(value: Json): boolean {
   if (!isObject(value)) return false;
   return (
     Object.keys(value).filter((key) => /^(apiVersion|kind|metadata)$/i.test(key)).length > 1 ||
@@ -62,7 +62,7 @@ function toManifest(body: JsonObject, apiVersion: string, kind: string, origin: 
 
 function refuseEncrypted(value: Json, origin: Origin): void {
   if (valueAt(value, "sops", "mac") === undefined) return;
-  throw invalid(origin, "this is encrypted with SOPS, which Setpoint cannot decrypt. Add the file to `exclude`.");
+  throw invalid(origin, "this has a SOPS block that sops would not find. Encrypt the whole file again with sops.");
 }
 
 function* unfold(body: JsonObject, implied: JsonObject, near: Origin, places: Places): Generator<Manifest> {

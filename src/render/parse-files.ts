@@ -1,12 +1,13 @@
 import { pMapIterable } from "p-map";
-import { SyncError } from "../model/errors.ts";
+import { asSyncError, SyncError } from "../model/errors.ts";
 import { formatBytes, LIMITS } from "../model/limits.ts";
-import type { Snapshot } from "../model/source.ts";
 import { count } from "../model/text.ts";
-import { overLimit } from "./failures.ts";
+import { invalid, overLimit } from "./failures.ts";
 import { checkObjectCount, parseFile } from "./file.ts";
 import type { ParsedFile } from "./file.ts";
-import type { Pause } from "./pause.ts";
+import { Substitution } from "./substitute.ts";
+import type { ToolContext } from "./tool.ts";
+import type { Variables } from "./variables.ts";
 import type { SourceFile } from "./walk.ts";
 
 /** By path, since manifests name their file. */
@@ -19,7 +20,9 @@ export function throwFirst(errors: readonly SyncError[]): void {
   if (first === undefined) return;
   const others = new Set(errors.map(({ message }) => message)).size - 1;
   if (others === 0) throw first;
-  throw new SyncError(first.reason, `${first.message} (${count(others, "more file")} failed too.)`);
+  throw new SyncError(first.reason, `${first.message} (${count(others, "more file")} failed too.)`, {
+    retry: first.retry,
+  });
 }
 
 function budget(): (file: string, bytes: number, objects: number) => void {
@@ -38,10 +41,10 @@ function budget(): (file: string, bytes: number, objects: number) => void {
 
 /** Parses the files that `known` lacks. A broken file does not stop it, so that the error can count them all. */
 export async function parseFiles(
-  snapshot: Snapshot,
   files: readonly SourceFile[],
   known: ParsedFiles | undefined,
-  pause: Pause,
+  variables: Variables | undefined,
+  newContext: () => ToolContext,
 ): Promise<ParsedFiles> {
   const parsed = new Map<string, ParsedFile & { id: string }>();
   const errors: SyncError[] = [];
@@ -54,22 +57,48 @@ export async function parseFiles(
       spend(source.file, kept.bytes, kept.manifests.length);
     } else changed.push(source);
   }
-  const read = async (source: SourceFile): Promise<SourceFile & { bytes: Uint8Array }> => ({
-    ...source,
-    bytes: await snapshot.read(source.id),
-  });
-  for await (const { file, id, bytes } of pMapIterable(changed, read, { concurrency: READ_AHEAD })) {
+  const open = (source: SourceFile): Promise<Opened> => openFile(source, newContext());
+  for await (const { source, context, bytes } of pMapIterable(changed, open, { concurrency: READ_AHEAD })) {
+    const { file, id } = source;
     try {
-      const result = await parseFile(bytes, file, pause);
+      if (bytes instanceof SyncError) throw bytes;
+      const result = await parseSource(source, bytes, variables, context);
       parsed.set(file, { ...result, id });
       spend(file, result.bytes, result.manifests.length);
     } catch (error) {
-      if (!(error instanceof SyncError) || error.reason === "LimitExceeded") throw error;
+      if (!(error instanceof SyncError) || error.reason === "LimitExceeded" || error.retry) throw error;
       errors.push(error);
-      spend(file, bytes.length, 0);
-      await pause();
+      spend(file, bytes instanceof SyncError ? 0 : bytes.length, 0);
+      await context.pause();
     }
   }
   throwFirst(errors);
   return parsed;
+}
+
+interface Opened {
+  readonly source: SourceFile;
+  readonly context: ToolContext;
+  readonly bytes: Uint8Array | SyncError;
+}
+
+async function openFile(source: SourceFile, context: ToolContext): Promise<Opened> {
+  for (const secret of source.printed?.secrets ?? []) context.secrets.add(secret);
+  if (source.printed) return { source, context, bytes: source.printed.bytes };
+  const stored = await context.snapshot.read(source.id);
+  return { source, context, bytes: await context.decrypt(stored, source.file).catch(asSyncError) };
+}
+
+async function parseSource(
+  { file, printed }: SourceFile,
+  bytes: Uint8Array,
+  variables: Variables | undefined,
+  { secrets, pause }: ToolContext,
+): Promise<ParsedFile> {
+  const parsed = await parseFile(bytes, file, pause, variables && new Substitution(variables, secrets));
+  if (printed && parsed.skipped === "not an object") {
+    throw invalid(file, "a document that was rendered is not an object. Give it apiVersion, kind and a name.");
+  }
+  if (secrets.size === 0) return parsed;
+  return { ...parsed, manifests: parsed.manifests.map((manifest) => ({ ...manifest, secrets })) };
 }

@@ -11,6 +11,7 @@ export class Places {
   readonly #maps: JsonObject[] = [];
   readonly #keys: string[] = [];
   readonly #offsets: number[] = [];
+  #unquoted: Map<object, Set<string>> | undefined;
   #repeats: Map<JsonObject, Set<string>> | undefined;
 
   constructor(locate: Locate) {
@@ -27,6 +28,16 @@ export class Places {
     if (map[key] === undefined) return;
     this.#repeats ??= new Map();
     this.#repeats.set(map, (this.#repeats.get(map) ?? new Set<string>()).add(key));
+  }
+
+  /** For a value with a variable in it, which can become a number only if it has no quotes. */
+  markUnquoted(holder: object, key: string): void {
+    this.#unquoted ??= new Map();
+    this.#unquoted.set(holder, (this.#unquoted.get(holder) ?? new Set<string>()).add(key));
+  }
+
+  isUnquoted(holder: object, key: string): boolean {
+    return this.#unquoted?.get(holder)?.has(key) ?? false;
   }
 
   /** The first of an object's `apiVersion`, `kind` and `metadata`. */

@@ -1,3 +1,4 @@
+import { attempt } from "es-toolkit";
 import { CST, LineCounter, Parser } from "yaml";
 import type { Json } from "../model/json.ts";
 import { formatBytes } from "../model/limits.ts";
@@ -125,6 +126,11 @@ export function* readInSteps(text: string, file: string): Generator<Document[], 
   }
   reader.end();
   yield reader.finished;
+}
+
+/** No documents if the text is not YAML. */
+export function readIfYaml(text: string): Json[] {
+  return attempt(() => readDocuments(text, ""))[1] ?? [];
 }
 
 export function readDocuments(text: string, file: string): Json[] {

@@ -1,16 +1,28 @@
 import { isDeepStrictEqual } from "node:util";
-import { LIMITS } from "../model/limits.ts";
+import type { Inputs } from "../model/inputs.ts";
 import type { Rendered } from "../model/manifest.ts";
 import type { Snapshot } from "../model/source.ts";
-import { decodeText } from "../model/text.ts";
+import { parseDuration } from "../plan/duration.ts";
+import { Builds } from "./builds.ts";
+import type { ContextFor, Sources } from "./builds.ts";
 import { excluder } from "./exclude.ts";
 import { failure } from "./failures.ts";
-import { chartAround, needsTool } from "./other-renderers.ts";
+import { kustomize } from "./kustomize/build.ts";
+import type { KustomizeSettings } from "./kustomize/build.ts";
+import { hasOverrides } from "./kustomize/overrides.ts";
 import { parseFiles, throwFirst } from "./parse-files.ts";
 import type { ParsedFiles } from "./parse-files.ts";
 import { pacer } from "./pause.ts";
-import { resolve, rootOf, unresolvedError } from "./resolve.ts";
 import type { Target } from "./resolve.ts";
+import { Decryptor } from "./sops/decryptor.ts";
+import type { SopsSettings } from "./sops/decryptor.ts";
+import { startOf } from "./start.ts";
+import type { RendererName } from "./start.ts";
+import { readTexts } from "./texts.ts";
+import type { Texts } from "./texts.ts";
+import type { ToolContext } from "./tool.ts";
+import { readVariables } from "./variables.ts";
+import type { SubstituteSettings } from "./variables.ts";
 import { walk } from "./walk.ts";
 import type { Listing, WalkOptions } from "./walk.ts";
 
@@ -18,21 +30,33 @@ export interface RenderSettings {
   /** Normalised, with "." for the root. A folder or one file. */
   readonly path: string;
   readonly exclude: readonly string[];
-  readonly renderer: "auto" | "plain" | "kustomize" | "helm";
+  readonly renderer: RendererName;
+  readonly kustomize?: KustomizeSettings | undefined;
+  readonly sops?: SopsSettings | undefined;
+  readonly substitute?: SubstituteSettings | undefined;
+  readonly renderTimeout?: string | undefined;
+}
+
+export interface RenderSurroundings {
+  readonly inputs: Inputs;
 }
 
 interface LastRender {
-  readonly startId: string;
-  readonly listing: Listing;
+  /** Set if the result can change only with this id, and the variables. */
+  readonly startId: string | undefined;
+  readonly variablesVersion: string | undefined;
+  readonly read: unknown;
   readonly files: ParsedFiles;
   readonly rendered: Rendered;
 }
 
-function assemble(listing: Listing, files: ParsedFiles): Rendered {
+const DEFAULT_TIMEOUT_MS = 120_000;
+
+function assemble(sources: Sources, files: ParsedFiles): Rendered {
   return {
-    manifests: listing.files.flatMap(({ file }) => files.get(file)?.manifests ?? []),
-    skipped: listing.skipped.concat(
-      listing.files.flatMap(({ file }) => {
+    manifests: sources.files.flatMap(({ file }) => files.get(file)?.manifests ?? []),
+    skipped: sources.skipped.concat(
+      sources.files.flatMap(({ file }) => {
         const why = files.get(file)?.skipped;
         return why ? [{ file, why }] : [];
       }),
@@ -40,69 +64,88 @@ function assemble(listing: Listing, files: ParsedFiles): Rendered {
   };
 }
 
-function readsTheSame(a: Listing, b: Listing): boolean {
-  return isDeepStrictEqual(a.files, b.files) && isDeepStrictEqual(a.skipped, b.skipped);
-}
-
 /** Renders one sync's commits. It keeps only what its last render used. */
 export class Renderer {
   readonly #settings: RenderSettings;
+  readonly #inputs: Inputs;
   readonly #walkOptions: WalkOptions;
+  readonly #decryptor: Decryptor;
+  readonly #builds: Builds;
   #last: LastRender | undefined;
 
-  constructor(settings: RenderSettings) {
+  constructor(settings: RenderSettings, { inputs }: RenderSurroundings) {
     this.#settings = settings;
+    this.#inputs = inputs;
     this.#walkOptions = {
       base: settings.path === "." ? "" : settings.path,
       isExcluded: excluder(settings.exclude),
-      plain: settings.renderer === "plain",
+      renderer: settings.renderer,
     };
+    this.#decryptor = new Decryptor(settings.sops, inputs);
+    this.#builds = new Builds({ kustomize: kustomize(settings.kustomize ?? {}) });
   }
 
   /** Unless `fresh`, whatever has not changed comes back as the very same object: the whole, or each manifest. */
-  async render(snapshot: Snapshot, options: { fresh: boolean }, signal: AbortSignal): Promise<Rendered> {
+  async render(snapshot: Snapshot, { fresh }: { fresh: boolean }, signal: AbortSignal): Promise<Rendered> {
     signal.throwIfAborted();
-    const start = await this.#start(snapshot);
-    const last = options.fresh ? undefined : this.#last;
-    if (last?.startId === start.id && !last.listing.hasLinks) return last.rendered;
-    const pause = pacer(signal);
-    const listing = await walk(snapshot, start, this.#walkOptions, pause);
-    throwFirst(listing.errors);
-    const files = await parseFiles(snapshot, listing.files, last?.files, pause);
+    const { path, renderer, substitute } = this.#settings;
+    const start = await startOf(snapshot, path, renderer);
+    const variables = substitute && (await readVariables(substitute, this.#inputs));
+    const variablesVersion = variables?.version;
+    const isUsable = (it?: LastRender): it is LastRender => !fresh && !!it && it.variablesVersion === variablesVersion;
+    const last = isUsable(this.#last) ? this.#last : undefined;
+    if (last?.startId === start.id) return last.rendered;
+    if (fresh) this.#decryptor.forget();
+
+    const contextFor = this.#contexts(snapshot, start, fresh, signal);
+    const listing = await this.#list(snapshot, start, signal);
+    const sources = await this.#builds.sources(listing, contextFor);
+    const files = await parseFiles(sources.files, last?.files, variables, () => contextFor(start));
+    const read = [sources.files.map(({ file, id }) => [file, id]), sources.skipped];
     // A concurrent call may have rendered the same files meanwhile.
-    const same = [this.#last, last].find((other) => !options.fresh && other && readsTheSame(other.listing, listing));
-    const result = same ?? { files, rendered: assemble(listing, files) };
-    this.#last = { ...result, startId: start.id, listing };
+    const same = [this.#last, last].find((other) => isUsable(other) && isDeepStrictEqual(other.read, read));
+    const result = same ?? { files, rendered: assemble(sources, files) };
+    const startId = listing.hasLinks || listing.folders.length > 0 ? undefined : start.id;
+    this.#last = { ...result, startId, variablesVersion, read };
     return result.rendered;
   }
 
   /** For a commit that does not render: the texts of the files that it would read, as far as they can be had. */
-  async texts(snapshot: Snapshot): Promise<string[]> {
-    const start = await resolve(snapshot, rootOf(snapshot), this.#settings.path);
-    if (typeof start === "string") return [];
-    const pause = pacer();
-    const texts: string[] = [];
-    let total = 0;
-    for (const { id } of (await walk(snapshot, start, this.#walkOptions, pause)).files) {
-      const bytes = await snapshot.read(id);
-      if ((total += bytes.length) > LIMITS.renderBytes) break;
-      // Names are ASCII, so they survive in any encoding once UTF-16's zero bytes are gone.
-      texts.push((decodeText(bytes) ?? Buffer.from(bytes).toString("latin1")).replaceAll("\0", ""));
-      await pause();
+  async texts(snapshot: Snapshot, signal: AbortSignal): Promise<Texts> {
+    const { path, renderer, sops, substitute } = this.#settings;
+    const start = await startOf(snapshot, path, renderer).catch(() => undefined);
+    if (!start) return { texts: [], isPartial: true };
+    const pause = pacer(signal);
+    const listing = await walk(snapshot, start, this.#walkOptions, pause);
+    const contextFor = this.#contexts(snapshot, start, false, signal);
+    const ids = new Set(listing.files.map(({ id }) => id));
+    for (const folder of listing.folders) {
+      for (const id of await this.#builds.filesOf(folder, contextFor(folder.target))) ids.add(id);
     }
-    return texts;
+    const texts = await readTexts(snapshot, ids, pause);
+    return { texts, isPartial: texts.length === 0 || listing.folders.length > 0 || (sops ?? substitute) !== undefined };
   }
 
-  async #start(snapshot: Snapshot): Promise<Target> {
-    const { path, renderer } = this.#settings;
-    if (renderer === "kustomize" || renderer === "helm") {
-      const waysOut = "Commit the rendered output, and set `renderer: plain`.";
-      throw failure("RendererUnavailable", path, `Setpoint cannot run \`renderer: ${renderer}\`. ${waysOut}`);
-    }
-    const start = await resolve(snapshot, rootOf(snapshot), path);
-    if (typeof start === "string") throw unresolvedError(start, path, "correct `path`");
-    const chart = await chartAround(snapshot, start);
-    if (chart !== undefined) throw needsTool(chart, "Helm");
-    return start;
+  async #list(snapshot: Snapshot, start: Target, signal: AbortSignal): Promise<Listing> {
+    const listing = await walk(snapshot, start, this.#walkOptions, pacer(signal));
+    throwFirst(listing.errors);
+    const isKustomization = listing.folders.some(({ tool, target }) => tool === "kustomize" && target === start);
+    if (isKustomization || !hasOverrides(this.#settings.kustomize ?? {})) return listing;
+    const problem = "the overrides in `kustomize` need a kustomization file here. Add one, or remove them.";
+    throw failure("RenderFailed", this.#settings.path, problem);
+  }
+
+  #contexts(snapshot: Snapshot, start: Target, fresh: boolean, signal: AbortSignal): ContextFor {
+    const timeoutMs = parseDuration(this.#settings.renderTimeout ?? "") ?? DEFAULT_TIMEOUT_MS;
+    const shared = { snapshot, inputs: this.#inputs, pause: pacer(signal), fresh, signal, timeoutMs };
+    return (folder) => {
+      const context: ToolContext = {
+        ...shared,
+        isRoot: folder === start,
+        secrets: new Set(),
+        decrypt: (bytes, file) => this.#decryptor.decrypt(bytes, file, context),
+      };
+      return context;
+    };
   }
 }

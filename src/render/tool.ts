@@ -1,4 +1,5 @@
 import type { Inputs } from "../model/inputs.ts";
+import type { Skipped } from "../model/manifest.ts";
 import type { Snapshot } from "../model/source.ts";
 import type { Confinement } from "./confine/program.ts";
 import type { Selection } from "./confine/selection.ts";
@@ -26,13 +27,19 @@ export interface Output {
   readonly bytes: Uint8Array;
 }
 
+/** A file that adds no object, and is listed for it. */
+export interface Omission {
+  readonly file: string;
+  readonly skipped: Skipped["why"];
+}
+
 export interface Build {
   /** What is in here is not applied a second time by the plain path around the folder. */
   readonly selection: Selection;
   /** Of all else that decides the output and can change while the process runs, such as inputs' versions. */
   readonly digest: string;
   /** Called only if the selection or the digest has changed. */
-  run(): Promise<readonly Output[]>;
+  run(): Promise<readonly (Output | Omission)[]>;
 }
 
 /** Works out what a folder's render would read, and starts no program for that. */

@@ -18,7 +18,7 @@ export function checkNesting(depth: number, locate: Locate, offset: number): voi
   throw overLimit(locate(offset), `${LIMITS.nesting} levels of nesting`, `Flatten it, ${OR_EXCLUDE}`);
 }
 
-function put(map: JsonObject, key: string, value: Json | undefined): void {
+export function put(map: JsonObject, key: string, value: Json | undefined): void {
   if (key !== "__proto__") map[key] = value;
   else Object.defineProperty(map, key, { value, enumerable: true, writable: true, configurable: true });
 }
@@ -26,6 +26,10 @@ function put(map: JsonObject, key: string, value: Json | undefined): void {
 /** The parser's strings are slices that pin the whole file, or ropes that cost 32 bytes a character. */
 function compact(text: string): string {
   return text.length < 13 ? text : String(JSON.parse(JSON.stringify(text)));
+}
+
+function isUnquotedVariable(node: ParsedNode | null): boolean {
+  return isScalar(node) && node.type === "PLAIN" && node.tag === undefined && node.source.includes("${");
 }
 
 /** Turns the nodes of one document into JSON values, as kubectl does. */
@@ -62,9 +66,12 @@ export class ValueBuilder {
     if (begun !== undefined) this.#begun.delete(node.srcToken);
     if (isMap(node)) return this.#fill(isObject(begun) ? begun : {}, node, depth);
     const items = node.items.map((item) => this.build(item, depth));
-    if (!Array.isArray(begun)) return items;
-    begun.push(...items);
-    return begun;
+    const list = Array.isArray(begun) ? begun : items;
+    if (list !== items) list.push(...items);
+    for (const [index, item] of node.items.entries()) {
+      if (isUnquotedVariable(item)) this.places.markUnquoted(list, String(list.length - items.length + index));
+    }
+    return list;
   }
 
   #fill(map: JsonObject, node: YAMLMap.Parsed, depth: number): JsonObject {
@@ -75,6 +82,7 @@ export class ValueBuilder {
         const name = this.#key(key, depth);
         this.places.add(map, name, key.range[0]);
         put(map, name, this.build(value, depth));
+        if (isUnquotedVariable(value)) this.places.markUnquoted(map, name);
       }
     }
     return map;

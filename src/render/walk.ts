@@ -3,20 +3,32 @@ import type { SyncError } from "../model/errors.ts";
 import { LIMITS } from "../model/limits.ts";
 import type { Skipped } from "../model/manifest.ts";
 import type { Snapshot, TreeEntry } from "../model/source.ts";
+import { templateError, toolFor, toolOf } from "./detect.ts";
+import type { ToolName } from "./detect.ts";
 import { overLimit } from "./failures.ts";
-import { chartAround, needsTool, toolOf } from "./other-renderers.ts";
 import type { Pause } from "./pause.ts";
 import { childOf, join, resolve, unresolvedError } from "./resolve.ts";
 import type { Target } from "./resolve.ts";
+import type { RendererName } from "./start.ts";
 
 export interface SourceFile {
   readonly file: string;
   readonly id: string;
+  /** With links followed. */
+  readonly realPath?: string;
+  /** For a program's output, which is in no commit. */
+  readonly printed?: { readonly bytes: Uint8Array; readonly secrets: ReadonlySet<string> };
+}
+
+export interface ToolFolder {
+  readonly tool: ToolName;
+  readonly target: Target;
 }
 
 /** What a render would read. */
 export interface Listing {
   readonly files: SourceFile[];
+  readonly folders: ToolFolder[];
   readonly skipped: Skipped[];
   readonly errors: SyncError[];
   /** If so, the listing can change while its folder's id does not. */
@@ -27,15 +39,14 @@ export interface WalkOptions {
   /** The sync's `path`, which is "" for the root. */
   readonly base: string;
   readonly isExcluded: (path: string) => boolean;
-  /** Whether to pass over a kustomization file or Chart.yaml. */
-  readonly plain: boolean;
+  readonly renderer: RendererName;
 }
 
 const MANIFEST_ENDING = /\.(ya?ml|json)$/i;
 const MAX_ENTRIES = 1_000_000;
 
 class Walk {
-  readonly listing: Listing = { files: [], skipped: [], errors: [], hasLinks: false };
+  readonly listing: Listing = { files: [], folders: [], skipped: [], errors: [], hasLinks: false };
   readonly #snapshot: Snapshot;
   readonly #options: WalkOptions;
   readonly #pause: Pause;
@@ -56,6 +67,8 @@ class Walk {
     if (target.type === "file") return this.#file(target, path);
     if (depth > LIMITS.nesting) throw overLimit(path, `${LIMITS.nesting} levels of folders`, "Add it to `exclude`");
     const entries = [...(await this.#snapshot.list(target.id))].toSorted(([a], [b]) => (a < b ? -1 : 1));
+    const tool = this.#toolFor(entries, relative);
+    if (tool) return void this.listing.folders.push({ tool, target });
     for (const [name, entry] of entries) {
       if (++this.#entries % 100 === 0) await this.#pause();
       if (this.#entries > MAX_ENTRIES) {
@@ -64,6 +77,13 @@ class Walk {
       const child = await this.#admit(target, name, entry, join(relative, name));
       if (child) await this.visit(child, join(relative, name), depth + 1);
     }
+  }
+
+  #toolFor(entries: readonly [string, TreeEntry][], relative: string): ToolName | undefined {
+    const { renderer, isExcluded } = this.#options;
+    if (renderer !== "auto") return renderer === "plain" ? undefined : renderer;
+    const names = entries.filter(([name, { type }]) => type !== "folder" && toolOf(name)).map(([name]) => name);
+    return toolFor(names.filter((name) => !isExcluded(join(relative, name))));
   }
 
   #pathOf(relative: string): string {
@@ -90,19 +110,14 @@ class Walk {
   }
 
   async #file(target: Target, file: string): Promise<void> {
-    const tool = toolOf(posix.basename(file));
-    if (tool !== undefined) {
-      if (this.#options.plain) this.listing.skipped.push({ file, why: "not an object" });
-      else this.listing.errors.push(needsTool(file, tool));
-      return;
-    }
-    const chart = await chartAround(this.#snapshot, target);
-    if (chart !== undefined) this.listing.errors.push(needsTool(chart, "Helm"));
-    this.listing.files.push({ file, id: target.id });
+    if (toolOf(posix.basename(file))) return void this.listing.skipped.push({ file, why: "not an object" });
+    const error = await templateError(this.#snapshot, target);
+    if (error) this.listing.errors.push(error);
+    this.listing.files.push({ file, id: target.id, realPath: target.path });
   }
 }
 
-/** Lists the manifest files at or under `start`, in order of name. */
+/** Lists the manifest files, kustomizations and charts at or under `start`, in order of name. */
 export async function walk(snapshot: Snapshot, start: Target, options: WalkOptions, pause: Pause): Promise<Listing> {
   const walker = new Walk(snapshot, options, pause);
   await walker.visit(start, "", 0);

@@ -1,6 +1,7 @@
 import cron from "node-cron";
 import * as z from "zod";
 import { parseDuration } from "../plan/duration.ts";
+import { renderingOptions } from "./rendering.ts";
 
 const DNS_LABEL = /^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?$/;
 export const DEFAULT_NAMESPACE = "setpoint-system";
@@ -58,6 +59,7 @@ const syncOptions = z.strictObject({
     .optional()
     .describe("The time zone of `schedule`. Default: the machine's"),
   renderer: z.enum(["auto", "plain", "kustomize", "helm"]).default("auto").describe("How `path` is read"),
+  ...renderingOptions,
   exclude: z.array(z.string().min(1)).default([]).describe("Globs, relative to `path`, of files to leave out"),
   prune: z.boolean().default(true).describe("Whether to delete members that leave Git"),
   allowEmpty: z.boolean().default(false).describe("Whether a render with no objects counts as a success"),

@@ -8,15 +8,25 @@ import type { Origin } from "../status/report.ts";
 /** The hash leaves out timing and credentials, which change nothing about the result. */
 export function originOf(settings: SyncSettings): Origin {
   const repo = displayUrl(settings.repo);
-  const decisive = { ...omit(settings, ["interval", "schedule", "timezone", "auditInterval"]), repo };
+  const decisive = {
+    ...omit(settings, ["interval", "schedule", "timezone", "auditInterval", "sops", "renderTimeout"]),
+    repo,
+  };
   return {
     source: { repo, ref: settings.ref, path: settings.path },
     settingsHash: shortDigest(canonicalJson(decisive)),
   };
 }
 
-export function coverage({ repo, path, exclude, renderer, targetNamespace }: SyncSettings): Coverage {
-  return coverageOf({ repo: displayUrl(repo), path, exclude, renderer, targetNamespace });
+export function coverage({ repo, path, exclude, renderer, targetNamespace, kustomize }: SyncSettings): Coverage {
+  return coverageOf({
+    repo: displayUrl(repo),
+    path,
+    exclude,
+    renderer,
+    targetNamespace,
+    "kustomize.namespace": kustomize?.namespace ?? "",
+  });
 }
 
 export function driftRules({ drift, ignore, editors }: SyncSettings): string {

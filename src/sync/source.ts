@@ -5,6 +5,7 @@ import type { Inputs } from "../model/inputs.ts";
 import type { Rendered } from "../model/manifest.ts";
 import type { Commit } from "../model/source.ts";
 import { Renderer } from "../render/renderer.ts";
+import type { Texts } from "../render/texts.ts";
 import type { SyncSettings } from "../settings/schema.ts";
 import type { InputStore } from "./inputs.ts";
 
@@ -50,7 +51,7 @@ export class Source {
       this.onInputChange();
     });
     this.#settings = settings;
-    this.#renderer = new Renderer(settings);
+    this.#renderer = new Renderer(settings, this);
     this.#signal = signal;
   }
 
@@ -108,11 +109,11 @@ export class Source {
 
   /** Renders an earlier commit, and leaves the caches with the current one. */
   recall(id: string): Promise<Loaded> {
-    return this.#render(id, new Renderer(this.#settings), false);
+    return this.#render(id, new Renderer(this.#settings, this), false);
   }
 
-  async texts(id: string): Promise<string[]> {
-    return this.#renderer.texts(await this.repository.open(id, this.#signal));
+  async texts(id: string): Promise<Texts> {
+    return this.#renderer.texts(await this.repository.open(id, this.#signal), this.#signal);
   }
 
   #pinned(pin: string): Promise<string> {

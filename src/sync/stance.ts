@@ -37,8 +37,8 @@ async function stanceAt(
     const id = await source.peek(pin, notBeforeMs);
     const manifests = (await load(id).catch(() => undefined))?.rendered.manifests;
     if (!manifests) {
-      const brokenTexts = await source.texts(id);
-      return brokenTexts.length > 0 ? { ...last, brokenTexts } : { ...last, unread: { namespaces } };
+      const { texts, isPartial } = await source.texts(id);
+      return { ...last, brokenTexts: texts, ...(isPartial && { unread: { namespaces } }) };
     }
     const locate = locator(manifests, session.cluster.discovery.kind, settings.targetNamespace);
     const refs = new Map(manifests.map(locate).map((ref) => [keyOf(ref), ref]));

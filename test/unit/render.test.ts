@@ -31,7 +31,7 @@ function snapshotOf(files) {
   return { commit: { id: rootId, subject: "" }, rootId, reads, list, read: (id) => (reads.push(id), list(id)) };
 }
 
-const rendererFor = (settings) => new Renderer({ path: ".", exclude: [], renderer: "auto", ...settings });
+const rendererFor = (settings) => new Renderer({ path: ".", exclude: [], renderer: "auto", ...settings }, {});
 const again = (renderer, files, fresh = false) =>
   renderer.render(snapshotOf(files), { fresh }, new AbortController().signal);
 const render = (files, settings) => again(rendererFor(settings), files);
@@ -119,14 +119,12 @@ describe("which files are read", () => {
     [{ lib: submodule }, { path: "lib/deploy" }, /^ContentNotFetched/],
     [{ lib: submodule }, { exclude: ["lib"] }, /^rendered/],
     [{ "a.yaml": "version https://git-lfs.github.com/spec/v1\nsize 9\n" }, {}, /^ContentNotFetched a.yaml: .*LFS/],
-    [{ "x/kustomization.yaml": "" }, {}, /^RendererUnavailable x\/kustomization.yaml: .*renderer: plain/],
     [{ "x/Kustomization": "" }, { exclude: ["x"] }, /^rendered/],
     [{ "x/kustomization.yaml": "kind: Kustomization" }, { renderer: "plain" }, /^rendered/],
-    [{ "x/Chart.yaml": "" }, {}, /^RendererUnavailable x\/Chart.yaml: .*Helm/],
     [{ "x/Chart.yaml": "", "x/templates/a.yaml": "" }, { renderer: "plain" }, /^RendererUnavailable x\/Chart.yaml/],
     [{ "x/Chart.yaml": "", "x/templates/a.yaml": "" }, { path: "x/templates" }, /^RendererUnavailable x\/Chart.yaml/],
     [{ "x/Chart.yaml": "", "x/crds/a.yaml": "" }, { path: "x/crds" }, /^rendered/],
-    [{ "a.yaml": "" }, { renderer: "helm" }, /^RendererUnavailable/],
+    [{ "a.yaml": "" }, { renderer: "kustomize" }, /^RenderFailed .*needs exactly one of kustomization.yaml/],
     [{ "a.yaml": "{", "b.yaml": "[", "c.yaml": "'" }, {}, /^InvalidManifest a.yaml:1: .*2 more files/],
     [{ "a\u001b[2J\n.yaml": "{" }, {}, /^InvalidManifest a\\u001b\[2J\\u000a.yaml:1/],
   ])("%j with %j", async (files, settings, outcome) => {
@@ -298,7 +296,10 @@ describe("between commits", () => {
 
   test("gives the texts of a commit that does not render", async () => {
     const broken = snapshotOf({ ...files, "app/b.yaml": "name: b\n{", "app/lib": submodule });
-    expect(await rendererFor({ path: "app" }).texts(broken)).toEqual([configMap("a"), "name: b\n{"]);
-    expect(await rendererFor({ path: "gone" }).texts(broken)).toEqual([]);
+    expect(await rendererFor({ path: "app" }).texts(broken)).toEqual({
+      texts: [configMap("a"), "name: b\n{"],
+      isPartial: false,
+    });
+    expect(await rendererFor({ path: "gone" }).texts(broken)).toEqual({ texts: [], isPartial: true });
   });
 });

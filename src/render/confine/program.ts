@@ -13,6 +13,7 @@ import type { Workspace } from "./workspace.ts";
 const HOMES = {
   kustomize: "https://kubectl.docs.kubernetes.io/installation/kustomize/",
   helm: "https://helm.sh/docs/intro/install/",
+  git: "https://git-scm.com/downloads",
   sops: "https://github.com/getsops/sops/releases",
 };
 
@@ -88,11 +89,13 @@ async function execute(workspace: Workspace, invocation: Invocation, confinement
     true,
   );
   signal.addEventListener("abort", kill);
+  process.on("exit", kill);
   await once(child, "close")
     .catch((error: unknown) => (excess = notStarted(invocation, error)))
     .finally(() => {
       clearTimeout(timer);
       signal.removeEventListener("abort", kill);
+      process.off("exit", kill);
     });
   signal.throwIfAborted();
   if (excess) throw excess;
@@ -109,10 +112,14 @@ function killGroup(pid: number | undefined): void {
   }
 }
 
-function notStarted({ program, subject }: Invocation, error: unknown): SyncError {
-  const why = messageOf(error).includes("ENOENT") ? "is not on PATH" : `does not start (${messageOf(error)})`;
+export function notInstalled(program: Invocation["program"], subject: string, why = "is not on PATH"): SyncError {
   const problem = `this needs the program ${program}, which ${why}. Install it: ${HOMES[program]}`;
   return failure("RendererUnavailable", subject, problem, true);
+}
+
+function notStarted({ program, subject }: Invocation, error: unknown): SyncError {
+  const isMissing = messageOf(error).includes("ENOENT");
+  return notInstalled(program, subject, isMissing ? undefined : `does not start (${messageOf(error)})`);
 }
 
 function failed(
@@ -123,6 +130,8 @@ function failed(
   if (killedBy) return failure("RenderFailed", subject, `${program} was ended by ${killedBy}. Check its memory.`, true);
   const said = stderr
     .replaceAll(/(?<=:\/\/)[^\s/]+@/g, "")
+    // Go's YAML reader quotes the start of a value, which is too little of a secret to be recognised.
+    .replaceAll(/`[^`]*\.\.\.`/g, "`…`")
     .replaceAll(/^# Warning:.*$|^Error: /gm, "")
     .replaceAll(/\s+/g, " ")
     .trim();

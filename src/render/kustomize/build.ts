@@ -1,0 +1,102 @@
+import { join } from "node:path";
+import type { SyncError } from "../../model/errors.ts";
+import { listAt, textAt, valueAt } from "../../model/json.ts";
+import { notInstalled, runProgram } from "../confine/program.ts";
+import type { Invocation } from "../confine/program.ts";
+import { withWorkspace } from "../confine/workspace.ts";
+import type { Workspace } from "../confine/workspace.ts";
+import { toYaml } from "../print.ts";
+import { readIfYaml } from "../reader.ts";
+import { assignedValues, decodedData, leavesOf } from "../sops/secrets.ts";
+import type { Omission, Output, Tool, ToolContext } from "../tool.ts";
+import { hasOverrides, withOverrides } from "./overrides.ts";
+import type { Overrides } from "./overrides.ts";
+import { Survey } from "./survey.ts";
+import type { Kustomization, OptIns } from "./survey.ts";
+
+export type KustomizeSettings = Overrides & OptIns;
+
+export function kustomize(settings: KustomizeSettings): Tool {
+  return async (folder, context) => {
+    const survey = new Survey(settings, context);
+    const root = await survey.visit(folder);
+    const isPart = textAt(root.body, "kind") === "Component" && !context.isRoot;
+    return {
+      selection: survey.selection,
+      digest: "",
+      run: async () =>
+        isPart
+          ? [{ file: root.file.path, skipped: "not an object" }]
+          : withWorkspace((workspace) => build(workspace, root, survey, settings, context)),
+    };
+  };
+}
+
+async function build(
+  workspace: Workspace,
+  root: Kustomization,
+  survey: Survey,
+  overrides: Overrides,
+  context: ToolContext,
+): Promise<(Output | Omission)[]> {
+  const written = new Map<string, Uint8Array>();
+  await survey.selection.writeTo(workspace.repo, async (stored, { path }) => {
+    const isOverridden = path === root.file.path && hasOverrides(overrides);
+    const bytes = isOverridden
+      ? Buffer.from(toYaml([withOverrides(root.body, overrides)]))
+      : await context.decrypt(stored, path);
+    written.set(path, bytes);
+    return bytes;
+  });
+  const bytes = await runProgram(workspace, invocation(workspace, root, survey), {
+    ...context,
+    // kustomize quotes whole objects in its errors. They are looked for only if it fails.
+    get secrets() {
+      return new Set([...context.secrets, ...secretsInGit(written, survey)]);
+    },
+  });
+  const empty = [...survey.resourceFiles].filter((file) => !/^(?!---)[ \t]*[^#\s]/m.test(asText(written.get(file))));
+  return [
+    ...(bytes.length > 0 ? [{ file: `${root.file.path} (output)`, bytes }] : []),
+    ...empty.map((file): Omission => ({ file, skipped: "empty resource" })),
+  ];
+}
+
+function asText(bytes: Uint8Array | undefined): string {
+  return new TextDecoder().decode(bytes);
+}
+
+function secretsInGit(written: ReadonlyMap<string, Uint8Array>, { literals, secretFiles }: Survey): string[] {
+  const inFiles = [...written].flatMap(([path, bytes]) => {
+    const text = asText(bytes);
+    if (secretFiles.has(path)) return [text, ...assignedValues(text)];
+    return (/kind"?: *["']?Secret\b/.test(text) ? readIfYaml(text) : [])
+      .flatMap((document) => [document, ...listAt(document, "items")])
+      .filter((document) => textAt(document, "kind") === "Secret")
+      .flatMap((it) => [...leavesOf(valueAt(it, "data")), ...leavesOf(valueAt(it, "stringData")), ...decodedData(it)]);
+  });
+  return [...inFiles, ...literals, ...literals.flatMap(assignedValues)];
+}
+
+function invocation({ root, repo }: Workspace, { folder, file }: Kustomization, survey: Survey): Invocation {
+  // The survey has kept every path that it saw inside the repository. For the others only kustomize can.
+  const restrictor = survey.reachesOut && !survey.isOpaque ? "LoadRestrictionsNone" : "LoadRestrictionsRootOnly";
+  const explain = (stderr: string): SyncError | undefined => {
+    const missing = /exec: "(helm|git)": executable file not found/.exec(stderr)?.[1];
+    if (missing === "helm" || missing === "git") return notInstalled(missing, file.path);
+    return survey.selection.explain(stderr);
+  };
+  return {
+    program: "kustomize",
+    args: ["build", "--load-restrictor", restrictor, ...(survey.usesHelm ? ["--enable-helm"] : []), "."],
+    cwd: join(repo, folder.path),
+    subject: file.path,
+    network: survey.usesNetwork,
+    env: {
+      GIT_ALLOW_PROTOCOL: survey.usesNetwork ? "http:https:ssh" : "none",
+      GIT_TERMINAL_PROMPT: "0",
+      HELM_PLUGINS: join(root, "no-plugins"),
+    },
+    explain,
+  };
+}

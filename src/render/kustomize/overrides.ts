@@ -1,0 +1,29 @@
+import { listAt, objectAt, textAt } from "../../model/json.ts";
+import type { JsonObject } from "../../model/json.ts";
+
+export interface Overrides {
+  readonly namespace?: string | undefined;
+  readonly images?: readonly JsonObject[] | undefined;
+  readonly patches?: readonly JsonObject[] | undefined;
+}
+
+export function hasOverrides({ namespace, images = [], patches = [] }: Overrides): boolean {
+  return namespace !== undefined || images.length + patches.length > 0;
+}
+
+/** As `kustomize edit` would. A kustomization around this one would see the images only after their renaming. */
+export function withOverrides(body: JsonObject, { namespace, images = [], patches = [] }: Overrides): JsonObject {
+  const merged = listAt(body, "images").map((image) => objectAt(image));
+  for (const image of images) {
+    const index = merged.findIndex((own) => textAt(own, "name") === image.name);
+    const setsVersion = image.newTag !== undefined || image.digest !== undefined;
+    if (index === -1) merged.push(image);
+    else merged[index] = { ...merged[index], ...(setsVersion && { newTag: undefined, digest: undefined }), ...image };
+  }
+  return {
+    ...body,
+    ...(namespace !== undefined && { namespace }),
+    images: merged,
+    patches: [...listAt(body, "patches"), ...patches],
+  };
+}

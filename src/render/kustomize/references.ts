@@ -1,0 +1,63 @@
+import { isObject } from "../../model/json.ts";
+import type { Json } from "../../model/json.ts";
+
+/** A `resource` or `plugin` is a file or another kustomization. */
+export interface Reference {
+  readonly as: "resource" | "plugin" | "file" | "secret";
+  readonly path: string;
+}
+
+/** kustomize matches keys in any case, so a lookup that did not would miss a path or a URL. */
+export function valuesAt(value: Json | undefined, ...keys: string[]): Json[] {
+  if (Array.isArray(value)) return value.flatMap((item) => valuesAt(item, ...keys));
+  const [key, ...rest] = keys;
+  if (key === undefined) return value === undefined ? [] : [value];
+  const entries = isObject(value) ? Object.entries(value) : [];
+  const isMeant = (name: string): boolean => name.toUpperCase().toLowerCase() === key.toLowerCase();
+  return entries.flatMap(([name, child]) => (isMeant(name) ? valuesAt(child, ...rest) : []));
+}
+
+/** `fields` are dotted paths that pass through lists. */
+export function textsAt(value: Json, ...fields: string[]): string[] {
+  const values = fields.flatMap((field) => valuesAt(value, ...field.split(".")));
+  return values.filter((text): text is string => typeof text === "string" && text !== "");
+}
+
+export function isInline(entry: string): boolean {
+  return /\n|^\s*\{|: /.test(entry);
+}
+
+const all = (as: Reference["as"], paths: string[]): Reference[] => paths.map((path) => ({ as, path }));
+
+function generatorInputs(as: Reference["as"], generator: Json): Reference[] {
+  const files = textsAt(generator, "files").map((entry) => entry.slice(entry.indexOf("=") + 1));
+  return all(as, [...files, ...textsAt(generator, "envs", "env")]);
+}
+
+export function referencesOf(kustomization: Json): Reference[] {
+  const files = ["crds", "configurations", "openapi.path", "patches.path", "patchesJson6902.path", "replacements.path"];
+  return [
+    ...all("resource", textsAt(kustomization, "resources", "bases", "components")),
+    ...all("plugin", textsAt(kustomization, "generators", "transformers", "validators")),
+    ...all("file", textsAt(kustomization, ...files)),
+    ...all("file", textsAt(kustomization, "patchesStrategicMerge")).filter(({ path }) => !isInline(path)),
+    ...generatorInputs("file", valuesAt(kustomization, "configMapGenerator")),
+    ...generatorInputs("secret", valuesAt(kustomization, "secretGenerator")),
+  ];
+}
+
+/** The files that the settings of a built-in generator or transformer name. */
+export function pluginReferences(config: Json): Reference[] {
+  return [
+    ...all("file", textsAt(config, "path", "paths", "targetFilePath", "replacements.path")).filter(
+      ({ path }) => !isInline(path),
+    ),
+    ...generatorInputs(textsAt(config, "kind").includes("SecretGenerator") ? "secret" : "file", config),
+  ];
+}
+
+/** What kustomize would download, or hand to git. */
+export function isRemote({ as, path }: Reference): boolean {
+  if (/^https?:/i.test(path)) return true;
+  return (as === "resource" || as === "plugin") && /^(git::|[a-z]+:\/\/|[a-z][\w-]*@|github\.com[/:])/i.test(path);
+}

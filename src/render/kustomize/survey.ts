@@ -1,0 +1,173 @@
+import { posix } from "node:path";
+import type { SyncError } from "../../model/errors.ts";
+import { objectAt } from "../../model/json.ts";
+import type { Json, JsonObject } from "../../model/json.ts";
+import { Selection } from "../confine/selection.ts";
+import { KUSTOMIZATION_FILES } from "../detect.ts";
+import { failure } from "../failures.ts";
+import { textOf } from "../file.ts";
+import { readDocuments } from "../reader.ts";
+import { unresolvedError } from "../resolve.ts";
+import type { Target } from "../resolve.ts";
+import type { ToolContext } from "../tool.ts";
+import { isInline, isRemote, pluginReferences, referencesOf, textsAt, valuesAt } from "./references.ts";
+import type { Reference } from "./references.ts";
+
+export interface OptIns {
+  readonly remoteBases?: boolean | undefined;
+  readonly helmCharts?: boolean | undefined;
+}
+
+export interface Kustomization {
+  readonly folder: Target;
+  readonly file: Target;
+  readonly body: JsonObject;
+}
+
+/** With these, a kustomization of plugin settings can compute a path or URL that no file shows. */
+const REWRITES = ["patches", "patchesStrategicMerge", "patchesJson6902", "replacements", "transformers", "vars"];
+
+/** Follows a kustomization's references, to find all that a build can read and refuse what it must not. */
+export class Survey {
+  readonly selection: Selection;
+  readonly resourceFiles = new Set<string>();
+  /** The inputs of secret generators: files by path, and literals. */
+  readonly secretFiles = new Set<string>();
+  readonly literals: string[] = [];
+  usesHelm = false;
+  usesNetwork = false;
+  /** Whether a kustomization reads a file that is not beneath it, which kustomize refuses by default. */
+  reachesOut = false;
+  /** Whether the build may follow references that were not seen here. */
+  isOpaque = false;
+  readonly #optIns: OptIns;
+  readonly #context: ToolContext;
+  readonly #visited = new Map<string, Kustomization | "open">();
+
+  constructor(optIns: OptIns, context: ToolContext) {
+    this.selection = new Selection(context.snapshot);
+    this.#optIns = optIns;
+    this.#context = context;
+  }
+
+  /** With `user`, the folder's resources are the settings of that kustomization's plugins. */
+  async visit(folder: Target, user?: Kustomization): Promise<Kustomization> {
+    const key = `${folder.path}\0${user?.file.path}`;
+    const known = this.#visited.get(key);
+    if (known === "open")
+      throw failure("RenderFailed", folder.path, "this kustomization includes itself. Break the loop.");
+    if (known) return known;
+    this.#visited.set(key, "open");
+    const here = await this.#load(folder);
+    const { body } = here;
+    if (user && REWRITES.some((field) => valuesAt(body, field).length > 0)) {
+      this.#goRemote(here, "this rewrites plugin settings, which could make them fetch");
+    }
+    this.literals.push(...textsAt(body, "secretGenerator.literals"));
+    for (const reference of referencesOf(body)) await this.#follow(here, reference, user);
+    for (const chart of valuesAt(body, "helmCharts")) await this.#chart(here, chart, valuesAt(body, "helmGlobals"));
+    for (const chart of valuesAt(body, "helmChartInflationGenerator")) await this.#chart(here, chart, chart);
+    this.#visited.set(key, here);
+    return here;
+  }
+
+  async #load(folder: Target): Promise<Kustomization> {
+    const entries = await this.#context.snapshot.list(folder.id);
+    const [name, second] = KUSTOMIZATION_FILES.filter((it) => entries.has(it));
+    if (name === undefined || second !== undefined) {
+      throw failure("RenderFailed", folder.path, `this folder needs exactly one of ${KUSTOMIZATION_FILES.join(", ")}.`);
+    }
+    const file = await this.selection.add(folder, name);
+    if (typeof file === "string" || file.type !== "file") {
+      throw unresolvedError(typeof file === "string" ? file : "missing", posix.join(folder.path, name), "remove it");
+    }
+    await this.#context.pause();
+    return { folder, file, body: objectAt(readDocuments(await this.#text(file), file.path)[0]) };
+  }
+
+  async #text({ id, path }: Target): Promise<string> {
+    return textOf(await this.#context.decrypt(await this.#context.snapshot.read(id), path), path);
+  }
+
+  async #follow(here: Kustomization, reference: Reference, user?: Kustomization): Promise<void> {
+    const { as, path } = reference;
+    const owner = as === "plugin" ? here : as === "resource" ? user : undefined;
+    if (as === "plugin" && isInline(path)) return this.#plugins(here, path, here.file.path);
+    if (/^(git::)?file:/i.test(path)) throw unresolvedError("outside", named(here, path), "use a path in it");
+    const target = await this.selection.add(here.folder, path);
+    // Only a file of that name comes before the remote reading, and never before a download.
+    const isFile = typeof target !== "string" && target.type === "file" && !/^https?:/i.test(path);
+    if (isRemote(reference) && !isFile) return this.#goRemote(here, "this refers to a remote base or file");
+    if (typeof target === "string") throw unresolvedError(target, named(here, path), "correct the reference");
+    if (target.type === "folder") {
+      if (as === "resource" || as === "plugin") await this.visit(target, owner);
+      return;
+    }
+    this.reachesOut ||= here.folder.path !== "" && !target.path.startsWith(`${here.folder.path}/`);
+    if (owner) await this.#plugins(owner, await this.#text(target), target.path);
+    else if (as === "resource") this.resourceFiles.add(target.path);
+    else if (as === "secret") this.secretFiles.add(target.path);
+  }
+
+  async #plugins(owner: Kustomization, text: string, file: string): Promise<void> {
+    // kustomize settles a merge key differently here than in a kustomization file.
+    this.isOpaque ||= text.includes("<<");
+    const configs = valuesAt(readDocuments(text, file));
+    for (const config of configs) {
+      configs.push(...valuesAt(config, "items"));
+      if (textsAt(config, "apiVersion").some((version) => version !== "builtin" && version !== "v1")) {
+        const remedy = "Commit its output or, in place of KSOPS, list the encrypted files as resources";
+        throw failure(
+          "RenderFailed",
+          file,
+          `this is an external Kustomize plugin, and those are never run. ${remedy}.`,
+        );
+      }
+      this.literals.push(...(textsAt(config, "kind").includes("SecretGenerator") ? textsAt(config, "literals") : []));
+      for (const reference of pluginReferences(config)) await this.#follow(owner, reference);
+      if (textsAt(config, "kind").includes("HelmChartInflationGenerator")) await this.#chart(owner, config, config);
+    }
+  }
+
+  async #chart(here: Kustomization, chart: Json, globals: Json): Promise<void> {
+    if (!this.#optIns.helmCharts) throw needsOptIn(here, "this inflates a Helm chart", "helmCharts");
+    this.usesHelm = true;
+    this.usesNetwork ||= textsAt(chart, "repo", "chartRepoUrl").length > 0;
+    const names = textsAt(chart, "name", "chartName");
+    const versions = textsAt(chart, "version", "chartVersion");
+    if ([...names, ...versions, ...textsAt(chart, "releaseName")].some((it) => /^-|(^|\/)\.\.(\/|$)/.test(it))) {
+      throw failure(
+        "RenderFailed",
+        here.file.path,
+        'a chart\'s name, version or release starts with "-" or holds "..".',
+      );
+    }
+    for (const path of textsAt(chart, "valuesFile", "additionalValuesFiles", "values")) {
+      await this.#follow(here, { as: "file", path });
+    }
+    const homes = textsAt(globals, "chartHome");
+    if (homes.length === 0) homes.push("charts");
+    const folders = names.flatMap((name) => [name, ...versions.map((version) => `${name}-${version}`)]);
+    const paths = homes.flatMap((home) => folders.map((folder) => `${home}/${folder}`));
+    for (const path of [...paths, ...textsAt(globals, "configHome", "helmHome").map((home) => `${home}/helm`)]) {
+      const target = await this.selection.add(here.folder, path);
+      if (target === "missing") continue;
+      if (typeof target === "string") throw unresolvedError(target, named(here, path), "correct the reference");
+      if (target.type === "folder" && paths.includes(path)) await this.selection.addTree(target);
+    }
+  }
+
+  #goRemote(here: Kustomization, why: string): void {
+    if (!this.#optIns.remoteBases) throw needsOptIn(here, why, "remoteBases");
+    this.usesNetwork = true;
+    this.isOpaque = true;
+  }
+}
+
+function named({ file }: Kustomization, path: string): string {
+  return `${file.path}: ${JSON.stringify(path.replace(/\/\/.*@/, "//"))}`;
+}
+
+function needsOptIn({ file }: Kustomization, why: string, setting: keyof OptIns): SyncError {
+  return failure("RenderFailed", file.path, `${why}. To allow that, set \`kustomize.${setting}: true\`.`);
+}

@@ -1,0 +1,14 @@
+import type { Manifest } from "../../model/manifest.ts";
+import { failure } from "../failures.ts";
+import { CIPHERTEXT } from "./format.ts";
+import { decodedData, leavesOf } from "./secrets.ts";
+
+/** For values that have lost their `sops` block, or that a tool has copied out of an encrypted file. */
+export function refuseCiphertext(manifests: readonly Manifest[], fileText: string): void {
+  const isMentioned = fileText.includes("AES256_GCM");
+  for (const { body, origin } of manifests) {
+    if (![...decodedData(body), ...(isMentioned ? leavesOf(body) : [])].some((text) => CIPHERTEXT.test(text))) continue;
+    const remedy = "Encrypt the whole file with sops, and keep its `sops` block";
+    throw failure("DecryptionFailed", origin, `this object holds SOPS ciphertext, which is never applied. ${remedy}.`);
+  }
+}

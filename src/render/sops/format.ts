@@ -1,0 +1,59 @@
+import { isObject, listAt, objectAt, parseJson, valueAt } from "../../model/json.ts";
+import type { Json } from "../../model/json.ts";
+import { decodeText } from "../../model/text.ts";
+import { readIfYaml } from "../reader.ts";
+
+export interface Encrypted {
+  readonly format: "yaml" | "json" | "binary" | "dotenv" | "ini";
+  readonly text: string;
+}
+
+export const CIPHERTEXT = /ENC\[AES256_GCM,data:[^,\s]*,iv:[^,\s]+,tag:/;
+
+/** Goes by the content, since `secret.enc` and `.env.prod` tell nothing. */
+export function asEncrypted(bytes: Uint8Array, file: string): Encrypted | undefined {
+  if (!Buffer.from(bytes.buffer, bytes.byteOffset, bytes.length).includes("ENC[AES256_GCM,")) return undefined;
+  const text = decodeText(bytes)?.replaceAll("\r\n", "\n") ?? "";
+  const json = parseJson(text);
+  if (hasMetadata(json)) {
+    const isWrapped = Object.keys(objectAt(json)).join() === "data,sops" && !file.endsWith(".json");
+    return { format: isWrapped && typeof valueAt(json, "data") === "string" ? "binary" : "json", text };
+  }
+  if (/^sops_mac=ENC\[/m.test(text)) return { format: "dotenv", text };
+  if (/^\[sops\]$/m.test(text) && /^mac *= *ENC\[/m.test(text)) return { format: "ini", text };
+  return readIfYaml(text).some(hasMetadata) ? { format: "yaml", text } : undefined;
+}
+
+function hasMetadata(document: Json | undefined): boolean {
+  return valueAt(document, "sops", "mac") !== undefined;
+}
+
+const OTHER_KEYS = /\b(kms|gcp_kms|hckms|azure_kv|hc_vault|pgp)(?="?:)/g;
+const METADATA = { yaml: /^sops:.*(\n([ \t].*)?)*/gm, json: /"sops"\s*:\s*\{(?![^]*"sops"\s*:\s*\{)[^]*/g };
+
+/**
+ * The text with only its age recipients, or undefined if others remain. sops would otherwise call whichever Vault or
+ * cloud address the file names. The MAC does not cover the recipients.
+ */
+export function withOnlyAge({ format, text }: Encrypted): string | undefined {
+  if (format === "dotenv" || format === "ini") {
+    const isOther = (line: string): boolean =>
+      /^[^=]*__list_/i.test(line) && !/^(sops_)?(key_groups__list_\d+__map_)?age__list_/.test(line);
+    return text
+      .split("\n")
+      .filter((line) => !isOther(line))
+      .join("\n");
+  }
+  const renamed = text.replaceAll(METADATA[format === "yaml" ? "yaml" : "json"], (metadata) =>
+    metadata.replaceAll(OTHER_KEYS, "unused_$1"),
+  );
+  const documents = readIfYaml(renamed);
+  const groups = documents
+    .flatMap((document) => Object.entries(objectAt(document)))
+    .flatMap(([key, metadata]) => (/^sops$/iu.test(key) ? [metadata, ...listAt(metadata, "key_groups")] : []));
+  const isOther = ([key, value]: [string, Json | undefined]): boolean =>
+    Array.isArray(value) && value.length > 0 && !/^(age|key_groups|unused_\w+)$/.test(key);
+  const isClean =
+    documents.length > 0 && groups.every((group) => isObject(group) && !Object.entries(group).some(isOther));
+  return isClean ? renamed : undefined;
+}

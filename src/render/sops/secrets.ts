@@ -1,0 +1,43 @@
+import { difference } from "es-toolkit";
+import { objectAt, textAt } from "../../model/json.ts";
+import type { Json } from "../../model/json.ts";
+import { decodeText } from "../../model/text.ts";
+import { readIfYaml } from "../reader.ts";
+import type { Encrypted } from "./format.ts";
+
+export function leavesOf(value: Json | undefined): string[] {
+  if (typeof value === "object" && value !== null) return Object.values(value).flatMap(leavesOf);
+  return value === undefined || value === null || typeof value === "boolean" ? [] : [String(value)];
+}
+
+export function assignedValues(text: string): string[] {
+  return Array.from(text.matchAll(/^[^=\n]*=(.*)$/gm), ([, value = ""]) =>
+    value.trim().replace(/^(["'])(.*)\1$/, "$2"),
+  );
+}
+
+/** What status and logs name in any case, also when SOPS has encrypted the whole manifest. */
+function identityOf(document: Json): string[] {
+  if (textAt(document, "apiVersion") === undefined) return [];
+  const paths = [["apiVersion"], ["kind"], ["type"], ["metadata", "name"], ["metadata", "namespace"]];
+  return paths.flatMap((path) => textAt(document, ...path) ?? []);
+}
+
+export function decodedData(document: Json): string[] {
+  if (textAt(document, "kind") !== "Secret") return [];
+  return leavesOf(objectAt(document, "data")).flatMap((value) => decodeText(Buffer.from(value, "base64")) ?? []);
+}
+
+const linesOf = (text: string): string[] => text.split("\n").map((line) => line.trim());
+
+/** What can be read in the plaintext, and not in the encrypted file. */
+export function secretsIn(plaintext: Buffer, { format, text }: Encrypted): string[] {
+  const plain = plaintext.toString();
+  if (format === "binary") return [plain, plaintext.toString("base64")];
+  // A generator can put the file into an object whole, with its quoting and its comments.
+  const lines = difference(linesOf(plain), linesOf(text)).filter((line) => /[\p{L}\d]/u.test(line));
+  if (format === "dotenv" || format === "ini") return [...lines, ...assignedValues(lines.join("\n"))];
+  const documents = readIfYaml(plain);
+  const clear = [...leavesOf(readIfYaml(text)), ...documents.flatMap(identityOf)];
+  return [...lines, ...difference(leavesOf(documents), clear), ...documents.flatMap(decodedData)];
+}

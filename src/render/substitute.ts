@@ -1,0 +1,122 @@
+import type { SyncError } from "../model/errors.ts";
+import { isObject, listAt, textAt } from "../model/json.ts";
+import type { Json, JsonObject } from "../model/json.ts";
+import { formatBytes, LIMITS } from "../model/limits.ts";
+import type { Origin } from "../model/manifest.ts";
+import { failure, overLimit } from "./failures.ts";
+import { looksLikeObject } from "./objects.ts";
+import type { Document } from "./reader.ts";
+import { put } from "./values.ts";
+import type { Variables } from "./variables.ts";
+
+const OPT_OUTS = ["setpoint.dev/substitute", "kustomize.toolkit.fluxcd.io/substitute"];
+const REFERENCE = /\$\$\{|\$\{([A-Za-z_]\w*)(?:(:?[=-]|[:%#/^,?+])((?:\$\{[^${}]*\}|\$(?!\{)|[^$}])*))?\}/g;
+const IDENTITY = /^(apiVersion|kind|metadata\.name(space)?)$|\.\d+\.name$/;
+/** Kustomize drops the quotes around "${PORT}", so where Kubernetes wants text it stays text without them. */
+const ALWAYS_TEXT =
+  /^(data|stringData)\.|(^|\.)(labels|annotations|matchLabels|nodeSelector|selector|args|command|env)\.[^.]*(\.value)?$|\.(name|namespace)$/;
+
+type Holder = JsonObject | Json[];
+
+function typed(text: string): Json {
+  if (text === "true" || text === "false") return text === "true";
+  // "1.10" and "007" would not survive as numbers.
+  return /^-?\d+(\.\d+)?$/.test(text) && String(Number(text)) === text ? Number(text) : text;
+}
+
+function optsOut(object: JsonObject): boolean {
+  return OPT_OUTS.some((key) =>
+    ["labels", "annotations"].some((map) => textAt(object, "metadata", map, key) === "disabled"),
+  );
+}
+
+/** Fills in one file's variables after parsing, so that a value can never become structure. */
+export class Substitution {
+  readonly #variables: Variables;
+  readonly #secrets: Set<string>;
+  /** An alias shares its value, which must not be expanded twice. */
+  readonly #done = new Set<Holder>();
+  #secretUses = 0;
+  #addedChars = 0;
+
+  /** `secrets` holds what was decrypted, and gains the secret values that are used. */
+  constructor(variables: Variables, secrets: Set<string>) {
+    this.#variables = variables;
+    this.#secrets = secrets;
+  }
+
+  /** Changes the document in place, which keeps its keys' lines. */
+  apply(document: Document, value = document.value): void {
+    if (!isObject(value) || !looksLikeObject(value) || optsOut(value)) return;
+    if (textAt(value, "kind")?.endsWith("List") && !textAt(value, "metadata", "name")) {
+      for (const item of listAt(value, "items")) this.apply(document, item);
+    } else this.#walk(value, "", document);
+  }
+
+  #walk(holder: Holder, prefix: string, document: Document): void {
+    if (this.#done.has(holder)) return;
+    this.#done.add(holder);
+    const { places, origin } = document;
+    for (const [key, child] of Object.entries(holder)) {
+      const where = (): Origin => (isObject(holder) ? places.ofKey(holder, key) : undefined) ?? origin;
+      const path = prefix + key.replaceAll(".", "_");
+      let value = child;
+      if (typeof child === "object" && child !== null) this.#walk(child, `${path}.`, document);
+      else if (typeof child === "string" && child.includes("${")) {
+        const text = IDENTITY.test(path) ? this.#name(child, where) : this.#value(child, where);
+        value = places.isUnquoted(holder, key) && !ALWAYS_TEXT.test(path) ? typed(text) : text;
+      }
+      if (Array.isArray(holder)) holder[Number(key)] = value ?? null;
+      else put(holder, key.includes("${") ? this.#renamed(holder, key, where) : key, value);
+    }
+  }
+
+  #renamed(map: JsonObject, key: string, where: () => Origin): string {
+    const name = this.#name(key, where);
+    delete map[key];
+    if (Object.hasOwn(map, name)) throw refuse(where(), "a variable makes this key the same as another. Rename one");
+    return name;
+  }
+
+  #name(text: string, where: () => Origin): string {
+    const before = this.#secretUses;
+    const name = this.#expand(text, where);
+    if (this.#secretUses === before) return name;
+    throw refuse(
+      where(),
+      "a secret variable is used in a name or key, which status and logs show. Move it to a ConfigMap",
+    );
+  }
+
+  #value(text: string, where: () => Origin): string {
+    const expanded = this.#expand(text, where);
+    if (this.#secrets.has(text)) this.#secrets.add(expanded);
+    return expanded;
+  }
+
+  #expand(text: string, where: () => Origin): string {
+    return text.replaceAll(REFERENCE, (whole: string, name?: string, operator?: string, fallback?: string) => {
+      if (name === undefined) return "${";
+      const stop = (problem: string): SyncError => {
+        const isDecrypted = [...this.#secrets].some((secret) => secret.includes(whole));
+        const subject = isDecrypted ? "a variable in a decrypted value" : `the variable ${name}`;
+        return refuse(where(), `${subject} ${problem}. To keep it as text, start it with $\${`);
+      };
+      if (operator !== undefined && !/[=-]$/.test(operator))
+        throw stop("has a form other than ${VAR} and ${VAR:=default}");
+      const variable = this.#variables.get(name);
+      if (fallback !== undefined && (!variable || (variable.text === "" && operator?.startsWith(":")))) {
+        return this.#expand(fallback, where);
+      }
+      if (!variable) throw stop("is not set. Add it to `substitute`, or give it a default");
+      if (variable.isSecret) this.#secretUses += 1;
+      if (variable.isSecret && variable.text !== "") this.#secrets.add(variable.text);
+      if ((this.#addedChars += variable.text.length) <= LIMITS.fileBytes) return variable.text;
+      throw overLimit(where(), `${formatBytes(LIMITS.fileBytes)} added by variables`, "Use smaller values");
+    });
+  }
+}
+
+function refuse(where: Origin, problem: string): SyncError {
+  return failure("SubstitutionFailed", where, `${problem}.`);
+}
