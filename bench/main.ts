@@ -9,6 +9,7 @@ import type { Bench, Figure, Scenario } from "./scenario.ts";
 import { commit } from "./scenarios/commit.ts";
 import { drift } from "./scenarios/drift.ts";
 import { firstSync } from "./scenarios/first-sync.ts";
+import { kustomizeRows } from "./scenarios/kustomize.ts";
 import { large } from "./scenarios/large.ts";
 import { manySyncs } from "./scenarios/many-syncs.ts";
 import { memory } from "./scenarios/memory.ts";
@@ -25,6 +26,7 @@ const ROWS: Record<string, Scenario> = {
   memory,
   "many-syncs": manySyncs,
   large,
+  ...kustomizeRows,
   ...untuned,
 };
 

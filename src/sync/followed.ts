@@ -19,7 +19,9 @@ export interface Followed {
 }
 
 type Notify = (() => void) | undefined;
-type ObjectInputRef = Extract<InputRef, { secret: string } | { configMap: string }> & { readonly namespace: string };
+export type ObjectInputRef = Extract<InputRef, { secret: string } | { configMap: string }> & {
+  readonly namespace: string;
+};
 
 /** The kubelet rotates a file by swapping a link above it, which only polling sees. */
 const FILE_POLL_MS = 1000;
@@ -66,7 +68,7 @@ export class FileInput implements Followed {
 
 /** Read once, and again only after a watch on its name has shown a change. */
 export class ObjectInput implements Followed {
-  readonly #api: Api;
+  readonly #api: () => Api;
   readonly #ref: ObjectInputRef;
   readonly #address: Address;
   readonly #signal: AbortSignal;
@@ -74,7 +76,7 @@ export class ObjectInput implements Followed {
   #reading: Promise<Values | undefined> | undefined;
   #version: string | undefined;
 
-  constructor(api: Api, ref: ObjectInputRef, notify: Notify, signal: AbortSignal) {
+  constructor(api: () => Api, ref: ObjectInputRef, notify: Notify, signal: AbortSignal) {
     this.#api = api;
     this.#ref = ref;
     this.#signal = signal;
@@ -88,7 +90,7 @@ export class ObjectInput implements Followed {
       this.#reading = undefined;
       notify();
     };
-    this.#feed = new Feed(api, {
+    this.#feed = new Feed(api(), {
       locate: () => Promise.resolve({ ...this.#address, onlyName: this.#address.name }),
       metadataOnly: true,
       keep: versionOf,
@@ -112,7 +114,7 @@ export class ObjectInput implements Followed {
 
   async #fetch(): Promise<Values | undefined> {
     await this.#feed?.ready();
-    const object = await this.#api.get(this.#address, { signal: this.#signal, priority: "urgent" });
+    const object = await this.#api().get(this.#address, { signal: this.#signal, priority: "urgent" });
     if (!object) return undefined;
     const data = decode(object, "data", "secret" in this.#ref ? "base64" : "utf8");
     return new Map([...data, ...decode(object, "binaryData", "base64")]);

@@ -1,7 +1,9 @@
 import { createHash } from "node:crypto";
 import type { Api } from "../kube/api.ts";
 import { inputError, type Input, type InputRef, type Inputs } from "../model/inputs.ts";
-import { FileInput, ObjectInput, type Followed, type Values } from "./followed.ts";
+import { FileInput, ObjectInput, type Followed, type ObjectInputRef, type Values } from "./followed.ts";
+
+type PlacedRef = Extract<InputRef, { file: string } | { env: string }> | ObjectInputRef;
 
 export interface InputOptions {
   /** Called only when a Secret or ConfigMap is read. */
@@ -23,7 +25,13 @@ export class InputStore {
 
   /** `onChange` is called when anything that was read through the result changes, appears or goes. */
   reader(onChange: () => void): Inputs {
-    return { read: async (ref) => select(ref, await this.#values(ref, onChange)) };
+    const { namespace } = this.#options;
+    return {
+      read: async (ref) => {
+        const placed = "file" in ref || "env" in ref ? ref : { ...ref, namespace: ref.namespace ?? namespace };
+        return select(placed, await this.#values(placed, onChange));
+      },
+    };
   }
 
   reconnect(): void {
@@ -34,22 +42,20 @@ export class InputStore {
     this.#life.abort();
   }
 
-  async #values(ref: InputRef, onChange: () => void): Promise<Values | undefined> {
+  async #values(ref: PlacedRef, onChange: () => void): Promise<Values | undefined> {
     this.#life.signal.throwIfAborted();
     if ("env" in ref) {
       const value = process.env[ref.env];
       return value === undefined ? undefined : new Map([[ref.env, Buffer.from(value)]]);
     }
-    const { api, namespace, watch } = this.#options;
-    const placed = "file" in ref ? ref : { ...ref, namespace: ref.namespace ?? namespace };
-    const key = JSON.stringify(placed, ["file", "secret", "configMap", "namespace"]);
+    const { api, watch } = this.#options;
+    const key = JSON.stringify(ref, ["file", "secret", "configMap", "namespace"]);
     let followed = this.#followed.get(key);
     if (!followed) {
       const readers = new Set<() => void>();
       const notify = watch ? (): void => readers.forEach((reader) => reader()) : undefined;
       const { signal } = this.#life;
-      const input =
-        "file" in placed ? new FileInput(placed.file, notify, signal) : new ObjectInput(api(), placed, notify, signal);
+      const input = "file" in ref ? new FileInput(ref.file, notify, signal) : new ObjectInput(api, ref, notify, signal);
       this.#followed.set(key, (followed = { input, readers }));
     }
     followed.readers.add(onChange);

@@ -3,6 +3,7 @@ import type { SyncError } from "../../model/errors.ts";
 import { listAt, textAt, valueAt } from "../../model/json.ts";
 import { notInstalled, runProgram } from "../confine/program.ts";
 import type { Invocation } from "../confine/program.ts";
+import { Selection } from "../confine/selection.ts";
 import { withWorkspace } from "../confine/workspace.ts";
 import type { Workspace } from "../confine/workspace.ts";
 import { toYaml } from "../print.ts";
@@ -20,14 +21,15 @@ export function kustomize(settings: KustomizeSettings): Tool {
   return async (folder, context) => {
     const survey = new Survey(settings, context);
     const root = await survey.visit(folder);
-    const isPart = textAt(root.body, "kind") === "Component" && !context.isRoot;
+    if (textAt(root.body, "kind") === "Component" && !context.isRoot) {
+      // It is not built by itself, so it must not claim the bases and files that it names.
+      const omission: Omission = { file: root.file.path, skipped: "not an object" };
+      return { selection: new Selection(context.snapshot), digest: root.file.path, run: async () => [omission] };
+    }
     return {
       selection: survey.selection,
       digest: "",
-      run: async () =>
-        isPart
-          ? [{ file: root.file.path, skipped: "not an object" }]
-          : withWorkspace((workspace) => build(workspace, root, survey, settings, context)),
+      run: () => withWorkspace((workspace) => build(workspace, root, survey, settings, context)),
     };
   };
 }
@@ -66,16 +68,14 @@ function asText(bytes: Uint8Array | undefined): string {
   return new TextDecoder().decode(bytes);
 }
 
-function secretsInGit(written: ReadonlyMap<string, Uint8Array>, { literals, secretFiles }: Survey): string[] {
-  const inFiles = [...written].flatMap(([path, bytes]) => {
-    const text = asText(bytes);
-    if (secretFiles.has(path)) return [text, ...assignedValues(text)];
-    return (/kind"?: *["']?Secret\b/.test(text) ? readIfYaml(text) : [])
-      .flatMap((document) => [document, ...listAt(document, "items")])
-      .filter((document) => textAt(document, "kind") === "Secret")
-      .flatMap((it) => [...leavesOf(valueAt(it, "data")), ...leavesOf(valueAt(it, "stringData")), ...decodedData(it)]);
-  });
-  return [...inFiles, ...literals, ...literals.flatMap(assignedValues)];
+function secretsInGit(written: ReadonlyMap<string, Uint8Array>, survey: Survey): string[] {
+  const inputs = [...survey.literals, ...Array.from(survey.secretFiles, (path) => asText(written.get(path)))];
+  const declared = [...Array.from(written.values(), asText), ...survey.inlinePatches]
+    .flatMap((text) => (/kind"?: *["']?Secret\b/.test(text) ? readIfYaml(text) : []))
+    .flatMap((document) => [document, ...listAt(document, "items")])
+    .filter((document) => textAt(document, "kind") === "Secret")
+    .flatMap((it) => [...leavesOf(valueAt(it, "data")), ...leavesOf(valueAt(it, "stringData")), ...decodedData(it)]);
+  return [...declared, ...inputs, ...inputs.flatMap(assignedValues)];
 }
 
 function invocation({ root, repo }: Workspace, { folder, file }: Kustomization, survey: Survey): Invocation {

@@ -1,9 +1,9 @@
 import { isObject } from "../../model/json.ts";
 import type { Json } from "../../model/json.ts";
 
-/** A `resource` or `plugin` is a file or another kustomization. */
+/** A `resource` or `plugin` is a file or another kustomization. A `plugin` or `patch` may also be inline YAML. */
 export interface Reference {
-  readonly as: "resource" | "plugin" | "file" | "secret";
+  readonly as: "resource" | "plugin" | "patch" | "file" | "secret";
   readonly path: string;
 }
 
@@ -23,8 +23,9 @@ export function textsAt(value: Json, ...fields: string[]): string[] {
   return values.filter((text): text is string => typeof text === "string" && text !== "");
 }
 
-export function isInline(entry: string): boolean {
-  return /\n|^\s*\{|: /.test(entry);
+export function isInline(reference: Reference): boolean {
+  const { as, path } = reference;
+  return (as === "plugin" || as === "patch") && /^\s*\{|^(?!\/).*(: |\n)/.test(path) && !isRemote(reference);
 }
 
 const all = (as: Reference["as"], paths: string[]): Reference[] => paths.map((path) => ({ as, path }));
@@ -40,7 +41,7 @@ export function referencesOf(kustomization: Json): Reference[] {
     ...all("resource", textsAt(kustomization, "resources", "bases", "components")),
     ...all("plugin", textsAt(kustomization, "generators", "transformers", "validators")),
     ...all("file", textsAt(kustomization, ...files)),
-    ...all("file", textsAt(kustomization, "patchesStrategicMerge")).filter(({ path }) => !isInline(path)),
+    ...all("patch", textsAt(kustomization, "patchesStrategicMerge")),
     ...generatorInputs("file", valuesAt(kustomization, "configMapGenerator")),
     ...generatorInputs("secret", valuesAt(kustomization, "secretGenerator")),
   ];
@@ -49,9 +50,8 @@ export function referencesOf(kustomization: Json): Reference[] {
 /** The files that the settings of a built-in generator or transformer name. */
 export function pluginReferences(config: Json): Reference[] {
   return [
-    ...all("file", textsAt(config, "path", "paths", "targetFilePath", "replacements.path")).filter(
-      ({ path }) => !isInline(path),
-    ),
+    ...all("file", textsAt(config, "path", "targetFilePath", "replacements.path")),
+    ...all("patch", textsAt(config, "paths")),
     ...generatorInputs(textsAt(config, "kind").includes("SecretGenerator") ? "secret" : "file", config),
   ];
 }

@@ -10,6 +10,7 @@ import { readDocuments } from "../reader.ts";
 import { unresolvedError } from "../resolve.ts";
 import type { Target } from "../resolve.ts";
 import type { ToolContext } from "../tool.ts";
+import { chartReferences } from "./charts.ts";
 import { isInline, isRemote, pluginReferences, referencesOf, textsAt, valuesAt } from "./references.ts";
 import type { Reference } from "./references.ts";
 
@@ -24,8 +25,8 @@ export interface Kustomization {
   readonly body: JsonObject;
 }
 
-/** With these, a kustomization of plugin settings can compute a path or URL that no file shows. */
-const REWRITES = ["patches", "patchesStrategicMerge", "patchesJson6902", "replacements", "transformers", "vars"];
+/** With any other, a kustomization of plugin settings can compute a path or URL that no file shows. */
+const LISTING_KEYS = new Set(["apiVersion", "kind", "metadata", "resources", "bases", "namePrefix", "nameSuffix"]);
 
 /** Follows a kustomization's references, to find all that a build can read and refuse what it must not. */
 export class Survey {
@@ -34,6 +35,7 @@ export class Survey {
   /** The inputs of secret generators: files by path, and literals. */
   readonly secretFiles = new Set<string>();
   readonly literals: string[] = [];
+  readonly inlinePatches: string[] = [];
   usesHelm = false;
   usesNetwork = false;
   /** Whether a kustomization reads a file that is not beneath it, which kustomize refuses by default. */
@@ -60,10 +62,11 @@ export class Survey {
     this.#visited.set(key, "open");
     const here = await this.#load(folder);
     const { body } = here;
-    if (user && REWRITES.some((field) => valuesAt(body, field).length > 0)) {
+    if (user && Object.keys(body).some((field) => !LISTING_KEYS.has(field))) {
       this.#goRemote(here, "this rewrites plugin settings, which could make them fetch");
     }
     this.literals.push(...textsAt(body, "secretGenerator.literals"));
+    this.inlinePatches.push(...textsAt(body, "patches.patch", "patchesStrategicMerge"));
     for (const reference of referencesOf(body)) await this.#follow(here, reference, user);
     for (const chart of valuesAt(body, "helmCharts")) await this.#chart(here, chart, valuesAt(body, "helmGlobals"));
     for (const chart of valuesAt(body, "helmChartInflationGenerator")) await this.#chart(here, chart, chart);
@@ -92,7 +95,11 @@ export class Survey {
   async #follow(here: Kustomization, reference: Reference, user?: Kustomization): Promise<void> {
     const { as, path } = reference;
     const owner = as === "plugin" ? here : as === "resource" ? user : undefined;
-    if (as === "plugin" && isInline(path)) return this.#plugins(here, path, here.file.path);
+    if (isInline(reference)) {
+      // What kustomize cannot read as an object, it tries as a path.
+      this.isOpaque ||= path.includes("/../");
+      return as === "plugin" ? this.#plugins(here, path, here.file.path) : undefined;
+    }
     if (/^(git::)?file:/i.test(path)) throw unresolvedError("outside", named(here, path), "use a path in it");
     const target = await this.selection.add(here.folder, path);
     // Only a file of that name comes before the remote reading, and never before a download.
@@ -132,28 +139,14 @@ export class Survey {
   async #chart(here: Kustomization, chart: Json, globals: Json): Promise<void> {
     if (!this.#optIns.helmCharts) throw needsOptIn(here, "this inflates a Helm chart", "helmCharts");
     this.usesHelm = true;
-    this.usesNetwork ||= textsAt(chart, "repo", "chartRepoUrl").length > 0;
-    const names = textsAt(chart, "name", "chartName");
-    const versions = textsAt(chart, "version", "chartVersion");
-    if ([...names, ...versions, ...textsAt(chart, "releaseName")].some((it) => /^-|(^|\/)\.\.(\/|$)/.test(it))) {
-      throw failure(
-        "RenderFailed",
-        here.file.path,
-        'a chart\'s name, version or release starts with "-" or holds "..".',
-      );
-    }
-    for (const path of textsAt(chart, "valuesFile", "additionalValuesFiles", "values")) {
-      await this.#follow(here, { as: "file", path });
-    }
-    const homes = textsAt(globals, "chartHome");
-    if (homes.length === 0) homes.push("charts");
-    const folders = names.flatMap((name) => [name, ...versions.map((version) => `${name}-${version}`)]);
-    const paths = homes.flatMap((home) => folders.map((folder) => `${home}/${folder}`));
-    for (const path of [...paths, ...textsAt(globals, "configHome", "helmHome").map((home) => `${home}/helm`)]) {
+    const { valuesFiles, folders, settingsFolders, isFetched } = chartReferences(chart, globals, here.file.path);
+    this.usesNetwork ||= isFetched;
+    for (const path of valuesFiles) await this.#follow(here, { as: "file", path });
+    for (const path of [...folders, ...settingsFolders]) {
       const target = await this.selection.add(here.folder, path);
       if (target === "missing") continue;
       if (typeof target === "string") throw unresolvedError(target, named(here, path), "correct the reference");
-      if (target.type === "folder" && paths.includes(path)) await this.selection.addTree(target);
+      if (target.type === "folder" && folders.includes(path)) await this.selection.addTree(target);
     }
   }
 
