@@ -74,6 +74,7 @@ async function serve(session: Session, settings: Settings, log: Logger, signal: 
   // Connections that were open while the cluster was out of reach may be dead with no sign of it.
   await session.writer.keep(signal, () => {
     session.inputs.reconnect();
+    session.servedApis.reconnect();
     session.members.reconnect();
     session.parents.feed.reconnect();
   });

@@ -10,6 +10,7 @@ import { openSession, type Session } from "../sync/session.ts";
 import { Sync } from "../sync/sync.ts";
 import type { Outside } from "./agent.ts";
 import { askAgent, waitUntil } from "./ask.ts";
+import { withNewApis } from "./new-apis.ts";
 
 /** How one sync ended: with a `report`, or with an `error` that kept it from having one. */
 export type Ending = { readonly name: string } & (
@@ -79,7 +80,7 @@ export async function syncOnce(
     waitUntil(signal, () => passOrAsk(sync, audience, signal))
       .catch((error: unknown) => ({ name: sync.settings.name, error: asSyncError(error) }))
       .finally(() => sync.stopRepairs());
-  return asWriter(session, audience.onWait, signal, () => Promise.all(chosen.map(endOne)));
+  return asWriter(session, audience.onWait, signal, () => withNewApis(chosen, endOne, signal));
 }
 
 /** Undefined when another process was writing the sync, and it is to be tried again. */

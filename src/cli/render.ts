@@ -23,7 +23,7 @@ export async function render(name: string | undefined, flags: Flags): Promise<vo
   try {
     const signal = stopSignal();
     const renders = await Promise.all(
-      syncs.map((it) => manifestsOf(new Source(repositories.get(it.repo), it, { inputs, signal }), it)),
+      syncs.map((it) => manifestsOf(new Source(repositories.get(it.repo), it, { inputs, repositories, signal }), it)),
     );
     process.stdout.write(
       toYaml(flags.showSecrets ? renders.flat().map(({ body }) => body) : concealedBodies(renders.flat())),

@@ -33,6 +33,10 @@ export class Repositories {
 
   constructor(private readonly options: Options) {}
 
+  get cacheDir(): string {
+    return this.options.cacheDir;
+  }
+
   /** Never throws: an unusable URL fails the calls on its repository. Other credentials give another repository. */
   get(url: string): Repository {
     try {

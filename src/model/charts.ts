@@ -1,3 +1,4 @@
+import type { InputRef } from "./inputs.ts";
 import type { JsonObject } from "./json.ts";
 
 /** What a chart sees as `.Capabilities`. */
@@ -9,17 +10,19 @@ export interface Capabilities {
 
 /** Helm's way to the cluster, for one render. */
 export interface Gateway {
-  /** It is the credential, so it must appear in no output and on no command line. */
+  /** It is the credential, so it must appear on no command line. */
   readonly url: string;
-  /** What `lookup` has asked for, by API path. Undefined for what does not exist. */
-  readonly lookups: ReadonlyMap<string, JsonObject | undefined>;
+  /** The API paths that `lookup` has asked for. */
+  readonly lookups: ReadonlySet<string>;
+  /** The values of the Secrets that it was given. It grows while helm runs. */
+  readonly secrets: Set<string>;
 }
 
 /** A chart's output, as it has to be saved before any of it is applied. */
 export interface SavedRender {
-  /** Tells the charts of one sync apart. */
-  readonly chart: string;
-  readonly bytes: Uint8Array;
+  /** The chart's folder. */
+  readonly file: string;
+  readonly save: Uint8Array;
 }
 
 /** The cluster, as one sync's charts use it. */
@@ -37,4 +40,25 @@ export interface ChartCluster {
 export function parseApi(api: string): { group: string; version: string; kind: string } {
   const [kind = "", version = "", group = ""] = api.split("/").toReversed();
   return { group, version, kind };
+}
+
+/** How to reach a chart repository or a registry. */
+export interface ChartAccess {
+  readonly auth?: InputRef | undefined;
+  readonly ca?: InputRef | undefined;
+  readonly plainHttp?: boolean | undefined;
+}
+
+export interface HelmSettings extends ChartAccess {
+  readonly releaseName?: string | undefined;
+  readonly repo?: string | undefined;
+  readonly chart?: string | undefined;
+  readonly version?: string | undefined;
+  readonly valuesFiles?: readonly string[] | undefined;
+  readonly valuesFrom?: readonly InputRef[] | undefined;
+  readonly values?: JsonObject | undefined;
+  readonly setFrom?: Readonly<Record<string, InputRef>> | undefined;
+  readonly repositories?:
+    | readonly (ChartAccess & { readonly url: string; readonly name?: string | undefined })[]
+    | undefined;
 }

@@ -11,6 +11,7 @@ export type FailureReason =
   | "ContentNotFetched"
   | "InputUnavailable"
   | "RendererUnavailable"
+  | "ChartUnavailable"
   | "RenderFailed"
   | "DecryptionFailed"
   | "SubstitutionFailed"

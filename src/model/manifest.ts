@@ -1,3 +1,4 @@
+import type { SavedRender } from "./charts.ts";
 import type { JsonObject } from "./json.ts";
 
 export interface Origin {
@@ -27,6 +28,7 @@ export interface Skipped {
 export interface Rendered {
   readonly manifests: readonly Manifest[];
   readonly skipped: readonly Skipped[];
+  readonly saved?: readonly SavedRender[];
 }
 
 export function formatOrigin({ file, line }: Origin): string {

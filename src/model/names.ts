@@ -10,6 +10,7 @@ export const LABEL = {
   sync: "setpoint.dev/sync",
   phase: "setpoint.dev/phase",
   attention: "setpoint.dev/attention",
+  chartRender: "setpoint.dev/chart-render",
 } as const;
 
 export const ANNOTATION = {

@@ -1,24 +1,25 @@
 import { groupBy, noop } from "es-toolkit";
 import pMap from "p-map";
+import type { SavedRender } from "../model/charts.ts";
 import { asSyncError } from "../model/errors.ts";
 import type { SyncError } from "../model/errors.ts";
 import type { Skipped } from "../model/manifest.ts";
 import { digest } from "../plan/digest.ts";
 import { Selection } from "./confine/selection.ts";
 import type { ToolName } from "./detect.ts";
-import { failure } from "./failures.ts";
 import { throwFirst } from "./parse-files.ts";
 import type { Target } from "./resolve.ts";
 import type { Build, Omission, Output, Tool, ToolContext } from "./tool.ts";
 import type { Listing, SourceFile, ToolFolder } from "./walk.ts";
 
-export type Tools = Partial<Record<ToolName, Tool>>;
+export type Tools = Record<ToolName, Tool>;
 export type ContextFor = (folder: Target) => ToolContext;
 
 /** What is left to parse: files of the commit, and what programs printed. */
 export interface Sources {
   readonly files: readonly SourceFile[];
   readonly skipped: readonly Skipped[];
+  readonly saved: readonly SavedRender[];
 }
 
 interface Planned extends Build {
@@ -48,7 +49,6 @@ export class Builds {
   async #plan(folder: ToolFolder, context: ToolContext): Promise<Planned> {
     const { path } = folder.target;
     const tool = this.#tools[folder.tool];
-    if (!tool) throw failure("RendererUnavailable", path, `Setpoint cannot run ${folder.tool}. Add it to \`exclude\`.`);
     return { ...(await tool(folder.target, context)), path, context };
   }
 
@@ -66,6 +66,7 @@ export class Builds {
     return {
       files: [...plain, ...built.flatMap(({ files }) => files)],
       skipped: [...listing.skipped, ...built.flatMap(({ skipped }) => skipped)],
+      saved: built.flatMap(({ saved }) => saved),
     };
   }
 
@@ -112,7 +113,7 @@ async function allOrFirstError<T, R>(items: readonly T[], work: (item: T) => Pro
   return results.flat();
 }
 
-function asSources(outputs: readonly (Output | Omission)[], secrets: ReadonlySet<string>): Sources {
+function asSources(outputs: readonly (Output | Omission | SavedRender)[], secrets: ReadonlySet<string>): Sources {
   const printed = outputs.filter((output) => "bytes" in output);
   const files = Object.entries(groupBy(printed, ({ file }) => file)).map(([file, parts]) => {
     const bytes = Buffer.concat(parts.flatMap((part) => [Buffer.from("\n---\n"), part.bytes]).slice(1));
@@ -121,5 +122,6 @@ function asSources(outputs: readonly (Output | Omission)[], secrets: ReadonlySet
     );
     return { file, id, printed: { bytes, secrets } };
   });
-  return { files, skipped: outputs.flatMap((it) => ("skipped" in it ? [{ file: it.file, why: it.skipped }] : [])) };
+  const skipped = outputs.flatMap((it) => ("skipped" in it ? [{ file: it.file, why: it.skipped }] : []));
+  return { files, skipped, saved: outputs.filter((output) => "save" in output) };
 }

@@ -1,5 +1,5 @@
 import type { Json, JsonObject } from "../model/json.ts";
-import { readPlain } from "./scalars.ts";
+import { readPlain } from "../model/scalars.ts";
 
 // The library's printer does not know which strings kubectl would read as numbers, and is many times slower.
 

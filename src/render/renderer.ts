@@ -7,6 +7,8 @@ import { Builds } from "./builds.ts";
 import type { ContextFor, Sources } from "./builds.ts";
 import { excluder } from "./exclude.ts";
 import { failure } from "./failures.ts";
+import { helmTool } from "./helm/build.ts";
+import type { ChartSettings, ChartSurroundings } from "./helm/build.ts";
 import { kustomize } from "./kustomize/build.ts";
 import type { KustomizeSettings } from "./kustomize/build.ts";
 import { hasOverrides } from "./kustomize/overrides.ts";
@@ -26,7 +28,7 @@ import type { SubstituteSettings } from "./variables.ts";
 import { walk } from "./walk.ts";
 import type { Listing, WalkOptions } from "./walk.ts";
 
-export interface RenderSettings {
+export interface RenderSettings extends ChartSettings {
   /** Normalised, with "." for the root. A folder or one file. */
   readonly path: string;
   readonly exclude: readonly string[];
@@ -37,7 +39,7 @@ export interface RenderSettings {
   readonly renderTimeout?: string | undefined;
 }
 
-export interface RenderSurroundings {
+export interface RenderSurroundings extends ChartSurroundings {
   readonly inputs: Inputs;
 }
 
@@ -54,6 +56,7 @@ const DEFAULT_TIMEOUT_MS = 120_000;
 
 function assemble(sources: Sources, files: ParsedFiles): Rendered {
   return {
+    ...(sources.saved.length > 0 && { saved: sources.saved }),
     manifests: sources.files.flatMap(({ file }) => files.get(file)?.manifests ?? []),
     skipped: sources.skipped.concat(
       sources.files.flatMap(({ file }) => {
@@ -73,16 +76,19 @@ export class Renderer {
   readonly #builds: Builds;
   #last: LastRender | undefined;
 
-  constructor(settings: RenderSettings, { inputs }: RenderSurroundings) {
+  constructor(settings: RenderSettings, { inputs, charts, cacheDir }: RenderSurroundings) {
     this.#settings = settings;
     this.#inputs = inputs;
     this.#walkOptions = {
       base: settings.path === "." ? "" : settings.path,
       isExcluded: excluder(settings.exclude),
-      renderer: settings.renderer,
+      renderer: settings.helm?.chart === undefined ? settings.renderer : "helm",
     };
     this.#decryptor = new Decryptor(settings.sops, inputs);
-    this.#builds = new Builds({ kustomize: kustomize(settings.kustomize ?? {}) });
+    this.#builds = new Builds({
+      kustomize: kustomize(settings.kustomize ?? {}),
+      helm: helmTool(settings, { charts, cacheDir }),
+    });
   }
 
   /** Unless `fresh`, whatever has not changed comes back as the very same object: the whole, or each manifest. */
@@ -101,7 +107,7 @@ export class Renderer {
     const listing = await this.#list(snapshot, start, signal);
     const sources = await this.#builds.sources(listing, contextFor);
     const files = await parseFiles(sources.files, last?.files, variables, () => contextFor(start));
-    const read = [sources.files.map(({ file, id }) => [file, id]), sources.skipped];
+    const read = [sources.files.map(({ file, id }) => [file, id]), sources.skipped, sources.saved];
     // A concurrent call may have rendered the same files meanwhile.
     const same = [this.#last, last].find((other) => isUsable(other) && isDeepStrictEqual(other.read, read));
     const result = same ?? { files, rendered: assemble(sources, files) };

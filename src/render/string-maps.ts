@@ -1,7 +1,7 @@
 import { isObject, textAt } from "../model/json.ts";
 import type { Json, JsonObject } from "../model/json.ts";
 import { printable } from "../model/text.ts";
-import { isBase64 } from "./scalars.ts";
+import { isBase64 } from "../model/scalars.ts";
 
 export type Refuse = (map: JsonObject, key: string, problem: string) => Error;
 

@@ -1,3 +1,4 @@
+import type { SavedRender } from "../model/charts.ts";
 import type { Inputs } from "../model/inputs.ts";
 import type { Skipped } from "../model/manifest.ts";
 import type { Snapshot } from "../model/source.ts";
@@ -39,7 +40,7 @@ export interface Build {
   /** Of all else that decides the output and can change while the process runs, such as inputs' versions. */
   readonly digest: string;
   /** Called only if the selection or the digest has changed. */
-  run(): Promise<readonly (Output | Omission)[]>;
+  run(): Promise<readonly (Output | Omission | SavedRender)[]>;
 }
 
 /** Works out what a folder's render would read, and starts no program for that. */

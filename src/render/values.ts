@@ -5,8 +5,8 @@ import type { Json, JsonObject } from "../model/json.ts";
 import { LIMITS } from "../model/limits.ts";
 import { invalid, OR_EXCLUDE, overLimit } from "./failures.ts";
 import { Places } from "./places.ts";
-import { keyText, readPlain, readTagged } from "./scalars.ts";
-import type { ScalarValue } from "./scalars.ts";
+import { keyText, readPlain, readTagged } from "../model/scalars.ts";
+import type { ScalarValue } from "../model/scalars.ts";
 import { syntaxError } from "./syntax.ts";
 import type { Locate } from "./syntax.ts";
 

@@ -4,6 +4,7 @@ import { isMap, isNode, isScalar, LineCounter, parseAllDocuments, visit, type Do
 import { messageOf, UsageError } from "../model/errors.ts";
 import type { Json } from "../model/json.ts";
 import { decodeText } from "../model/text.ts";
+import { asHelmReads, takeInlineValues } from "./inline-values.ts";
 import type { Settings } from "./schema.ts";
 import { validate, type Mistake } from "./validate.ts";
 
@@ -40,6 +41,7 @@ function inWords(code: string): string {
 }
 
 function valuesOf(document: Document, at: (offset: number) => string): Json {
+  const asHelm = asHelmReads(document);
   visit(document, {
     // No setting is a number, and the tag `1.10` must not turn into `1.1`.
     Scalar(_, node) {
@@ -54,6 +56,7 @@ function valuesOf(document: Document, at: (offset: number) => string): Json {
   });
   try {
     const values: Json = document.toJS({ maxAliasCount: 100_000 });
+    takeInlineValues(values, asHelm.toJS({ maxAliasCount: 100_000 }));
     return values;
   } catch (error) {
     throw new UsageError(`${at(0)}: ${messageOf(error)}`);

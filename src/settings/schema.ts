@@ -1,6 +1,7 @@
 import cron from "node-cron";
 import * as z from "zod";
 import { parseDuration } from "../plan/duration.ts";
+import { helmSettings } from "./helm.ts";
 import { renderingOptions } from "./rendering.ts";
 
 const DNS_LABEL = /^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?$/;
@@ -60,6 +61,7 @@ const syncOptions = z.strictObject({
     .describe("The time zone of `schedule`. Default: the machine's"),
   renderer: z.enum(["auto", "plain", "kustomize", "helm"]).default("auto").describe("How `path` is read"),
   ...renderingOptions,
+  helm: helmSettings.optional().describe("The release, values and upstream chart for Helm"),
   exclude: z.array(z.string().min(1)).default([]).describe("Globs, relative to `path`, of files to leave out"),
   prune: z.boolean().default(true).describe("Whether to delete members that leave Git"),
   allowEmpty: z.boolean().default(false).describe("Whether a render with no objects counts as a success"),

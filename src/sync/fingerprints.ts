@@ -11,6 +11,7 @@ export function originOf(settings: SyncSettings): Origin {
   const decisive = {
     ...omit(settings, ["interval", "schedule", "timezone", "auditInterval", "sops", "renderTimeout"]),
     repo,
+    helm: settings.helm && omit(settings.helm, ["auth", "ca", "plainHttp", "repositories"]),
   };
   return {
     source: { repo, ref: settings.ref, path: settings.path },
@@ -18,7 +19,16 @@ export function originOf(settings: SyncSettings): Origin {
   };
 }
 
-export function coverage({ repo, path, exclude, renderer, targetNamespace, kustomize }: SyncSettings): Coverage {
+export function coverage({
+  repo,
+  path,
+  exclude,
+  renderer,
+  targetNamespace,
+  kustomize,
+  helm,
+  name,
+}: SyncSettings): Coverage {
   return coverageOf({
     repo: displayUrl(repo),
     path,
@@ -26,6 +36,8 @@ export function coverage({ repo, path, exclude, renderer, targetNamespace, kusto
     renderer,
     targetNamespace,
     "kustomize.namespace": kustomize?.namespace ?? "",
+    "helm.releaseName": helm?.releaseName ?? name,
+    "helm.chart": helm?.chart ?? "",
   });
 }
 

@@ -3,6 +3,7 @@ import type { Parent } from "../applyset/parent.ts";
 import type { Enforcer } from "../drift/enforcer.ts";
 import type { SyncSettings } from "../settings/schema.ts";
 import type { Reporter } from "../status/reporter.ts";
+import type { Charts } from "./charts.ts";
 import type { Session } from "./session.ts";
 import type { Source } from "./source.ts";
 
@@ -10,6 +11,7 @@ import type { Source } from "./source.ts";
 export interface SyncParts {
   readonly session: Session;
   readonly settings: SyncSettings;
+  readonly charts: Charts;
   readonly source: Source;
   readonly parent: Parent;
   readonly reporter: Reporter;

@@ -35,6 +35,7 @@ export async function runPass(parts: SyncParts, request: PassRequest, call: Call
   try {
     const prepared = await abortable(prepare(parts, request), call);
     commit = prepared.commit;
+    if (!(await parts.charts.save(prepared.rendered, call))) return await runPass(parts, request, call);
     return await carryOut(parts, prepared, request, call);
   } catch (error) {
     call.signal.throwIfAborted();

@@ -15,6 +15,7 @@ import { survey } from "../prune/surroundings.ts";
 import { reportIn } from "../status/document.ts";
 import { Reporter } from "../status/reporter.ts";
 import { findLostMembers } from "./prepare.ts";
+import { SavedRenders } from "./saved-renders.ts";
 import type { Session } from "./session.ts";
 
 export interface Removal {
@@ -45,6 +46,7 @@ export async function removeSync(
     call,
   );
   const isDone = members().every((live) => live.terminating);
+  if (isDone) await new SavedRenders(session.cluster.api, session.namespace, removal.name).clear(call);
   if (!isDone) await reporter.save(call);
   else
     await session.cluster.api.delete(

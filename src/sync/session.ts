@@ -4,6 +4,7 @@ import { Parents } from "../applyset/parents.ts";
 import { Search } from "../applyset/search.ts";
 import type { Writer } from "../applyset/writer.ts";
 import type { Repositories } from "../git/repositories.ts";
+import { ServedApis } from "../kube/capabilities.ts";
 import type { Cluster } from "../kube/cluster.ts";
 import { statusName } from "../model/names.ts";
 import { setIdOf } from "../plan/hash.ts";
@@ -28,6 +29,7 @@ export interface Session extends SessionOptions {
   readonly parents: Parents;
   readonly search: Search;
   readonly hashKey: HashKey;
+  readonly servedApis: ServedApis;
   readonly events: Events;
   readonly siblings: Siblings;
   readonly inputs: InputStore;
@@ -50,6 +52,7 @@ export function openSession(options: SessionOptions, syncs: readonly string[]): 
     parents,
     search: new Search(cluster, setIds),
     hashKey: new HashKey(cluster.api, namespace),
+    servedApis: new ServedApis(cluster, life.signal),
     events: new Events(cluster.api, life.signal),
     siblings: new Siblings(parents),
     signal: life.signal,

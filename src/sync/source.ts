@@ -7,6 +7,7 @@ import type { Commit } from "../model/source.ts";
 import { Renderer } from "../render/renderer.ts";
 import type { Texts } from "../render/texts.ts";
 import type { SyncSettings } from "../settings/schema.ts";
+import type { Charts } from "./charts.ts";
 import type { InputStore } from "./inputs.ts";
 
 export interface Loaded {
@@ -27,6 +28,8 @@ export class BrokenCommit extends SyncError {
 
 export interface SourceSurroundings {
   readonly inputs: InputStore;
+  readonly charts?: Charts;
+  readonly repositories: { readonly cacheDir: string };
   readonly signal: AbortSignal;
 }
 
@@ -36,6 +39,8 @@ const LONGEST_PEEK_MS = 3000;
 export class Source {
   readonly repository: Repository;
   readonly inputs: Inputs;
+  readonly charts: Charts | undefined;
+  readonly cacheDir: string;
   onInputChange: () => void = () => undefined;
   readonly #settings: SyncSettings;
   readonly #renderer: Renderer;
@@ -44,12 +49,20 @@ export class Source {
   #polledMs = -1;
   #last: { readonly id: string; readonly loading: Promise<Loaded> } | undefined;
 
-  constructor(repository: Repository, settings: SyncSettings, { inputs, signal }: SourceSurroundings) {
+  constructor(
+    repository: Repository,
+    settings: SyncSettings,
+    { inputs, charts, repositories, signal }: SourceSurroundings,
+  ) {
     this.repository = repository;
-    this.inputs = inputs.reader(() => {
+    const onChange = (): void => {
       this.#last = undefined;
       this.onInputChange();
-    });
+    };
+    this.inputs = inputs.reader(onChange);
+    this.charts = charts;
+    if (charts) charts.onChange = onChange;
+    this.cacheDir = repositories.cacheDir;
     this.#settings = settings;
     this.#renderer = new Renderer(settings, this);
     this.#signal = signal;

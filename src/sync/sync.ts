@@ -13,6 +13,7 @@ import type { SyncSettings } from "../settings/schema.ts";
 import { Reporter } from "../status/reporter.ts";
 import { afterDrift, afterPass, type PassResult } from "../status/transitions.ts";
 import type { OnProgress } from "./apply-step.ts";
+import { Charts } from "./charts.ts";
 import { originOf } from "./fingerprints.ts";
 import type { SyncParts } from "./parts.ts";
 import { runPass } from "./pass.ts";
@@ -33,6 +34,7 @@ export interface PassOptions {
 export class Sync implements SyncParts {
   readonly session: Session;
   readonly settings: SyncSettings;
+  readonly charts: Charts;
   readonly source: Source;
   readonly parent: Parent;
   readonly reporter: Reporter;
@@ -48,7 +50,8 @@ export class Sync implements SyncParts {
     const ledger = (): Map<number, number> => this.reporter.record.ledger;
     this.session = session;
     this.settings = settings;
-    this.source = new Source(session.repositories.get(settings.repo), settings, session);
+    this.charts = new Charts(session, name);
+    this.source = new Source(session.repositories.get(settings.repo), settings, { ...session, charts: this.charts });
     this.source.onInputChange = () => this.onNeed("pass");
     this.parent = new Parent(name, session);
     const { setId } = this.parent;

@@ -1,0 +1,89 @@
+import { randomBytes } from "node:crypto";
+import { once } from "node:events";
+import { createServer, type IncomingMessage } from "node:http";
+import { groupBy } from "es-toolkit";
+import { parseApi, type Capabilities, type Gateway } from "../model/charts.ts";
+import { messageOf } from "../model/errors.ts";
+import { listAt, objectAt, type JsonObject } from "../model/json.ts";
+import type { Client } from "./client.ts";
+import { ApiError } from "./errors.ts";
+
+interface Answer {
+  readonly code: number;
+  readonly body: object;
+  readonly type?: string;
+}
+
+const AGGREGATED = "application/json;g=apidiscovery.k8s.io;v=v2;as=APIGroupDiscoveryList";
+const API_PATH = /^\/(api|apis\/[^/]+)\/[^/]+(?<resource>(\/namespaces\/[^/]+)?(\/[^/]+){1,2})?$/;
+
+/**
+ * Stands in for the API server on loopback while `work` runs. Helm thus holds no credential, runs no exec plugin,
+ * can only read, and sees just the `capabilities` given.
+ */
+export async function withGateway<T>(
+  client: Client,
+  capabilities: Capabilities,
+  work: (gateway: Gateway) => Promise<T>,
+): Promise<T> {
+  // Go's client sends no token over plain HTTP, so the secret that keeps other local users out is in the path.
+  const prefix = `/${randomBytes(16).toString("hex")}`;
+  const lookups = new Set<string>();
+  const secrets = new Set([prefix]);
+  const life = new AbortController();
+  const answer = async ({ method, url = "" }: IncomingMessage): Promise<Answer> => {
+    if (method !== "GET" || !url.startsWith(`${prefix}/`)) return refusal(403, "refused");
+    const path = url.slice(prefix.length).replace(/\?.*/, "");
+    if (path === "/version") return { code: 200, body: capabilities.version };
+    if (path === "/api" || path === "/apis") return discovery(capabilities, path === "/api");
+    const match = API_PATH.exec(path);
+    if (!match) return refusal(403, "lookup reads only objects and lists of objects");
+    if (match.groups?.resource !== undefined) lookups.add(path);
+    const body = await client.send({ method: "GET", path }, { signal: life.signal });
+    for (const value of secretValues(body)) secrets.add(value);
+    return { code: 200, body };
+  };
+  const server = createServer((request, response) => {
+    void answer(request)
+      .catch((error: unknown) => refusal(error instanceof ApiError ? error.code : 502, messageOf(error)))
+      .then(({ code, body, type = "application/json" }) =>
+        response.writeHead(code, { "Content-Type": type }).end(JSON.stringify(body)),
+      );
+  });
+  try {
+    await once(server.listen(0, "127.0.0.1"), "listening");
+    const address = server.address();
+    return await work({
+      url: `http://127.0.0.1:${typeof address === "object" && address?.port}${prefix}`,
+      lookups,
+      secrets,
+    });
+  } finally {
+    life.abort();
+    server.close().closeAllConnections();
+  }
+}
+
+function secretValues(answer: JsonObject): string[] {
+  const found = answer.kind === "SecretList" ? listAt(answer, "items") : answer.kind === "Secret" ? [answer] : [];
+  const encoded = found.flatMap((secret) => Object.values(objectAt(secret, "data")));
+  return encoded.flatMap((value) => (typeof value === "string" ? [Buffer.from(value, "base64").toString()] : []));
+}
+
+function refusal(code: number, message: string): Answer {
+  return { code, body: { apiVersion: "v1", kind: "Status", status: "Failure", code, message } };
+}
+
+/** Helm reads only the kinds from this. For a lookup it asks for the group's own listing, which is passed on. */
+function discovery({ apis }: Capabilities, isCore: boolean): Answer {
+  const served = apis.map(parseApi).filter(({ group }) => (group === "") === isCore);
+  const items = Object.entries(groupBy(served, ({ group }) => group)).map(([name, inGroup]) => ({
+    metadata: { name },
+    versions: Object.entries(groupBy(inGroup, ({ version }) => version)).map(([version, kinds]) => ({
+      version,
+      resources: kinds.map((responseKind) => ({ resource: responseKind.kind.toLowerCase(), responseKind })),
+    })),
+  }));
+  const body = { apiVersion: "apidiscovery.k8s.io/v2", kind: "APIGroupDiscoveryList", items };
+  return { code: 200, body, type: AGGREGATED };
+}

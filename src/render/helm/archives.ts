@@ -1,0 +1,68 @@
+import { randomUUID } from "node:crypto";
+import { mkdir, readdir, readFile, rename, rm, stat, utimes, writeFile } from "node:fs/promises";
+import { join } from "node:path";
+import { memoize } from "es-toolkit";
+import { LRUCache } from "lru-cache";
+import { digest } from "../../plan/digest.ts";
+import { unzip } from "./traits.ts";
+
+const MAX_MEMORY_BYTES = 32 * 1024 * 1024;
+const MAX_DISK_BYTES = 256 * 1024 * 1024;
+
+export interface Wanted {
+  /** Includes the credentials, so that no sync gets what only another may pull. */
+  readonly key: string;
+  /** What a range stands for can change, so it is asked anew by each process. */
+  readonly isExact: boolean;
+  readonly fresh: boolean;
+  readonly pull: () => Promise<Uint8Array>;
+}
+
+/** Pulled charts, shared by all syncs. The folder can be deleted, or be unwritable, at the cost of a pull. */
+class Archives {
+  readonly #folder: string;
+  readonly #memory = new LRUCache<string, Uint8Array, Wanted>({
+    maxSize: MAX_MEMORY_BYTES,
+    sizeCalculation: (bytes) => bytes.length || 1,
+    ignoreFetchAbort: true,
+    fetchMethod: (_key, _stale, { context }) => this.#load(context),
+  });
+
+  constructor(cacheDir: string) {
+    this.#folder = join(cacheDir, "charts");
+  }
+
+  get(wanted: Wanted): Promise<Uint8Array> {
+    return this.#memory.forceFetch(wanted.key, { context: wanted, forceRefresh: wanted.fresh });
+  }
+
+  async #load({ key, isExact, fresh, pull }: Wanted): Promise<Uint8Array> {
+    const file = join(this.#folder, `${digest(key).toString("hex")}.tgz`);
+    const cached = isExact && !fresh ? await readIntact(file).catch(() => undefined) : undefined;
+    if (cached) return cached;
+    const bytes = await pull();
+    if (isExact) await this.#store(file, bytes).catch(() => undefined);
+    return bytes;
+  }
+
+  async #store(file: string, bytes: Uint8Array): Promise<void> {
+    await mkdir(this.#folder, { recursive: true, mode: 0o700 });
+    const partial = `${file}.${randomUUID()}`;
+    await writeFile(partial, bytes);
+    await rename(partial, file);
+    const paths = (await readdir(this.#folder)).map((name) => join(this.#folder, name));
+    const entries = await Promise.all(paths.map(async (path) => ({ path, stats: await stat(path) })));
+    let total = 0;
+    for (const { path, stats } of entries.toSorted((a, b) => b.stats.mtimeMs - a.stats.mtimeMs))
+      if ((total += stats.size) > MAX_DISK_BYTES) await rm(path, { force: true });
+  }
+}
+
+export const archivesIn = memoize((cacheDir: string) => new Archives(cacheDir));
+
+async function readIntact(file: string): Promise<Uint8Array> {
+  const bytes = await readFile(file);
+  unzip(bytes, file);
+  await utimes(file, new Date(), new Date()).catch(() => undefined);
+  return bytes;
+}

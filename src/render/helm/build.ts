@@ -1,0 +1,123 @@
+import { posix } from "node:path";
+import { memoize } from "es-toolkit";
+import valid from "semver/functions/valid.js";
+import type { ChartCluster, HelmSettings, SavedRender } from "../../model/charts.ts";
+import { textAt } from "../../model/json.ts";
+import { canonicalJson, digest, shortDigest } from "../../plan/digest.ts";
+import { Selection } from "../confine/selection.ts";
+import { failure } from "../failures.ts";
+import type { Target } from "../resolve.ts";
+import type { Output, Tool, ToolContext } from "../tool.ts";
+import { remoteOf } from "./access.ts";
+import { archivesIn } from "./archives.ts";
+import { gather } from "./dependencies.ts";
+import { pack, unpack } from "./memo.ts";
+import { yamlIn, type Dependency } from "./metadata.ts";
+import { renderInCluster, renderOffline } from "./render.ts";
+import { outputsOf } from "./outputs.ts";
+import { pull } from "./pull.ts";
+import { releaseName } from "./release.ts";
+import type { Release } from "./stage.ts";
+import { layersOf } from "./values.ts";
+
+export interface ChartSettings {
+  readonly name: string;
+  readonly path: string;
+  readonly targetNamespace: string;
+  readonly helm?: HelmSettings | undefined;
+}
+
+export interface ChartSurroundings {
+  /** Undefined for `setpoint render`. */
+  readonly charts: ChartCluster | undefined;
+  readonly cacheDir: string;
+}
+
+export function helmTool(settings: ChartSettings, { charts: cluster, cacheDir }: ChartSurroundings): Tool {
+  return async (folder, context) => {
+    const release = await releaseOf(folder, settings, cacheDir, context);
+    const { selection, layers } = release;
+    const run = async (): Promise<(Output | SavedRender)[]> => {
+      if (await isLibrary(folder, context)) return [];
+      if (cluster) return runInCluster(release, folder.path, cluster, context);
+      return outputsOf(await renderOffline(release, context), placeOf(release));
+    };
+    return {
+      selection,
+      digest: shortDigest(JSON.stringify([layers.map(({ id }) => id), await cluster?.version()])),
+      run,
+    };
+  };
+}
+
+async function releaseOf(
+  folder: Target,
+  settings: ChartSettings,
+  cacheDir: string,
+  context: ToolContext,
+): Promise<Release> {
+  const { helm = {}, path } = settings;
+  const { snapshot, isRoot } = context;
+  const { repo = "", chart, version = "" } = helm;
+  const upstream = chart === undefined ? undefined : { name: chart, version, repository: repo };
+  const subject = upstream ? `chart ${chart} ${version}` : folder.path;
+  if (!upstream && !(await snapshot.list(folder.id)).has("Chart.yaml"))
+    throw failure("PathNotFound", subject, "there is no Chart.yaml here. Correct `path`, or set `helm.chart`.");
+  const selection = new Selection(snapshot);
+  const base = isRoot ? folder.path : path.replace(/^\.$/, "");
+  return {
+    name: releaseName(helm.releaseName ?? settings.name, posix.relative(`/${base}`, `/${folder.path}`)),
+    namespace: settings.targetNamespace,
+    subject,
+    chart: upstream ?? folder.path,
+    selection,
+    supplies: upstream ? [] : await gather(snapshot, folder, selection),
+    layers: await layersOf(helm, base, selection, context),
+    download: memoize(async (wanted: Dependency) => {
+      const remote = await remoteOf(wanted, helm, subject, context.inputs);
+      return archivesIn(cacheDir).get({
+        key: canonicalJson([wanted.name, wanted.version, remote]),
+        isExact: isExact(wanted),
+        fresh: context.fresh,
+        pull: () => pull(wanted, remote, context),
+      });
+    }),
+  };
+}
+
+function isExact({ version }: Dependency): boolean {
+  return valid(version) !== null;
+}
+
+async function isLibrary(folder: Target, { snapshot, isRoot }: ToolContext): Promise<boolean> {
+  return !isRoot && textAt(await yamlIn(snapshot, folder, "Chart.yaml"), "type") === "library";
+}
+
+function placeOf({ chart }: Release): string {
+  return typeof chart === "string" ? chart : chart.name;
+}
+
+async function runInCluster(
+  release: Release,
+  path: string,
+  cluster: ChartCluster,
+  context: ToolContext,
+): Promise<(Output | SavedRender)[]> {
+  const [inputs, bytes] = await Promise.all([inputsOf(release), cluster.saved(path, context.fresh)]);
+  const saved = await unpack(bytes);
+  const memo = await renderInCluster(release, inputs, saved, cluster, context);
+  for (const secret of memo.secrets) context.secrets.add(secret);
+  const save = bytes && memo === saved ? bytes : await pack(memo, release.subject);
+  return [...outputsOf(memo.printed, placeOf(release)), { file: path, save }];
+}
+
+/** An exact version stands for itself, so that a restart needs no chart repository. */
+async function inputsOf({ name, namespace, chart, selection, supplies, layers, download }: Release): Promise<string> {
+  const remotes = [chart, ...supplies.map((it) => ("remote" in it ? it.remote : ""))].filter(
+    (it) => typeof it !== "string",
+  );
+  const floating = await Promise.all(remotes.filter((it) => !isExact(it)).map(download));
+  const contents = floating.map((bytes) => digest(bytes).toString("hex"));
+  const values = layers.map(({ id, path }) => [id, path]);
+  return shortDigest(canonicalJson([name, namespace, chart, selection.digest(), contents, values]), 32);
+}

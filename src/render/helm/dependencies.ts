@@ -1,0 +1,77 @@
+import { escapeRegExp, uniqBy } from "es-toolkit";
+import { textAt } from "../../model/json.ts";
+import type { Snapshot } from "../../model/source.ts";
+import type { Selection } from "../confine/selection.ts";
+import { failure } from "../failures.ts";
+import { join, resolve, unresolvedError, type Target } from "../resolve.ts";
+import { ignoredBy } from "./helmignore.ts";
+import { dependenciesIn, locked, textIn, yamlIn, type Dependency } from "./metadata.ts";
+
+/** What `helm dependency build` would put in the `charts` folder of `parent`: a folder of the repository, or a download. */
+export type Supply = { readonly parent: string } & ({ readonly folder: string } | { readonly remote: Dependency });
+
+/** Selects the chart and its `file://` dependencies, and lists those that are not vendored. */
+export async function gather(snapshot: Snapshot, chart: Target, selection: Selection): Promise<Supply[]> {
+  const supplies: Supply[] = [];
+  const done = new Set<string>();
+  const visit = async (folder: Target, above: readonly string[]): Promise<void> => {
+    const file = join(folder.path, "Chart.yaml");
+    if (above.includes(folder.path)) throw failure("RenderFailed", file, "it depends on itself. Break the loop.");
+    if (done.has(folder.path)) return;
+    done.add(folder.path);
+    await select(snapshot, folder, selection);
+    for (const dependency of await missing(snapshot, folder)) {
+      if (!isLocal(dependency)) {
+        supplies.push({ parent: folder.path, remote: dependency });
+        continue;
+      }
+      const found = await selection.add(folder, dependency.repository.slice("file://".length));
+      if (typeof found === "string" || found.type !== "folder") {
+        const why = typeof found === "string" ? found : "missing";
+        throw unresolvedError(why, `${file}, dependency ${dependency.name}`, "correct its `repository`");
+      }
+      supplies.push({ parent: folder.path, folder: found.path });
+      await visit(found, [...above, folder.path]);
+    }
+  };
+  await visit(chart, []);
+  return supplies;
+}
+
+function isLocal({ repository }: Dependency): boolean {
+  return repository.startsWith("file://");
+}
+
+async function select(snapshot: Snapshot, folder: Target, selection: Selection): Promise<void> {
+  const isIgnored = ignoredBy((await textIn(snapshot, folder, ".helmignore")) ?? "");
+  const prefix = join(folder.path, "");
+  await selection.addTree(
+    folder,
+    (path, isFolder) => path.startsWith(prefix) && isIgnored(path.slice(prefix.length), isFolder),
+  );
+}
+
+async function missing(snapshot: Snapshot, folder: Target): Promise<Dependency[]> {
+  const requirements = await yamlIn(snapshot, folder, "requirements.yaml");
+  const declared = dependenciesIn(requirements ?? (await yamlIn(snapshot, folder, "Chart.yaml")));
+  if (declared.length === 0) return [];
+  const lockName = requirements ? "requirements.lock" : "Chart.lock";
+  const lock = await yamlIn(snapshot, folder, lockName);
+  const isVendored = await vendored(snapshot, folder);
+  const wanted = declared
+    .filter(({ name, repository }) => repository !== "" && !isVendored(name))
+    .map((it) => (lock && !isLocal(it) ? locked(it, dependenciesIn(lock), join(folder.path, lockName)) : it));
+  return uniqBy(wanted, (it) => (isLocal(it) ? it.repository : JSON.stringify(it)));
+}
+
+async function vendored(snapshot: Snapshot, folder: Target): Promise<(name: string) => boolean> {
+  const charts = await resolve(snapshot, folder, "charts");
+  if (typeof charts === "string" || charts.type !== "folder") return () => false;
+  const entries = [...(await snapshot.list(charts.id)).keys()];
+  const unpacked = await Promise.all(
+    entries.map(async (entry) => textAt(await yamlIn(snapshot, charts, `${entry}/Chart.yaml`), "name")),
+  );
+  return (name) =>
+    unpacked.includes(name) ||
+    entries.some((it) => new RegExp(`^${escapeRegExp(name)}(-v?\\d+\\..*)?\\.tgz$`).test(it));
+}

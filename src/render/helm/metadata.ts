@@ -1,0 +1,60 @@
+import satisfies from "semver/functions/satisfies.js";
+import validRange from "semver/ranges/valid.js";
+import { listAt, textAt, valueAt, type Json } from "../../model/json.ts";
+import type { Snapshot } from "../../model/source.ts";
+import { failure } from "../failures.ts";
+import { textOf } from "../file.ts";
+import { readDocuments } from "../reader.ts";
+import { join, resolve, type Target } from "../resolve.ts";
+
+export interface Dependency {
+  readonly name: string;
+  /** A version or a range. */
+  readonly version: string;
+  readonly repository: string;
+}
+
+export async function textIn(snapshot: Snapshot, folder: Target, name: string): Promise<string | undefined> {
+  const file = await resolve(snapshot, folder, name);
+  if (typeof file === "string" || file.type !== "file") return undefined;
+  return textOf(await snapshot.read(file.id), file.path);
+}
+
+export async function yamlIn(snapshot: Snapshot, folder: Target, name: string): Promise<Json | undefined> {
+  const text = await textIn(snapshot, folder, name);
+  return text === undefined ? undefined : readDocuments(text, join(folder.path, name))[0];
+}
+
+export function dependenciesIn(file: Json | undefined): Dependency[] {
+  return listAt(file, "dependencies").map((entry) => {
+    const version = valueAt(entry, "version");
+    return {
+      name: textAt(entry, "name") ?? "",
+      version: typeof version === "string" || typeof version === "number" ? String(version) : "*",
+      repository: textAt(entry, "repository") ?? "",
+    };
+  });
+}
+
+/** The dependency at the version that the lock file names. */
+export function locked(wanted: Dependency, lock: readonly Dependency[], file: string): Dependency {
+  const range = validRange(wanted.version.replaceAll(",", " "), { loose: true });
+  const found = lock.find(
+    ({ name, version, repository }) =>
+      name === wanted.name &&
+      // The lock has the URL that an alias stood for.
+      (isAlias(wanted.repository) || bare(repository) === bare(wanted.repository)) &&
+      (range === null || satisfies(version, range, { loose: true, includePrerelease: true })),
+  );
+  if (found) return found;
+  const problem = `it has no ${wanted.name} ${wanted.version} from that repository. Run \`helm dependency update\`, and commit it.`;
+  throw failure("RenderFailed", file, problem);
+}
+
+export function isAlias(repository: string): boolean {
+  return /^(@|alias:)/.test(repository);
+}
+
+export function bare(url: string): string {
+  return url.replace(/\/+$/, "");
+}

@@ -1,0 +1,51 @@
+import { mkdir, readdir, readFile, stat } from "node:fs/promises";
+import { join } from "node:path";
+import { formatBytes, LIMITS } from "../../model/limits.ts";
+import { runProgram, type Confinement } from "../confine/program.ts";
+import { withWorkspace, type Workspace } from "../confine/workspace.ts";
+import { failure, overLimit } from "../failures.ts";
+import type { Remote } from "./access.ts";
+import type { Dependency } from "./metadata.ts";
+
+const REFUSED = /\b40[13]\b|unauthorized|credential not found/i;
+
+/** The password is in no argument, since any user can read a command line. */
+export function pull({ name, version }: Dependency, remote: Remote, confinement: Confinement): Promise<Uint8Array> {
+  const { url, login } = remote;
+  const subject = `chart ${name} ${version}`;
+  const secrets = new Set(login && [login.password, `${login.username}:${login.password}`]);
+  const explain = (said: string): ReturnType<typeof failure> => {
+    const advice = REFUSED.test(said) ? "Check `auth`" : "Check its repository, name and version";
+    return failure("ChartUnavailable", subject, `helm cannot pull it: ${said.slice(-600)}. ${advice}.`, true);
+  };
+  return withWorkspace(async (workspace) => {
+    const helm = (args: string[], stdin = ""): Promise<Buffer> => {
+      const invocation = { program: "helm", args, stdin, subject, network: true, explain } as const;
+      return runProgram(workspace, invocation, { ...confinement, secrets });
+    };
+    const folder = join(workspace.root, "pulled");
+    await mkdir(folder);
+    const trust = remote.ca === undefined ? [] : [`--ca-file=${await workspace.write("ca.crt", remote.ca)}`];
+    const pulling = ["pull", `--version=${version}`, `--destination=${folder}`, ...trust];
+    if (url.startsWith("oci://"))
+      await helm([...pulling, ...(await registryFlags(remote, workspace)), `${url}/${name}`]);
+    else if (!login) await helm([...pulling, `--repo=${url}`, "--", name]);
+    else {
+      const adding = ["repo", "add", "upstream", url, `--username=${login.username}`, "--password-stdin", ...trust];
+      await helm(adding, login.password);
+      await helm([...pulling, `upstream/${name}`]);
+    }
+    const file = join(folder, (await readdir(folder))[0] ?? "");
+    if ((await stat(file)).size <= LIMITS.fileBytes) return readFile(file);
+    throw overLimit(subject, `${formatBytes(LIMITS.fileBytes)} for a chart`, "Use a smaller one");
+  });
+}
+
+async function registryFlags({ url, login, plainHttp }: Remote, workspace: Workspace): Promise<string[]> {
+  const { host } = new URL(url);
+  const entry = login ? { auth: Buffer.from(`${login.username}:${login.password}`).toString("base64") } : {};
+  const server = /^(registry-1\.)?docker\.io$/.test(host) ? "https://index.docker.io/v1/" : host;
+  // With no entry at all, helm would look for a credential helper to run.
+  const config = await workspace.write("registry.json", JSON.stringify({ auths: { [server]: entry } }));
+  return [`--registry-config=${config}`, ...(plainHttp ? ["--plain-http"] : [])];
+}

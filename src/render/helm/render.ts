@@ -1,0 +1,79 @@
+import { posix } from "node:path";
+import { setTimeout as sleep } from "node:timers/promises";
+import { isDeepStrictEqual } from "node:util";
+import type { Capabilities, ChartCluster, Gateway } from "../../model/charts.ts";
+import { SyncError } from "../../model/errors.ts";
+import { withWorkspace } from "../confine/workspace.ts";
+import type { ToolContext } from "../tool.ts";
+import type { Memo } from "./memo.ts";
+import { stage, type Release } from "./stage.ts";
+import { steady, type Printed } from "./steady.ts";
+import { template, type Staged } from "./template.ts";
+import { Traits } from "./traits.ts";
+
+/** So that what a chart takes from the clock shows as random too. */
+const CLOCK_TICK_MS = 1000;
+
+/** What `helm template` prints on its own. */
+export function renderOffline(release: Release, context: ToolContext): Promise<Printed> {
+  return withWorkspace(async (workspace) =>
+    template(await stage(release, workspace, new Traits(), context), undefined, context),
+  );
+}
+
+/** `saved` itself if it still holds. Its random values hold for as long as its inputs do. */
+export async function renderInCluster(
+  release: Release,
+  inputs: string,
+  saved: Memo | undefined,
+  cluster: ChartCluster,
+  context: ToolContext,
+): Promise<Memo> {
+  const capabilities = await cluster.capabilities(saved?.capabilities?.apis ?? []);
+  const earlier = saved?.inputs === inputs ? saved : undefined;
+  if (earlier?.capabilities) cluster.follow();
+  if (earlier && !context.fresh && stillHolds(earlier, capabilities)) return earlier;
+  return withWorkspace(async (workspace) => {
+    const traits = new Traits();
+    const staged = await stage(release, workspace, traits, context);
+    if (traits.asksCluster) cluster.follow();
+    return cluster.withGateway(capabilities, async (gateway) => {
+      const printed = await print(staged, earlier?.printed, gateway, context);
+      return {
+        inputs,
+        capabilities: traits.asksCluster ? capabilities : undefined,
+        looksOutside: looksOutside(gateway.lookups, printed),
+        secrets: [...context.secrets].toSorted(),
+        printed,
+      };
+    });
+  });
+}
+
+function stillHolds(memo: Memo, capabilities: Capabilities): boolean {
+  return !memo.looksOutside && isDeepStrictEqual(memo.capabilities ?? capabilities, capabilities);
+}
+
+async function print(
+  staged: Staged,
+  saved: Printed | undefined,
+  gateway: Gateway,
+  context: ToolContext,
+): Promise<Printed> {
+  const run = (): Promise<Printed> =>
+    template(staged, gateway, context).catch((error: unknown) => {
+      const dependsOnCluster =
+        error instanceof SyncError && (gateway.lookups.size > 0 || /calling lookup/.test(error.message));
+      throw dependsOnCluster ? new SyncError(error.reason, error.message, { retry: true }) : error;
+    });
+  const first = await run();
+  if (!saved || isDeepStrictEqual(first, saved)) return first;
+  await sleep(CLOCK_TICK_MS, undefined, { signal: context.signal });
+  return steady(saved, first, await run());
+}
+
+function looksOutside(lookups: ReadonlySet<string>, printed: Printed): boolean {
+  if (lookups.size === 0) return false;
+  const declared = Object.values(printed).flatMap((text) => text.match(/(?<=^ {2}name: ["']?)[^\s"']+/gm) ?? []);
+  return [...lookups].some((path) => !declared.includes(posix.basename(path)));
+}

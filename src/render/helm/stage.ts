@@ -1,0 +1,79 @@
+import { mkdir, symlink, writeFile } from "node:fs/promises";
+import { join, relative } from "node:path";
+import type { Selection } from "../confine/selection.ts";
+import type { Workspace } from "../confine/workspace.ts";
+import type { ToolContext } from "../tool.ts";
+import type { Dependency } from "./metadata.ts";
+import type { Supply } from "./dependencies.ts";
+import type { Staged } from "./template.ts";
+import type { Traits } from "./traits.ts";
+import type { Layer } from "./values.ts";
+
+/** All that one render of a chart is made from. */
+export interface Release {
+  readonly name: string;
+  readonly namespace: string;
+  readonly subject: string;
+  /** A folder of the repository, or an upstream chart. */
+  readonly chart: string | Dependency;
+  readonly selection: Selection;
+  readonly supplies: readonly Supply[];
+  readonly layers: readonly Layer[];
+  readonly download: (chart: Dependency) => Promise<Uint8Array>;
+}
+
+/** Other encrypted files in a chart may be another environment's, with another key. */
+const READ_BY_HELM = /(^|\/)(values\.yaml$|(templates|crds)\/)/;
+
+export async function stage(
+  release: Release,
+  workspace: Workspace,
+  traits: Traits,
+  context: ToolContext,
+): Promise<Staged> {
+  const chart = await writeChart(release, workspace, traits, context);
+  const args = [`--namespace=${release.namespace}`];
+  for (const [index, layer] of release.layers.entries()) {
+    const bytes = await layer.read();
+    // Values can hold templates too. The path is relative since helm splits these flags at commas.
+    traits.note(bytes, "values");
+    const file = relative(workspace.root, await workspace.write(`values/${index}`, bytes));
+    args.push(layer.path === undefined ? `--values=${file}` : `--set-file=${layer.path}=${file}`);
+  }
+  if (traits.hasOutwardSchema) args.push("--skip-schema-validation");
+  return {
+    workspace,
+    subject: release.subject,
+    args: [...args, release.name, chart],
+    explain: release.selection.explain,
+  };
+}
+
+async function writeChart(
+  release: Release,
+  workspace: Workspace,
+  traits: Traits,
+  context: ToolContext,
+): Promise<string> {
+  const { chart, selection, supplies } = release;
+  const download = async (remote: Dependency): Promise<Uint8Array> => {
+    const bytes = await release.download(remote);
+    traits.note(bytes, `${remote.name}-${remote.version}.tgz`);
+    return bytes;
+  };
+  if (typeof chart !== "string") return workspace.write("chart.tgz", await download(chart));
+  await selection.writeTo(workspace.repo, async (bytes, { path }) => {
+    const plain = READ_BY_HELM.test(path) ? await context.decrypt(bytes, path) : bytes;
+    traits.note(plain, path);
+    return plain;
+  });
+  for (const [index, supply] of supplies.entries()) {
+    const charts = join(workspace.repo, supply.parent, "charts");
+    await mkdir(charts, { recursive: true });
+    // Helm goes by the name in Chart.yaml, so one from Git never has to become a path.
+    const place = join(charts, `setpoint-dependency-${index}`);
+    if ("folder" in supply) await symlink(join(workspace.repo, supply.folder), place);
+    else await writeFile(`${place}.tgz`, await download(supply.remote), { flag: "wx" });
+  }
+  return join(workspace.repo, chart);
+}

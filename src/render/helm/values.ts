@@ -1,0 +1,82 @@
+import type { HelmSettings } from "../../model/charts.ts";
+import { inputError, formatInput, type Input, type InputRef } from "../../model/inputs.ts";
+import { isObject, type Json } from "../../model/json.ts";
+import type { Selection } from "../confine/selection.ts";
+import { invalid } from "../failures.ts";
+import { textOf } from "../file.ts";
+import { toYaml } from "../print.ts";
+import { readDocuments } from "../reader.ts";
+import { join, rootOf, unresolvedError } from "../resolve.ts";
+import { leavesOf } from "../sops/secrets.ts";
+import type { ToolContext } from "../tool.ts";
+
+/** One values file or, with `path`, the text of one value. */
+export interface Layer {
+  readonly name: string;
+  /** Stands for the content. */
+  readonly id: string;
+  readonly path?: string;
+  read(): Promise<Uint8Array>;
+}
+
+/** In the order of rising precedence. `base` is the sync's path. */
+export async function layersOf(
+  helm: HelmSettings,
+  base: string,
+  selection: Selection,
+  context: ToolContext,
+): Promise<Layer[]> {
+  const { valuesFiles = [], valuesFrom = [], values, setFrom = {} } = helm;
+  const layers: Layer[] = [];
+  for (const path of valuesFiles)
+    layers.push(await fromGit(path.startsWith("/") ? path.slice(1) : join(base, path), selection, context));
+  for (const ref of valuesFrom) layers.push(...(await fromInput(ref, undefined, context)));
+  if (values) {
+    const text = toYaml([values]);
+    layers.push({ name: "helm.values", id: text, read: () => Promise.resolve(Buffer.from(text)) });
+  }
+  for (const [path, ref] of Object.entries(setFrom)) layers.push(...(await fromInput(ref, path, context)));
+  return layers;
+}
+
+async function fromGit(name: string, selection: Selection, context: ToolContext): Promise<Layer> {
+  const file = await selection.add(rootOf(context.snapshot), name);
+  if (typeof file === "string" || file.type !== "file")
+    throw unresolvedError(typeof file === "string" ? file : "missing", name, "correct `helm.valuesFiles`");
+  const read = async (): Promise<Uint8Array> => {
+    const bytes = await context.decrypt(await context.snapshot.read(file.id), name);
+    parse(bytes, name);
+    return bytes;
+  };
+  return { name, id: file.id, read };
+}
+
+async function fromInput(ref: InputRef, path: string | undefined, { inputs, secrets }: ToolContext): Promise<Layer[]> {
+  const input = await inputs.read(ref);
+  if (input.values.size === 0 && ref.optional) return [];
+  const bytes = oneValue(input, ref, path === undefined ? "values.yaml" : undefined);
+  const name = formatInput(ref);
+  const read = (): Promise<Uint8Array> => {
+    const values = path === undefined ? parse(bytes, name).flatMap(leavesOf) : [Buffer.from(bytes).toString()];
+    if (input.isSecret) for (const value of values) secrets.add(value);
+    return Promise.resolve(bytes);
+  };
+  return [{ name, id: Buffer.from(bytes).toString("base64"), ...(path !== undefined && { path }), read }];
+}
+
+/** The only key's value, or that of the usual key. */
+export function oneValue({ values }: Input, ref: InputRef, usualKey: string | undefined): Uint8Array {
+  const value = values.size === 1 ? [...values.values()][0] : values.get(usualKey ?? "");
+  if (value) return value;
+  throw inputError(
+    ref,
+    `it has ${values.size} keys${usualKey ? `, and none is ${usualKey}` : ""}. Choose one with \`key\`.`,
+  );
+}
+
+/** Helm's own complaint would name a temporary file, and could quote a value. */
+function parse(bytes: Uint8Array, name: string): Json[] {
+  const documents = readDocuments(textOf(bytes, name), name);
+  if (!documents.every(isObject)) throw invalid(name, "values must be a map of keys. Check its indentation.");
+  return documents;
+}

@@ -1,0 +1,83 @@
+import type { Call } from "../kube/client.ts";
+import { withGateway } from "../kube/gateway.ts";
+import type { Capabilities, ChartCluster, Gateway } from "../model/charts.ts";
+import { SyncError } from "../model/errors.ts";
+import type { Rendered } from "../model/manifest.ts";
+import { LABEL } from "../model/names.ts";
+import { SavedRenders } from "./saved-renders.ts";
+import type { Session } from "./session.ts";
+
+/** One sync's charts in the cluster. It sends no request until a chart is rendered. */
+export class Charts implements ChartCluster {
+  /** What has been rendered may no longer hold. */
+  onChange: () => void = () => undefined;
+  readonly #session: Session;
+  readonly #saved: SavedRenders;
+  /** Digests of the APIs that renders have started from. */
+  readonly #seenApis = new Set<string>();
+  #isFollowing = false;
+  #conflicts = 0;
+  #wasRefused = false;
+
+  constructor(session: Session, sync: string) {
+    this.#session = session;
+    this.#saved = new SavedRenders(session.cluster.api, session.namespace, sync);
+  }
+
+  /** Whether a chart asks about the cluster. */
+  get isFollowing(): boolean {
+    return this.#isFollowing;
+  }
+
+  async version(): Promise<string> {
+    const apis = await this.#session.servedApis.digest();
+    this.#seenApis.add(apis);
+    return `${apis} ${this.#conflicts}`;
+  }
+
+  capabilities(known: readonly string[]): Promise<Capabilities> {
+    return this.#session.servedApis.read(known);
+  }
+
+  follow(): void {
+    if (this.#isFollowing) return;
+    this.#isFollowing = true;
+    if (!this.#session.watch) return;
+    const notice = (): void => void this.noticeNewApis().catch(() => undefined);
+    this.#session.servedApis.follow(notice);
+    notice();
+  }
+
+  /** Whether discovery has changed under a chart that asks about it. */
+  async noticeNewApis(): Promise<boolean> {
+    if (!this.#isFollowing) return false;
+    const apis = await this.#session.servedApis.digest();
+    if ([...this.#seenApis].every((seen) => seen === apis)) return false;
+    this.#seenApis.clear();
+    this.onChange();
+    return true;
+  }
+
+  withGateway<T>(capabilities: Capabilities, work: (gateway: Gateway) => Promise<T>): Promise<T> {
+    return withGateway(this.#session.cluster.api.client, capabilities, work);
+  }
+
+  saved(chart: string, fresh: boolean): Promise<Uint8Array | undefined> {
+    return this.#saved.get(chart, fresh, { signal: this.#session.signal });
+  }
+
+  /** False if another process has saved a render meanwhile, whose random values may be in use: load the commit again. */
+  async save({ saved = [] }: Rendered, call: Call): Promise<boolean> {
+    const isSaved = await this.#saved.save(saved, call);
+    const isStuck = !isSaved && this.#wasRefused;
+    this.#wasRefused = !isSaved;
+    if (isSaved) return true;
+    if (isStuck) {
+      const problem = `A Secret in ${this.#session.namespace} that holds a chart's output keeps changing, or has lost its labels ${LABEL.sync} and ${LABEL.chartRender}. Put them back, or delete it.`;
+      throw new SyncError("WriterBusy", problem, { retry: true });
+    }
+    this.#conflicts++;
+    this.onChange();
+    return false;
+  }
+}

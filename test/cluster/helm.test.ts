@@ -1,0 +1,326 @@
+import { rmSync, writeFileSync } from "node:fs";
+import { parseAllDocuments } from "yaml";
+import { chart, configMapTemplate, packaged, startChartServer } from "../harness/chart-server.ts";
+import { expect, isolatedTest, test } from "../harness/fixtures.ts";
+import { configMap, job, secret } from "../harness/objects.ts";
+import { symlink } from "../harness/repo.ts";
+
+const dataOf = async (cluster, name) => (await cluster.get(configMap(name)))?.data;
+const writesOf = async (mark) => (await mark.memberWrites()).map(({ verb, name }) => `${verb} ${name}`).toSorted();
+const printed = ({ stdout }) =>
+  Object.fromEntries(parseAllDocuments(stdout).map((it) => [it.toJS().metadata.name, it.toJS().data]));
+
+async function syncs(setpoint) {
+  const { code, stdout, stderr } = await setpoint.sync();
+  expect(code, stdout + stderr).toBe(0);
+}
+
+async function repeatWritesNothing(setpoint) {
+  const mark = await setpoint.mark();
+  await syncs(setpoint);
+  const requests = await mark.requests();
+  expect(requests.filter(({ verb, resource }) => !["get", "list"].includes(verb) && resource !== "leases")).toEqual([]);
+}
+
+test("layers values, reads inline ones as Helm does, and follows a Secret", async ({ repo, cluster, setpoint, ns }) => {
+  const values = "{{ range $key, $value := .Values }}{{ $key }}: {{ toJson $value | quote }}, {{ end }}";
+  const commit = await repo.commit({
+    ...chart("web", { "a.yaml": configMapTemplate("{{ .Release.Name }}", `${values} in: {{ .Release.Namespace }}`) }),
+    "web/values.yaml": { a: "chart", b: "chart", c: "chart", d: "chart" },
+    "env/prod.yaml": { b: "file", c: "file", d: "file" },
+  });
+  const holding = (text) => secret("values", { "values.yaml": text, token: "canary,token" });
+  await cluster.apply(holding("{ c: canary-one, d: secret }"));
+  writeFileSync(
+    setpoint.config,
+    `namespace: ${setpoint.namespace}
+syncs:
+  - { name: app, repo: "${repo.url}", path: web, targetNamespace: ${ns}, helm: {
+      valuesFiles: [../env/prod.yaml],
+      valuesFrom: [{ secret: values, namespace: ${ns} }],
+      setFrom: { e: { secret: values, namespace: ${ns}, key: token } },
+      values: { d: [3, 1.10, "1.10", yes, "on", 0400, { file: x }] } } }`,
+  );
+  await setpoint.start();
+  await setpoint.reaches(commit);
+  expect(await dataOf(cluster, "app")).toEqual({
+    a: '"chart"',
+    b: '"file"',
+    c: '"canary-one"',
+    d: '[3,1.1,"1.10",true,"on",256,{"file":"x"}]',
+    e: '"canary,token"',
+    in: ns,
+  });
+  expect(printed(await setpoint.render()).app).toMatchObject({ b: '"file"', c: '"[hidden]"', e: '"[hidden]"' });
+
+  await cluster.apply(holding("c: canary-two"));
+  await expect.poll(() => dataOf(cluster, "app")).toMatchObject({ c: '"canary-two"' });
+  const failed = await setpoint.fails(await repo.commit({ "web/templates/b.yaml": "{{ fail .Values.c }}" }));
+  expect(failed.message).toMatch(/templates\/b\.yaml:1.*\[hidden\]/);
+  expect(setpoint.output() + JSON.stringify(failed)).not.toContain("canary");
+  expect((await setpoint.render("--show-secrets")).stderr).not.toContain("canary");
+});
+
+test("finds charts under a path, with vendored, local and locked dependencies", async ({
+  repo,
+  setpoint,
+  onTestFinished,
+}) => {
+  const server = await startChartServer("remote", ["1.0.0", "1.1.0"]);
+  onTestFinished(server.stop);
+  const named = { "a.yaml": configMapTemplate("{{ .Release.Name }}.{{ .Chart.Name }}") };
+  const remote = { name: "remote", version: "^1.0.0", repository: "@mirror" };
+  const dependencies = [
+    remote,
+    { name: "base", version: "1.0.0", repository: "file://../base" },
+    { name: "vendored", version: "2.0.0", repository: `${server.http}/absent` },
+  ];
+  await repo.commit({
+    ...chart("web", named, { dependencies }),
+    "web/Chart.lock": { dependencies: [{ ...remote, repository: server.http, version: "1.0.0" }] },
+    "web/charts/vendored-2.0.0.tgz": await packaged("vendored", "2.0.0"),
+    ...chart("base", named, { dependencies: [{ name: "deep", version: "1.0.0", repository: "file://../deep" }] }),
+    ...chart("deep", named),
+    ...chart("team/web", named),
+    ...chart("helpers", {}, { type: "library" }),
+    "plain.yaml": configMap("plain"),
+  });
+  delete setpoint.env.KUBECONFIG;
+  const objects = printed(await setpoint.render());
+  expect(Object.keys(objects).toSorted().join(" ")).toBe(
+    "app-team--web.web app-web.base app-web.deep app-web.web plain remote vendored",
+  );
+  expect(objects.remote.version).toBe("1.0.0");
+
+  await repo.commit(chart("web", named, { dependencies: [{ ...remote, version: "^1.1.0" }] }));
+  expect((await setpoint.render()).stderr).toMatch(/web\/Chart\.lock: .*helm dependency update/);
+  await repo.commit({ "web/Chart.lock": null });
+  expect((await setpoint.render()).stderr).toContain("Give @mirror a `url` in `helm.repositories`");
+  setpoint.configure({ helm: { repositories: [{ name: "mirror", url: server.http }] } });
+  expect(printed(await setpoint.render()).remote.version).toBe("1.1.0");
+});
+
+test("reads nothing outside the repository", async ({ repo, setpoint }) => {
+  const outside = `${setpoint.home}/outside.json`;
+  writeFileSync(outside, '{"properties": {"size": {"enum": ["canary"]}}}');
+  await repo.commit({
+    ...chart("link", {}),
+    "link/values.yaml": symlink(outside),
+    ...chart("dependency", {}, { dependencies: [{ name: "x", repository: "file://../.." }] }),
+    ...chart("schema", { "a.yaml": configMapTemplate("a") }),
+    "schema/values.schema.json": { $ref: `file://${outside}` },
+  });
+  for (const sync of [
+    { path: "link" },
+    { path: "dependency" },
+    { path: "schema", helm: { valuesFiles: ["../../x"] } },
+  ]) {
+    setpoint.configure(sync);
+    expect((await setpoint.render()).stderr).toContain("leads out of the repository");
+  }
+  setpoint.configure({ path: "schema", helm: { values: { size: 1 } } });
+  expect((await setpoint.render()).code).toBe(0);
+});
+
+test.for(["http", "oci"])(
+  "pulls a chart once from a private %s repository",
+  async (kind, { repo, cluster, setpoint, ns, onTestFinished }) => {
+    const server = await startChartServer("shop", ["1.0.0", "1.1.0"], "reader:canary-password");
+    onTestFinished(server.stop);
+    const login = (password) =>
+      secret(
+        "login",
+        kind === "http"
+          ? { username: "reader", password }
+          : { ".dockerconfigjson": JSON.stringify({ auths: { [server.host]: { auth: btoa(`reader:${password}`) } } }) },
+      );
+    await cluster.apply(login("canary-wrong"));
+    const access = { repo: server[kind], auth: { secret: "login", namespace: ns }, plainHttp: kind === "oci" };
+    const helm = { ...access, chart: "shop", version: "1.0.0", valuesFiles: ["values.yaml"] };
+    setpoint.configure({ helm });
+    const first = await repo.commit({ "values.yaml": { size: 1 } });
+    const agent = await setpoint.start();
+    expect(await setpoint.fails(first)).toMatchObject({
+      reason: "ChartUnavailable",
+      message: expect.stringContaining("Check `auth`"),
+    });
+    await cluster.apply(login("canary-password"));
+    await setpoint.reaches(first);
+    await setpoint.reaches(await repo.commit({ "values.yaml": { size: 2 } }));
+    await agent.stop();
+    await repo.commit({ "values.yaml": { size: 3 } });
+    await syncs(setpoint);
+    expect(await dataOf(cluster, "shop")).toEqual({ version: "1.0.0", size: "3" });
+    expect(server.downloads).toEqual(["1.0.0"]);
+
+    setpoint.configure({ helm: { ...helm, version: "^1" } });
+    await syncs(setpoint);
+    expect(await dataOf(cluster, "shop")).toEqual({ version: "1.1.0", size: "3" });
+    expect(setpoint.output()).not.toContain("canary");
+  },
+);
+
+test("applies install hooks once, and no other hook", async ({ repo, cluster, setpoint }) => {
+  const hooked = (name, hook) =>
+    job(name, { image: "migrate:{{ .Chart.Version }}", annotations: { "helm.sh/hook": hook } });
+  const others = ["pre-delete", "post-rollback", "post-upgrade", "test", "test-success"].map((hook) =>
+    hooked(hook, hook),
+  );
+  const templates = {
+    "a.yaml": configMapTemplate("a"),
+    "jobs.yaml": [hooked("migrate", "pre-install, pre-upgrade"), ...others],
+  };
+  await repo.commit(chart("web", templates));
+  await syncs(setpoint);
+  expect((await cluster.list(job("any"))).map(({ metadata }) => metadata.name)).toEqual(["migrate"]);
+  await repeatWritesNothing(setpoint);
+  await repo.commit(chart("web", templates, { version: "2.0.0" }));
+  await syncs(setpoint);
+});
+
+test("holds the prunes of a changed release name", async ({ repo, cluster, setpoint }) => {
+  await repo.commit(chart("web", { "a.yaml": configMapTemplate("{{ .Release.Name }}", "a: b") }));
+  setpoint.configure({ path: "web" });
+  await syncs(setpoint);
+  setpoint.configure({ path: "web", helm: { releaseName: "shop" } });
+  expect((await setpoint.sync()).stdout).toContain("the setting helm.releaseName was changed");
+  expect([await dataOf(cluster, "app"), await dataOf(cluster, "shop")]).toEqual([{ a: "b" }, { a: "b" }]);
+});
+
+const passwordTemplate = (value) =>
+  `apiVersion: v1\nkind: Secret\nmetadata:\n  name: login\ndata:\n  password: ${value}\n`;
+
+test("keeps a password that lookup guards, and sees what lookup reads", async ({ repo, cluster, setpoint }) => {
+  const random = "(randAlphaNum 16 | b64enc)";
+  await cluster.apply(configMap("outside", { zone: "east" }));
+  await repo.commit({
+    ...chart("web", {
+      "login.yaml": passwordTemplate(
+        `{{ dig "data" "password" ${random} (lookup "v1" "Secret" .Release.Namespace "login") }}`,
+      ),
+      "a.yaml": configMapTemplate(
+        "a",
+        `size: '{{ .Values.size }}', zone: {{ (lookup "v1" "ConfigMap" .Release.Namespace "outside").data.zone }}`,
+      ),
+    }),
+  });
+  await syncs(setpoint);
+  await repeatWritesNothing(setpoint);
+  const mark = await setpoint.mark();
+  await repo.commit({ "web/values.yaml": { size: 2 } });
+  await syncs(setpoint);
+  await cluster.apply(configMap("outside", { zone: "west" }));
+  await syncs(setpoint);
+  expect(await writesOf(mark)).toEqual(["patch a", "patch a"]);
+  expect(await dataOf(cluster, "a")).toEqual({ size: "2", zone: "west" });
+});
+
+test("draws unguarded random values once for each change of the inputs", async ({ repo, cluster, setpoint }) => {
+  const templates = {
+    "login.yaml": passwordTemplate("{{ randAlphaNum 16 | b64enc }}"),
+    "a.yaml": configMapTemplate("a"),
+  };
+  await repo.commit({ ...chart("web", templates), "web/.helmignore": "*.md\n" });
+  setpoint.configure({ path: "web" });
+  await Promise.all([syncs(setpoint), syncs(setpoint)]);
+  const password = async () => (await cluster.get(secret("login")))?.data.password;
+  const first = await password();
+  rmSync(setpoint.cacheDir, { recursive: true, force: true });
+  await repeatWritesNothing(setpoint);
+
+  await cluster.delete(secret("login"));
+  const agent = await setpoint.start();
+  await setpoint.reaches(await repo.commit({ "README.md": "unrelated", "web/README.md": "ignored" }));
+  await setpoint.annotate({ "setpoint.dev/resync": "1" });
+  await setpoint.until("resync", ({ lastResync }) => lastResync === "1");
+  expect(await password()).toBe(first);
+
+  const mark = await setpoint.mark();
+  await setpoint.reaches(await repo.commit({ "web/values.yaml": { size: 2 } }));
+  await agent.stop();
+  await syncs(setpoint);
+  expect(await writesOf(mark)).toEqual(["patch login"]);
+
+  expect((await setpoint.cli("remove", "app", "--config", setpoint.config)).code).toBe(0);
+  const kept = await cluster.list({ ...secret("any"), metadata: { namespace: setpoint.namespace } });
+  expect(kept.map(({ metadata }) => metadata.name)).toEqual(["setpoint-hash-key"]);
+});
+
+function widgets(ns) {
+  const group = `${ns}.example.com`;
+  const versions = [{ name: "v1", served: true, storage: true, schema: { openAPIV3Schema: { type: "object" } } }];
+  const spec = { group, scope: "Namespaced", names: { kind: "Widget", plural: "widgets" }, versions };
+  const widget = { apiVersion: `${group}/v1`, kind: "Widget", metadata: { name: "w" } };
+  return {
+    crd: {
+      apiVersion: "apiextensions.k8s.io/v1",
+      kind: "CustomResourceDefinition",
+      metadata: { name: `widgets.${group}` },
+      spec,
+    },
+    widget,
+    guarded: `{{ if .Capabilities.APIVersions.Has "${group}/v1/Widget" }}\n${JSON.stringify(widget)}\n{{ end }}`,
+  };
+}
+
+test("renders again when a CRD arrives, and keeps its random values", async ({ repo, cluster, setpoint, ns }) => {
+  const { crd, widget, guarded } = widgets(ns);
+  const data = "version: {{ .Capabilities.KubeVersion }}, id: x{{ randAlphaNum 9 }}, at: '{{ now | unixEpoch }}'";
+  await setpoint.start();
+  await setpoint.reaches(
+    await repo.commit(chart("web", { "a.yaml": configMapTemplate("a", data), "w.yaml": guarded })),
+  );
+  expect((await dataOf(cluster, "a")).version).toBe((await cluster.api.send("GET", "/version")).body.gitVersion);
+  const mark = await setpoint.mark();
+  await cluster.create(crd);
+  await expect.poll(() => cluster.get(widget)).toBeDefined();
+  expect(await writesOf(mark)).toEqual(["patch w"]);
+});
+
+test.for(["own", "other"])(
+  "one sync is enough when the %s sync brings the CRD",
+  async (whose, { repo, cluster, setpoint, ns }) => {
+    const { crd, widget, guarded } = widgets(ns);
+    const always = whose === "own" ? { "always.yaml": { ...widget, metadata: { name: "always" } } } : {};
+    await repo.commit({
+      ...chart("web", { "a.yaml": configMapTemplate("a"), "w.yaml": guarded, ...always }),
+      [whose === "own" ? "web/crds/widgets.yaml" : "crds/widgets.yaml"]: crd,
+    });
+    setpoint.configure([{ path: "web" }, ...(whose === "own" ? [] : [{ name: "crds", path: "crds" }])]);
+    await syncs(setpoint);
+    expect(await cluster.get(widget)).toBeDefined();
+    const mark = await setpoint.mark();
+    await syncs(setpoint);
+    expect(await writesOf(mark)).toEqual([]);
+  },
+);
+
+isolatedTest(
+  "a group that is down does not shrink a render, also after a restart",
+  async ({ repo, cluster, setpoint, ns }) => {
+    const { crd, widget } = widgets(ns);
+    await cluster.create(crd);
+    await cluster.create(widget);
+    const guard = `{{ if .Capabilities.APIVersions.Has "${widget.apiVersion}/Widget" }}\n${configMapTemplate("b", "a: b")}{{ end }}`;
+    await repo.commit(chart("web", { "a.yaml": configMapTemplate("a"), "b.yaml": guard }));
+    await syncs(setpoint);
+
+    const { group } = crd.spec;
+    const apiService = {
+      apiVersion: "apiregistration.k8s.io/v1",
+      kind: "APIService",
+      metadata: { name: `v1.${group}` },
+    };
+    await cluster.patch(apiService, {
+      metadata: { labels: null },
+      spec: { service: { namespace: ns, name: "absent" }, insecureSkipTLSVerify: true },
+    });
+    const accept = "application/json;g=apidiscovery.k8s.io;v=v2;as=APIGroupDiscoveryList";
+    await expect
+      .poll(async () => JSON.stringify(await cluster.api.send("GET", "/apis", undefined, { accept })))
+      .toContain("Stale");
+    await repo.commit({ "web/values.yaml": { size: 2 } });
+    await syncs(setpoint);
+    expect(await dataOf(cluster, "b")).toEqual({ a: "b" });
+  },
+);
