@@ -17,8 +17,7 @@ const withKustomization = (files: object) => ({
 });
 
 /** The bare program gets a checkout for free, while `setpoint render` has to start and to fetch. */
-async function firstRender(bench: Bench) {
-  const size = smallest(bench);
+async function timeRender(bench: Bench, size: number) {
   await bench.fresh(withKustomization(workload(size)), async (stage) => {
     const checkout = join(stage.setpoint.home, "checkout");
     await run("git", ["clone", "--quiet", stage.repo.url, checkout], { env: gitEnv });
@@ -28,6 +27,10 @@ async function firstRender(bench: Bench) {
     bench.record(`${size}: render`, ms, "ms");
     bench.record(`${size}: render, time against kustomize`, ms / bareMs, "×", { atMost: 1.2 });
   });
+}
+
+async function firstRender(bench: Bench) {
+  for (const size of bench.sizes) await timeRender(bench, size);
 }
 
 const overlay = (n: number, release: string) => ({

@@ -1,4 +1,4 @@
-import { mkdir, symlink, writeFile } from "node:fs/promises";
+import { mkdirSync, symlinkSync, writeFileSync } from "node:fs";
 import { posix } from "node:path";
 import pMap from "p-map";
 import type { SyncError } from "../../model/errors.ts";
@@ -7,6 +7,7 @@ import type { Snapshot } from "../../model/source.ts";
 import { shortDigest } from "../../plan/digest.ts";
 import { failure, overLimit } from "../failures.ts";
 import { refusePointer } from "../file.ts";
+import { pacer } from "../pause.ts";
 import { join, resolve, unresolvedError } from "../resolve.ts";
 import type { Target, Unresolved } from "../resolve.ts";
 
@@ -82,7 +83,12 @@ export class Selection {
       ...targets.map(({ type, path }) => (type === "file" ? posix.dirname(path) : path)),
       ...links.map(([path]) => posix.dirname(path)),
     ]);
-    for (const folder of folders) await mkdir(posix.join(repo, folder), { recursive: true });
+    // For many small files, the thread pool costs several times what the writing does.
+    const pause = pacer();
+    for (const folder of folders) {
+      mkdirSync(posix.join(repo, folder), { recursive: true });
+      await pause();
+    }
     let total = 0;
     const write = async (file: Target): Promise<void> => {
       const bytes = await this.#snapshot.read(file.id);
@@ -90,7 +96,8 @@ export class Selection {
         throw overLimit(file.path, `${formatBytes(LIMITS.renderBytes)} for all files of a render`, "Use fewer");
       }
       refusePointer(bytes, file.path);
-      await writeFile(posix.join(repo, file.path), (await transform?.(bytes, file)) ?? bytes, { flag: "wx" });
+      writeFileSync(posix.join(repo, file.path), (await transform?.(bytes, file)) ?? bytes, { flag: "wx" });
+      await pause();
     };
     // Every write ends before the first error is thrown, or one could land after the folder's removal.
     const errors: unknown[] = [];
@@ -98,6 +105,6 @@ export class Selection {
       errors.length === 0 && write(file).catch((error: unknown) => errors.push(error));
     await pMap(files, attempt, { concurrency: 8 });
     if (errors.length > 0) throw errors[0];
-    for (const [path, target] of links) await symlink(posix.join(repo, target), posix.join(repo, path));
+    for (const [path, target] of links) symlinkSync(posix.join(repo, target), posix.join(repo, path));
   }
 }
