@@ -1,24 +1,35 @@
+import { connect, type Cluster } from "../kube/cluster.ts";
 import type { Manifest } from "../model/manifest.ts";
 import { printable } from "../model/text.ts";
 import { desiredSet } from "../plan/desired.ts";
 import { locator } from "../plan/placement.ts";
 import { inStages } from "../plan/stages.ts";
+import { concealedBodies } from "../render/conceal.ts";
 import { toYaml } from "../render/print.ts";
 import type { SyncSettings } from "../settings/schema.ts";
+import { InputStore } from "../sync/inputs.ts";
 import { refuseEmpty } from "../sync/prepare.ts";
 import { Source } from "../sync/source.ts";
 import { choose, repositoriesOf, settingsOf, type Flags } from "./flags.ts";
+import { stopSignal } from "./stop.ts";
 
 export async function render(name: string | undefined, flags: Flags): Promise<void> {
-  const syncs = choose(await settingsOf(flags), name === undefined ? [] : [name]);
+  const settings = await settingsOf(flags);
+  const syncs = choose(settings, name === undefined ? [] : [name]);
   const repositories = repositoriesOf(flags);
+  let cluster: Cluster | undefined;
+  const api = (): Cluster["api"] => (cluster ??= connect(flags)).api;
+  const inputs = new InputStore({ api, namespace: settings.namespace, watch: false });
   try {
-    const { signal } = new AbortController();
+    const signal = stopSignal();
     const renders = await Promise.all(
-      syncs.map((it) => manifestsOf(new Source(repositories.get(it.repo), it, signal), it)),
+      syncs.map((it) => manifestsOf(new Source(repositories.get(it.repo), it, { inputs, repositories, signal }), it)),
     );
-    process.stdout.write(toYaml(renders.flat().map(({ body }) => body)));
+    process.stdout.write(
+      toYaml(flags.showSecrets ? renders.flat().map(({ body }) => body) : concealedBodies(renders.flat())),
+    );
   } finally {
+    cluster?.close();
     await repositories.close();
   }
 }

@@ -5,6 +5,8 @@ import { failure, invalid, OR_EXCLUDE, overLimit } from "./failures.ts";
 import { manifestsIn } from "./objects.ts";
 import type { Pause } from "./pause.ts";
 import { readInSteps } from "./reader.ts";
+import { refuseCiphertext } from "./sops/ciphertext.ts";
+import type { Substitution } from "./substitute.ts";
 
 export interface ParsedFile {
   readonly manifests: readonly Manifest[];
@@ -19,24 +21,34 @@ export function checkObjectCount(objects: number, where: string): void {
   if (objects > LIMITS.objects) throw overLimit(where, `${LIMITS.objects} objects`, "Split them between several syncs");
 }
 
-function textOf(bytes: Uint8Array, file: string): string {
+export function refusePointer(bytes: Uint8Array, file: string): void {
+  if (!Buffer.from(bytes.subarray(0, 64)).includes("version https://git-lfs.github.com/spec/")) return;
+  throw failure("ContentNotFetched", file, `this is a Git LFS pointer. Commit the content itself, ${OR_EXCLUDE}.`);
+}
+
+export function textOf(bytes: Uint8Array, file: string): string {
   if (bytes.length > LIMITS.fileBytes) {
     throw overLimit(file, `${formatBytes(LIMITS.fileBytes)} for one file`, `Split it, ${OR_EXCLUDE}`);
   }
   const text = decodeText(bytes);
   if (text === undefined) throw invalid(file, `not UTF-8 or UTF-16 text. Save it as UTF-8, ${OR_EXCLUDE}.`);
-  if (text.startsWith("version https://git-lfs.github.com/spec/")) {
-    throw failure("ContentNotFetched", file, `this is a Git LFS pointer. Commit the content itself, ${OR_EXCLUDE}.`);
-  }
+  refusePointer(bytes, file);
   return text;
 }
 
-export async function parseFile(bytes: Uint8Array, file: string, pause: Pause): Promise<ParsedFile> {
+export async function parseFile(
+  bytes: Uint8Array,
+  file: string,
+  pause: Pause,
+  substitution?: Substitution,
+): Promise<ParsedFile> {
+  const text = textOf(bytes, file);
   const manifests: Manifest[] = [];
   let skipped: Skipped["why"] | undefined;
   let aliased = 0;
-  for (const documents of readInSteps(textOf(bytes, file), file)) {
+  for (const documents of readInSteps(text, file)) {
     for (const document of documents) {
+      substitution?.apply(document);
       const found = manifestsIn(document);
       if (found === undefined) skipped = "not an object";
       for (const manifest of found ?? []) {
@@ -47,6 +59,7 @@ export async function parseFile(bytes: Uint8Array, file: string, pause: Pause): 
     }
     await pause();
   }
+  refuseCiphertext(manifests, text);
   if (manifests.length === 0) skipped ??= "empty";
   return { manifests, skipped, bytes: bytes.length + aliased * BYTES_PER_ALIASED_VALUE };
 }

@@ -4,11 +4,13 @@ import { Parents } from "../applyset/parents.ts";
 import { Search } from "../applyset/search.ts";
 import type { Writer } from "../applyset/writer.ts";
 import type { Repositories } from "../git/repositories.ts";
+import { ServedApis } from "../kube/capabilities.ts";
 import type { Cluster } from "../kube/cluster.ts";
 import { statusName } from "../model/names.ts";
 import { setIdOf } from "../plan/hash.ts";
 import { Events } from "../status/events.ts";
 import type { News } from "../status/news.ts";
+import { InputStore } from "./inputs.ts";
 import { Siblings } from "./siblings.ts";
 
 export interface SessionOptions {
@@ -27,8 +29,10 @@ export interface Session extends SessionOptions {
   readonly parents: Parents;
   readonly search: Search;
   readonly hashKey: HashKey;
+  readonly servedApis: ServedApis;
   readonly events: Events;
   readonly siblings: Siblings;
+  readonly inputs: InputStore;
   /** Fires at `close`. */
   readonly signal: AbortSignal;
   close(): void;
@@ -40,17 +44,21 @@ export function openSession(options: SessionOptions, syncs: readonly string[]): 
   const setIds = syncs.map((sync) => setIdOf(namespace, statusName(sync)));
   const members = new Members(cluster, setIds, watch);
   const parents = new Parents(cluster.api, namespace, watch);
+  const inputs = new InputStore({ api: () => cluster.api, namespace, watch });
   return {
     ...options,
+    inputs,
     members,
     parents,
     search: new Search(cluster, setIds),
     hashKey: new HashKey(cluster.api, namespace),
+    servedApis: new ServedApis(cluster, life.signal),
     events: new Events(cluster.api, life.signal),
     siblings: new Siblings(parents),
     signal: life.signal,
     close: () => {
       life.abort();
+      inputs.close();
       members.close();
       parents.feed.close();
     },

@@ -1,10 +1,14 @@
 import pTimeout from "p-timeout";
 import type { Repository } from "../git/repositories.ts";
 import { asSyncError, SyncError } from "../model/errors.ts";
+import type { Inputs } from "../model/inputs.ts";
 import type { Rendered } from "../model/manifest.ts";
 import type { Commit } from "../model/source.ts";
 import { Renderer } from "../render/renderer.ts";
+import type { Texts } from "../render/texts.ts";
 import type { SyncSettings } from "../settings/schema.ts";
+import type { Charts } from "./charts.ts";
+import type { InputStore } from "./inputs.ts";
 
 export interface Loaded {
   readonly commit: Commit;
@@ -22,11 +26,22 @@ export class BrokenCommit extends SyncError {
   }
 }
 
+export interface SourceSurroundings {
+  readonly inputs: InputStore;
+  readonly charts?: Charts;
+  readonly repositories: { readonly cacheDir: string };
+  readonly signal: AbortSignal;
+}
+
 const LONGEST_PEEK_MS = 3000;
 
 /** One sync's side of Git: where its ref stands, and what its commits render to. */
 export class Source {
   readonly repository: Repository;
+  readonly inputs: Inputs;
+  readonly charts: Charts | undefined;
+  readonly cacheDir: string;
+  onInputChange: () => void = () => undefined;
   readonly #settings: SyncSettings;
   readonly #renderer: Renderer;
   readonly #signal: AbortSignal;
@@ -34,10 +49,22 @@ export class Source {
   #polledMs = -1;
   #last: { readonly id: string; readonly loading: Promise<Loaded> } | undefined;
 
-  constructor(repository: Repository, settings: SyncSettings, signal: AbortSignal) {
+  constructor(
+    repository: Repository,
+    settings: SyncSettings,
+    { inputs, charts, repositories, signal }: SourceSurroundings,
+  ) {
     this.repository = repository;
+    const onChange = (): void => {
+      this.#last = undefined;
+      this.onInputChange();
+    };
+    this.inputs = inputs.reader(onChange);
+    this.charts = charts;
+    if (charts) charts.onChange = onChange;
+    this.cacheDir = repositories.cacheDir;
     this.#settings = settings;
-    this.#renderer = new Renderer(settings);
+    this.#renderer = new Renderer(settings, this);
     this.#signal = signal;
   }
 
@@ -95,11 +122,11 @@ export class Source {
 
   /** Renders an earlier commit, and leaves the caches with the current one. */
   recall(id: string): Promise<Loaded> {
-    return this.#render(id, new Renderer(this.#settings), false);
+    return this.#render(id, new Renderer(this.#settings, this), false);
   }
 
-  async texts(id: string): Promise<string[]> {
-    return this.#renderer.texts(await this.repository.open(id, this.#signal));
+  async texts(id: string): Promise<Texts> {
+    return this.#renderer.texts(await this.repository.open(id, this.#signal), this.#signal);
   }
 
   #pinned(pin: string): Promise<string> {

@@ -1,0 +1,64 @@
+import type { InputRef } from "./inputs.ts";
+import type { JsonObject } from "./json.ts";
+
+/** What a chart sees as `.Capabilities`. */
+export interface Capabilities {
+  readonly version: { readonly major: string; readonly minor: string; readonly gitVersion: string };
+  /** Sorted, each as `apps/v1/Deployment` or `v1/Pod`. */
+  readonly apis: readonly string[];
+}
+
+/** Helm's way to the cluster, for one render. */
+export interface Gateway {
+  /** It is the credential, so it must appear on no command line. */
+  readonly url: string;
+  /** The API paths that `lookup` has asked for. */
+  readonly lookups: ReadonlySet<string>;
+  /** The values of the Secrets that it was given. It grows while helm runs. */
+  readonly secrets: Set<string>;
+}
+
+/** A chart's output, as it has to be saved before any of it is applied. */
+export interface SavedRender {
+  /** The chart's folder. */
+  readonly file: string;
+  readonly save: Uint8Array;
+}
+
+/** The cluster, as one sync's charts use it. */
+export interface ChartCluster {
+  /** Changes whenever `capabilities` or `saved` may answer otherwise. */
+  version(): Promise<string>;
+  /** Those of the `known` APIs that discovery cannot vouch against still count as served. */
+  capabilities(known: readonly string[]): Promise<Capabilities>;
+  /** From now on, a change of the capabilities wakes the sync. */
+  follow(): void;
+  withGateway<T>(capabilities: Capabilities, work: (gateway: Gateway) => Promise<T>): Promise<T>;
+  saved(chart: string, fresh: boolean): Promise<Uint8Array | undefined>;
+}
+
+export function parseApi(api: string): { group: string; version: string; kind: string } {
+  const [kind = "", version = "", group = ""] = api.split("/").toReversed();
+  return { group, version, kind };
+}
+
+/** How to reach a chart repository or a registry. */
+export interface ChartAccess {
+  readonly auth?: InputRef | undefined;
+  readonly ca?: InputRef | undefined;
+  readonly plainHttp?: boolean | undefined;
+}
+
+export interface HelmSettings extends ChartAccess {
+  readonly releaseName?: string | undefined;
+  readonly repo?: string | undefined;
+  readonly chart?: string | undefined;
+  readonly version?: string | undefined;
+  readonly valuesFiles?: readonly string[] | undefined;
+  readonly valuesFrom?: readonly InputRef[] | undefined;
+  readonly values?: JsonObject | undefined;
+  readonly setFrom?: Readonly<Record<string, InputRef>> | undefined;
+  readonly repositories?:
+    | readonly (ChartAccess & { readonly url: string; readonly name?: string | undefined })[]
+    | undefined;
+}
