@@ -9,7 +9,7 @@ import { toYaml } from "../render/print.ts";
 import type { SyncSettings } from "../settings/schema.ts";
 import { InputStore } from "../sync/inputs.ts";
 import { refuseEmpty } from "../sync/prepare.ts";
-import { Source } from "../sync/source.ts";
+import { renderSlots, Source } from "../sync/source.ts";
 import { choose, repositoriesOf, settingsOf, type Flags } from "./flags.ts";
 import { stopSignal } from "./stop.ts";
 
@@ -21,9 +21,9 @@ export async function render(name: string | undefined, flags: Flags): Promise<vo
   const api = (): Cluster["api"] => (cluster ??= connect(flags)).api;
   const inputs = new InputStore({ api, namespace: settings.namespace, watch: false });
   try {
-    const signal = stopSignal();
+    const around = { inputs, repositories, renders: renderSlots(), signal: stopSignal() };
     const renders = await Promise.all(
-      syncs.map((it) => manifestsOf(new Source(repositories.get(it.repo), it, { inputs, repositories, signal }), it)),
+      syncs.map((it) => manifestsOf(new Source(repositories.get(it.repo), it, around), it)),
     );
     process.stdout.write(
       toYaml(flags.showSecrets ? renders.flat().map(({ body }) => body) : concealedBodies(renders.flat())),

@@ -1,7 +1,6 @@
 import http from "node:http";
 import https from "node:https";
 import { setTimeout as sleep } from "node:timers/promises";
-import { urlToHttpOptions } from "node:url";
 import pRetry from "p-retry";
 import { messageOf, SyncError } from "../model/errors.ts";
 import { isObject, parseJson, type JsonObject } from "../model/json.ts";
@@ -91,20 +90,17 @@ function isWorthRepeating(error: Error, attempt: number): boolean {
   return error instanceof SyncError && error.reason === "ClusterUnreachable" && attempt <= RETRIES.failed;
 }
 
-function dispatch({ server, options, headers }: Route, request: Request, call: Call): Promise<http.IncomingMessage> {
+function dispatch({ prefix, options, headers }: Route, request: Request, call: Call): Promise<http.IncomingMessage> {
   const body = request.body && Buffer.from(encode(request.body));
-  const { hostname, port, protocol } = urlToHttpOptions(server);
   const timeout = call.timeoutMs ?? TIMEOUT_MS;
   return new Promise((resolve, reject) => {
-    const outgoing = (protocol === "http:" ? http : https).request(
+    const outgoing = (options.protocol === "http:" ? http : https).request(
       {
         ...options,
-        hostname,
-        port,
         timeout,
         signal: call.signal,
         method: request.method,
-        path: server.pathname.replace(/\/$/, "") + request.path,
+        path: prefix + request.path,
         headers: {
           ...headers,
           "User-Agent": `setpoint/${VERSION}`,

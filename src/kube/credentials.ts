@@ -1,5 +1,7 @@
 import http from "node:http";
 import https from "node:https";
+import { createSecureContext, type SecureContext } from "node:tls";
+import { urlToHttpOptions } from "node:url";
 import { isEqual, mapValues } from "es-toolkit";
 import { HttpsProxyAgent } from "https-proxy-agent";
 import { getProxyForUrl } from "proxy-from-env";
@@ -9,8 +11,9 @@ import type { FoundCluster } from "./kubeconfig.ts";
 
 /** What each request needs to reach the server as our user. */
 export interface Route {
-  readonly server: URL;
-  readonly options: https.RequestOptions;
+  /** The path of the server's URL. */
+  readonly prefix: string;
+  readonly options: https.RequestOptions & { readonly secureContext: SecureContext };
   readonly headers: http.OutgoingHttpHeaders;
 }
 
@@ -65,10 +68,23 @@ export class Credentials {
     const { headers, auth, agent: _, ...tls } = filled;
     const server = new URL(cluster.server);
     if (!this.#pool || !isEqual(this.#pool.tls, tls)) this.#pool = { tls, agent: poolFor(server, cluster.proxyUrl) };
+    const { hostname, port, protocol } = urlToHttpOptions(server);
+    // Given as options, the certificates would be parsed for each connection and spelled out for each request.
+    const { servername, rejectUnauthorized = true } = tls;
+    const secureContext = createSecureContext(tls);
     const groups = impersonatedGroups.length > 0 ? { "Impersonate-Group": [...impersonatedGroups] } : {};
     return {
-      server,
-      options: { ...tls, auth, agent: this.#pool.agent },
+      prefix: server.pathname.replace(/\/$/, ""),
+      options: {
+        hostname,
+        port,
+        protocol,
+        auth,
+        servername,
+        rejectUnauthorized,
+        secureContext,
+        agent: this.#pool.agent,
+      },
       // A token file usually ends in a newline, which no header may hold.
       headers: { ...mapValues(headers, (value) => value.trim()), ...groups },
     };

@@ -41,7 +41,7 @@ export async function runPass(parts: SyncParts, request: PassRequest, call: Call
     const prepared = await abortable(prepare(parts, request), call).finally(() => clearTimeout(timer));
     commit = prepared.commit;
     if (!(await parts.charts.save(prepared.rendered, call))) return await runPass(parts, request, call);
-    return await carryOut(parts, prepared, request, call);
+    return await parts.session.passes.run(() => carryOut(parts, prepared, request, call));
   } catch (error) {
     call.signal.throwIfAborted();
     if (!commit) await abortable(repairFromLastGood(parts, call), call).catch(() => call.signal.throwIfAborted());
@@ -71,6 +71,7 @@ async function carryOut(
   call: Call,
 ): Promise<PassResult> {
   const { reporter, enforcer, settings } = parts;
+  call.signal.throwIfAborted();
   adjustRecord(reporter.record, desired, settings);
   reporter.record.rendered = commit.id;
   // The wider scope is saved before the first write, so that a crash cannot leave a member where no one would look.

@@ -6,12 +6,14 @@ import type { Writer } from "../applyset/writer.ts";
 import type { Repositories } from "../git/repositories.ts";
 import { ServedApis } from "../kube/capabilities.ts";
 import type { Cluster } from "../kube/cluster.ts";
+import { Slots } from "../kube/slots.ts";
 import { statusName } from "../model/names.ts";
 import { setIdOf } from "../plan/hash.ts";
 import { Events } from "../status/events.ts";
 import type { News } from "../status/news.ts";
 import { InputStore } from "./inputs.ts";
 import { Siblings } from "./siblings.ts";
+import { renderSlots } from "./source.ts";
 
 export interface SessionOptions {
   readonly cluster: Cluster;
@@ -32,6 +34,9 @@ export interface Session extends SessionOptions {
   readonly servedApis: ServedApis;
   readonly events: Events;
   readonly siblings: Siblings;
+  /** A thousand syncs that all work at once finish no sooner, and hold all their work in memory meanwhile. */
+  readonly renders: Slots;
+  readonly passes: Slots;
   readonly inputs: InputStore;
   /** Fires at `close`. */
   readonly signal: AbortSignal;
@@ -55,6 +60,8 @@ export function openSession(options: SessionOptions, syncs: readonly string[]): 
     servedApis: new ServedApis(cluster, life.signal),
     events: new Events(cluster.api, life.signal),
     siblings: new Siblings(parents),
+    renders: renderSlots(),
+    passes: new Slots(32, 1000),
     signal: life.signal,
     close: () => {
       life.abort();

@@ -1,5 +1,6 @@
 import pTimeout from "p-timeout";
 import type { Repository } from "../git/repositories.ts";
+import { Slots } from "../kube/slots.ts";
 import { asSyncError, SyncError } from "../model/errors.ts";
 import type { Inputs } from "../model/inputs.ts";
 import type { Rendered } from "../model/manifest.ts";
@@ -29,11 +30,16 @@ export class BrokenCommit extends SyncError {
 export interface SourceSurroundings {
   readonly inputs: InputStore;
   readonly charts?: Charts;
+  readonly renders: Slots;
   readonly repositories: { readonly cacheDir: string };
   readonly signal: AbortSignal;
 }
 
 const LONGEST_PEEK_MS = 3000;
+
+export function renderSlots(): Slots {
+  return new Slots(8, 200);
+}
 
 /** One sync's side of Git: where its ref stands, and what its commits render to. */
 export class Source {
@@ -44,6 +50,7 @@ export class Source {
   onInputChange: () => void = () => undefined;
   readonly #settings: SyncSettings;
   readonly #renderer: Renderer;
+  readonly #renders: Slots;
   readonly #signal: AbortSignal;
   #head: string | SyncError | undefined;
   #polledMs = -1;
@@ -52,7 +59,7 @@ export class Source {
   constructor(
     repository: Repository,
     settings: SyncSettings,
-    { inputs, charts, repositories, signal }: SourceSurroundings,
+    { inputs, charts, renders, repositories, signal }: SourceSurroundings,
   ) {
     this.repository = repository;
     const onChange = (): void => {
@@ -65,6 +72,7 @@ export class Source {
     this.cacheDir = repositories.cacheDir;
     this.#settings = settings;
     this.#renderer = new Renderer(settings, this);
+    this.#renders = renders;
     this.#signal = signal;
   }
 
@@ -142,7 +150,7 @@ export class Source {
     try {
       const snapshot = await this.repository.open(id, this.#signal);
       commit = snapshot.commit;
-      return { commit, rendered: await renderer.render(snapshot, { fresh }, this.#signal) };
+      return { commit, rendered: await this.#renders.run(() => renderer.render(snapshot, { fresh }, this.#signal)) };
     } catch (error) {
       throw new BrokenCommit(commit, error);
     }
