@@ -35,6 +35,8 @@ await build({
     // KubeConfig brings a 300 KB copy of what Node has built in.
     "whatwg-url": "node:url",
   },
+  // ssh2 tries these native modules, and does without them.
+  external: ["cpu-features", "*.node"],
   plugins: [withoutTypedClients],
   banner: {
     js: '#!/usr/bin/env node\nimport { createRequire as makeRequire } from "node:module"; const require = makeRequire(import.meta.url);',

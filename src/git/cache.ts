@@ -74,7 +74,8 @@ export function tidy(folder: string, inUse: readonly string[]): void {
   const kept = [...new Set([...lines.slice(0, 2), ...holders])].slice(0, MOST_LINES);
   for (const line of lines) if (!kept.includes(line)) remove(line.gitdir);
   for (const other of pathsIn(dirname(folder)))
-    if (/^[\da-f]{64}$/.test(basename(other)) && Date.now() - modifiedMs(other) > ABANDONED_MS) remove(other);
+    if (/^[\da-f]{64}(?:-[\da-f]+)?$/.test(basename(other)) && Date.now() - modifiedMs(other) > ABANDONED_MS)
+      remove(other);
 }
 
 export function remove(path: string): void {

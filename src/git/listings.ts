@@ -2,6 +2,7 @@ import { setImmediate } from "node:timers/promises";
 import { memoize, once } from "es-toolkit";
 import { meaningsOf, pickRef, refNotFound } from "./refs.ts";
 import type { Source } from "./source.ts";
+import { isRange, parseRange, type Range } from "./versions.ts";
 
 interface Listing {
   /** Infinite until it starts, and until then any caller may join. */
@@ -15,10 +16,12 @@ interface Listing {
 export class Listings {
   #running: Listing | undefined;
   #latest: Listing | undefined;
+  readonly #ranges = new Map<string, Range>();
 
   constructor(private readonly source: Source) {}
 
-  resolve(ref: string, notBeforeMs: number): Promise<string> {
+  async resolve(ref: string, notBeforeMs: number): Promise<string> {
+    if (isRange(ref) && !this.#ranges.has(ref)) this.#ranges.set(ref, await parseRange(ref));
     const running = this.#running;
     if (running && running.startedMs >= notBeforeMs && running.refs.has(ref)) return running.resolve(ref);
     // Throws for a malformed ref, which would otherwise fail the listing for everyone.
@@ -34,12 +37,16 @@ export class Listings {
     const listed = Promise.all([previous?.done, setImmediate()]).then(() => {
       listing.startedMs = performance.now();
       this.#running = listing;
-      return source.listRefs([...refs].flatMap(meaningsOf));
+      return source.listRefs([...new Set([...refs].flatMap(meaningsOf))], (tags) =>
+        [...this.#ranges.values()].flatMap((range) => range(tags).slice(0, 1)),
+      );
     });
     const listNames = once(() => source.listNames());
     const resolve = memoize(async (ref: string) => {
-      const id = pickRef(source.label, ref, await listed);
-      if (id === undefined) throw refNotFound(source.label, ref, await listNames());
+      const found = await listed;
+      const range = this.#ranges.get(ref);
+      const id = range ? found.get(range([...found.keys()])[0] ?? "") : pickRef(source.label, ref, found);
+      if (id === undefined) throw refNotFound(source.label, ref, range ? [] : await listNames());
       return id;
     });
     const listing: Listing = { startedMs: Infinity, refs, done: listed.catch(() => undefined), resolve };

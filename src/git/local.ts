@@ -5,12 +5,14 @@ import { LRUCache } from "lru-cache";
 import { messageOf, SyncError } from "../model/errors.ts";
 import { printable } from "../model/text.ts";
 import { findLayout, gitdirsOf, type Layout, readText } from "./layout.ts";
-import { commitNotFound, type Read, type Refs, type Source } from "./source.ts";
+import { commitNotFound, type Read, type Refs, type Source, TAG_OBJECT } from "./source.ts";
 import { isMissing, Store, thinFs } from "./store.ts";
+import { TAGS } from "./versions.ts";
 
 /** What a ref named, and how the files stood that said so. */
 interface Answer {
   readonly id: string | undefined;
+  readonly unpeeledId: string | undefined;
   readonly stamps: ReadonlyMap<string, string | undefined>;
 }
 
@@ -25,17 +27,19 @@ export class LocalSource implements Source {
     this.label = printable(path);
   }
 
-  listRefs(names: readonly string[]): Promise<Refs> {
+  listRefs(names: readonly string[], select: (tags: readonly string[]) => string[]): Promise<Refs> {
     return this.#guard(async () => {
       const layout = findLayout(this.path);
       const refs = new Map<string, string>();
-      for (const name of names) {
+      const tags = names.includes(TAGS) ? await listTags({ fs, gitdir: layout.common }) : [];
+      for (const name of [...names.filter((it) => it !== TAGS), ...select(tags.map((tag) => TAGS + tag))]) {
         const key = `${layout.own} ${name}`;
         let answer = this.#answers.get(key);
         // A fresh answer is checked too: `git pack-refs` between two of its reads would show an older commit.
         while (!answer || isStale(answer)) answer = await this.#resolve(layout, name);
         this.#answers.set(key, answer);
         if (answer.id) refs.set(name, answer.id);
+        if (answer.unpeeledId && answer.unpeeledId !== answer.id) refs.set(name + TAG_OBJECT, answer.unpeeledId);
       }
       return refs;
     });
@@ -87,7 +91,7 @@ export class LocalSource implements Source {
       return readText(path);
     };
     const id = await resolveRef({ fs: thinFs({ readFile }), gitdir: common, ref }).catch(ignoreMissing);
-    return { id: id && (await this.#peel(id)), stamps };
+    return { id: id && (await this.#peel(id)), unpeeledId: id, stamps };
   }
 
   async #peel(oid: string): Promise<string> {

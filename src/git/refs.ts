@@ -2,6 +2,7 @@ import didYouMean from "didyoumean2";
 import { SyncError } from "../model/errors.ts";
 import { listSome, printable } from "../model/text.ts";
 import type { Refs } from "./source.ts";
+import { isRange, TAGS } from "./versions.ts";
 
 const BRANCH_OR_TAG = /^refs\/(?:heads|tags)\//;
 
@@ -16,6 +17,7 @@ function isRefName(ref: string): boolean {
 
 /** The full names that `ref` can mean. */
 export function meaningsOf(ref: string): string[] {
+  if (isRange(ref)) return [TAGS];
   if (!isRefName(ref)) {
     throw new SyncError(
       "RefNotFound",
@@ -33,6 +35,10 @@ export function pickRef(label: string, ref: string, refs: Refs): string | undefi
 }
 
 export function refNotFound(label: string, ref: string, fullNames: readonly string[]): SyncError {
+  if (isRange(ref)) {
+    const message = `${label} has no tag in the range "${ref}". Push a tag such as v1.2.3, or widen the range.`;
+    return new SyncError("RefNotFound", printable(message), { retry: true });
+  }
   const names = ref.startsWith("refs/") ? fullNames : fullNames.map((name) => name.replace(BRANCH_OR_TAG, ""));
   return new SyncError("RefNotFound", printable(`${label} ${whyMissing(ref, names)}`), { retry: true });
 }

@@ -1,21 +1,19 @@
-import { hash } from "node:crypto";
-import { join } from "node:path";
+import { dirname, join } from "node:path";
 import { LRUCache } from "lru-cache";
 import PQueue from "p-queue";
 import { SyncError } from "../model/errors.ts";
 import { addPack, lastCommitOf, type Line, lineOf, linesIn, remove, roomIn, tidy } from "./cache.ts";
-import { GitHttp, type HttpLimits } from "./http.ts";
 import { Server } from "./server.ts";
-import { codeOf, commitNotFound, type Read, type Refs, type Source } from "./source.ts";
+import { codeOf, commitNotFound, type Read, type Refs, type Source, TAG_OBJECT } from "./source.ts";
 import { isMissing, Store } from "./store.ts";
-import type { HttpAddress } from "./url.ts";
+import type { Transport } from "./transport.ts";
 
 const MOST_ATTEMPTS = 3;
 
-/** A repository behind HTTP(S), read through the cache. */
+/** A repository on a server, read through the cache. */
 export class RemoteSource implements Source {
   readonly label: string;
-  readonly #http: GitHttp;
+  readonly #transport: Transport;
   readonly #server: Server;
   readonly #folder: string;
   /** One at a time, so that each fetch can lean on the one before. */
@@ -25,15 +23,14 @@ export class RemoteSource implements Source {
 
   /** `histories` gives the commits that each ref in use has named, the latest first. */
   constructor(
-    address: HttpAddress,
-    cacheDir: string,
-    limits: HttpLimits,
+    transport: Transport,
+    folder: string,
     private readonly histories: () => (readonly string[])[],
   ) {
-    this.label = address.url;
-    this.#http = new GitHttp(address, limits);
-    this.#server = new Server(this.#http);
-    this.#folder = join(cacheDir, "git", hash("sha256", address.url));
+    this.label = transport.url;
+    this.#transport = transport;
+    this.#server = new Server(this.#transport);
+    this.#folder = folder;
   }
 
   listRefs(names: readonly string[]): Promise<Refs> {
@@ -43,7 +40,7 @@ export class RemoteSource implements Source {
   async listNames(): Promise<string[]> {
     const prefixes = ["refs/heads/", "refs/tags/"];
     const names = [...(await this.#server.listRefs(prefixes)).keys()];
-    return names.filter((name) => prefixes.some((prefix) => name.startsWith(prefix)));
+    return names.filter((name) => prefixes.some((prefix) => name.startsWith(prefix)) && !name.endsWith(TAG_OBJECT));
   }
 
   async read<T>(commitId: string, read: Read<T>): Promise<T> {
@@ -62,11 +59,11 @@ export class RemoteSource implements Source {
         });
       }
     }
-    throw this.#http.unreachable(`it did not send all of commit ${commitId} intact`);
+    throw this.#transport.unreachable(`it did not send all of commit ${commitId} intact`);
   }
 
   async close(): Promise<void> {
-    this.#http.close();
+    this.#transport.close();
     await this.#queue.onIdle();
   }
 
@@ -114,7 +111,7 @@ export class RemoteSource implements Source {
 
   #explain(error: unknown): unknown {
     if (!(error instanceof Error && "syscall" in error)) return error;
-    const message = `Cannot use the cache folder ${this.#folder} (${codeOf(error)}). Free some space, or make it writable.`;
+    const message = `Cannot use the cache folder ${dirname(this.#folder)} (${codeOf(error)}). Free some space, or make it writable.`;
     return new SyncError("CacheUnusable", message, { retry: true, cause: error });
   }
 }

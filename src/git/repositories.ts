@@ -1,16 +1,25 @@
+import { hash } from "node:crypto";
 import { setMaxListeners } from "node:events";
+import { join } from "node:path";
 import { LRUCache } from "lru-cache";
-import { asSyncError } from "../model/errors.ts";
+import type { Auth, Verify } from "../model/access.ts";
+import { asSyncError, SyncError } from "../model/errors.ts";
+import type { Inputs } from "../model/inputs.ts";
 import type { Snapshot } from "../model/source.ts";
 import { printable } from "../model/text.ts";
-import { HTTP_LIMITS, type HttpLimits } from "./http.ts";
+import { Credentials } from "./credentials.ts";
+import { addressOf } from "./gitmodules.ts";
+import { GitHttp } from "./http.ts";
 import { Listings } from "./listings.ts";
 import { LocalSource } from "./local.ts";
 import { isCommitId } from "./refs.ts";
 import { RemoteSource } from "./remote.ts";
 import { createFolders, type Folders, openSnapshot } from "./snapshot.ts";
 import { commitNotFound, type Source } from "./source.ts";
-import { type Address, parseAddress } from "./url.ts";
+import { GitSsh } from "./ssh/transport.ts";
+import { MOST_SUBMODULE_LEVELS, withSubmodules } from "./submodules.ts";
+import { TRANSPORT_LIMITS, type TransportLimits } from "./transport.ts";
+import { type Address, parseAddress, sameOrigin } from "./url.ts";
 
 export interface Repository {
   /**
@@ -19,79 +28,145 @@ export interface Repository {
    */
   resolve(ref: string | undefined, notBeforeMs: number, signal: AbortSignal): Promise<string>;
   /** The commit's files, from the cache or from one fetch that all callers share. */
-  open(commitId: string, signal: AbortSignal): Promise<Snapshot>;
+  open(commitId: string, signal: AbortSignal, policy?: Policy): Promise<Snapshot>;
+  /** The same address with these credentials. It shares no listing, commit or connection with other credentials. */
+  withAuth(auth: Auth, inputs: Inputs): Repository;
+}
+
+/** One sync's terms for opening a commit. */
+export interface Policy {
+  readonly ref?: string | undefined;
+  readonly submodules: boolean;
+  readonly verify?: Verify | undefined;
+  readonly inputs: Inputs;
 }
 
 interface Options {
   readonly cacheDir: string;
-  readonly limits?: Partial<HttpLimits>;
+  readonly limits?: Partial<TransportLimits>;
+}
+
+interface Shared extends Options {
+  readonly folders: Folders;
+  readonly at: (address: Address, auth: Auth, inputs: Inputs | undefined) => SharedRepository;
 }
 
 export class Repositories {
-  readonly #byAddress = new Map<string, SharedRepository>();
-  readonly #folders = createFolders();
+  readonly #byAccess = new Map<string, SharedRepository>();
+  readonly #shared: Shared;
 
-  constructor(private readonly options: Options) {}
+  constructor(options: Options) {
+    this.#shared = { ...options, folders: createFolders(), at: (...access) => this.#at(...access) };
+  }
 
   /** Never throws: an unusable URL fails the calls on its repository. Other credentials give another repository. */
   get(url: string): Repository {
     try {
-      const address = parseAddress(url);
-      const key = JSON.stringify(address);
-      const repository = this.#byAddress.get(key) ?? new SharedRepository(address, this.options, this.#folders);
-      this.#byAddress.set(key, repository);
-      return repository;
+      return this.#at(parseAddress(url), {}, undefined);
     } catch (error) {
       const fail = (): Promise<never> => Promise.reject(asSyncError(error));
-      return { resolve: fail, open: fail };
+      const unusable: Repository = { resolve: fail, open: fail, withAuth: () => unusable };
+      return unusable;
     }
   }
 
   async close(): Promise<void> {
-    await Promise.all([...this.#byAddress.values()].map((repository) => repository.source.close()));
+    await Promise.all([...this.#byAccess.values()].map((repository) => repository.source.close()));
+  }
+
+  #at(address: Address, auth: Auth, inputs: Inputs | undefined): SharedRepository {
+    const key = JSON.stringify([address, auth]);
+    const repository =
+      this.#byAccess.get(key) ?? new SharedRepository(address, new Credentials(auth, inputs), this.#shared);
+    this.#byAccess.set(key, repository);
+    // Those of an earlier caller may have been closed, as after the loss of the Lease.
+    if (inputs) repository.credentials.inputs = inputs;
+    return repository;
   }
 }
 
 class SharedRepository implements Repository {
   readonly source: Source;
+  readonly #name: string;
   readonly #listings: Listings;
   readonly #snapshots = new LRUCache<string, Promise<Snapshot>>({ max: 8 });
   readonly #historyByRef = new LRUCache<string, readonly string[]>({ max: 256 });
 
   constructor(
-    address: Address,
-    { cacheDir, limits }: Options,
-    private readonly folders: Folders,
+    private readonly address: Address,
+    readonly credentials: Credentials,
+    private readonly shared: Shared,
   ) {
-    this.source =
-      address.kind === "local"
-        ? new LocalSource(address.url)
-        : new RemoteSource(address, cacheDir, { ...HTTP_LIMITS, ...limits }, () => [...this.#historyByRef.values()]);
+    this.#name = cacheNameOf(address, credentials.auth);
+    if (address.kind === "local") this.source = new LocalSource(address.url);
+    else {
+      const limits = { ...TRANSPORT_LIMITS, ...shared.limits };
+      const transport =
+        address.kind === "ssh" ? new GitSsh(address, credentials, limits) : new GitHttp(address, credentials, limits);
+      const folder = join(shared.cacheDir, "git", this.#name);
+      this.source = new RemoteSource(transport, folder, () => [...this.#historyByRef.values()]);
+    }
     this.#listings = new Listings(this.source);
+  }
+
+  withAuth(auth: Auth, inputs: Inputs): Repository {
+    return this.shared.at(this.address, auth, inputs);
   }
 
   async resolve(ref: string | undefined, notBeforeMs: number, signal: AbortSignal): Promise<string> {
     signal.throwIfAborted();
     const name = ref ?? "HEAD";
     const id = isCommitId(name) ? name.toLowerCase() : await waitFor(this.#listings.resolve(name, notBeforeMs), signal);
-    const history = this.#historyByRef.get(name) ?? [];
-    if (history[0] !== id) this.#historyByRef.set(name, [id, ...history.slice(0, 7)]);
+    this.#remember(name, id);
     return id;
   }
 
-  async open(commitId: string, signal: AbortSignal): Promise<Snapshot> {
+  async open(commitId: string, signal: AbortSignal, policy?: Policy): Promise<Snapshot> {
     signal.throwIfAborted();
     if (!isCommitId(commitId)) throw commitNotFound(this.source.label, printable(commitId, 64));
     const id = commitId.toLowerCase();
-    return waitFor(this.#snapshots.get(id) ?? this.#load(id), signal);
+    const snapshot = await waitFor(this.#snapshot(id), signal);
+    if (policy?.verify) await waitFor(this.#verify(id, policy, policy.verify), signal);
+    return policy?.submodules ? this.#withSubmodules(snapshot, 1) : snapshot;
   }
 
-  #load(id: string): Promise<Snapshot> {
-    const snapshot = openSnapshot(this.source, id, this.folders);
+  async #verify(id: string, { ref = "HEAD", inputs }: Policy, verify: Verify): Promise<void> {
+    const { verifyCommit } = await import("./verify/verify.ts");
+    const tagsFile = join(this.shared.cacheDir, "signed-tags", hash("sha256", `${this.#name} ${ref}`));
+    return verifyCommit(id, { ...verify, source: this.source, inputs, ref, tagsFile });
+  }
+
+  #withSubmodules(snapshot: Snapshot, level: number): Snapshot {
+    return withSubmodules(snapshot, async (submodule, id) => {
+      if (level > MOST_SUBMODULE_LEVELS)
+        throw new SyncError("LimitExceeded", `it passes the limit of ${MOST_SUBMODULE_LEVELS} levels. Nest fewer.`);
+      const address = addressOf(submodule, this.address);
+      const { auth, inputs } = this.credentials;
+      const inner = this.shared.at(address, sameOrigin(address, this.address) ? auth : { ca: auth.ca }, inputs);
+      inner.#remember(`submodule ${submodule.path}`, id);
+      return inner.#withSubmodules(await inner.#snapshot(id), level + 1);
+    });
+  }
+
+  #remember(name: string, id: string): void {
+    const history = this.#historyByRef.get(name) ?? [];
+    if (history[0] !== id) this.#historyByRef.set(name, [id, ...history.slice(0, 7)]);
+  }
+
+  #snapshot(id: string): Promise<Snapshot> {
+    const known = this.#snapshots.get(id);
+    if (known) return known;
+    const snapshot = openSnapshot(this.source, id, this.shared.folders, this.#name);
     this.#snapshots.set(id, snapshot);
     snapshot.catch(() => this.#snapshots.delete(id));
     return snapshot;
   }
+}
+
+/** A commit id needs no listing, so in a common folder a pin would read what only other credentials may fetch. */
+function cacheNameOf({ kind: _, url, ...rest }: Address, auth: Auth): string {
+  const isAnonymous = [...Object.values(rest), ...Object.values(auth)].every((value) => !value);
+  return hash("sha256", url) + (isAnonymous ? "" : `-${hash("sha256", JSON.stringify([rest, auth])).slice(0, 32)}`);
 }
 
 /** An abort ends this caller's wait, and leaves the work running for the others. */

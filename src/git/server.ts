@@ -2,10 +2,10 @@ import { basename } from "node:path";
 import { setImmediate } from "node:timers/promises";
 import { fetch, type HttpClient, listServerRefs } from "isomorphic-git";
 import { messageOf, SyncError } from "../model/errors.ts";
-import type { GitHttp } from "./http.ts";
 import { isCommitId } from "./refs.ts";
-import { commitNotFound, type Refs, unsupportedFormat } from "./source.ts";
+import { commitNotFound, type Refs, TAG_OBJECT, unsupportedFormat } from "./source.ts";
 import { thinFs } from "./store.ts";
+import { FLUSH, SERVICE_LINE, type Transport } from "./transport.ts";
 
 export interface Download {
   readonly name: string;
@@ -13,12 +13,14 @@ export interface Download {
   readonly index: Uint8Array;
 }
 
+type Reach = { ref: string; singleBranch?: boolean; depth?: number };
 type Post = (body: Buffer, headers: Record<string, string>) => Promise<Buffer>;
 
 /** About 1,000 refs. Up to here, one request for all refs is cheaper than one for each name. */
 const CROWDED_BYTES = 64 * 1024;
 const MOST_PREFIXES = 6;
-const FLUSH = "0000";
+/** isomorphic-git wants an HTTP URL, though only the transport knows where requests go. */
+const ANY_URL = "http://repository.invalid";
 
 /** isomorphic-git's side of a Git server. It is handed the answers that we hold, so that it need not ask again. */
 export class Server {
@@ -28,7 +30,7 @@ export class Server {
   #capabilities: string | undefined;
   #last: { readonly advertisement: Buffer; readonly refs: Refs } | undefined;
 
-  constructor(private readonly http: GitHttp) {}
+  constructor(private readonly transport: Transport) {}
 
   listRefs(prefixes: readonly string[]): Promise<Refs> {
     return this.#guard(async () => {
@@ -50,29 +52,53 @@ export class Server {
   fetch(commitId: string, base?: { id: string; mostBytes: number }): Promise<Download | undefined> {
     return this.#guard(async () => {
       if (this.#capabilities === undefined) await this.#discover(false);
-      const written = new Map<string, Uint8Array>();
       const post: Post = (body, headers) => this.#ask(body, headers, base?.mostBytes);
-      await fetch({
-        fs: thinFs({ writeFile: async (path: string, bytes: Uint8Array) => written.set(basename(path), bytes) }),
-        http: clientOf(offerOf(commitId, this.#capabilities ?? "shallow"), post),
-        gitdir: "/",
-        url: this.http.address.url,
-        singleBranch: true,
-        remoteRef: commitId,
-        ...(base ? { ref: base.id } : { ref: "none", depth: 1 }),
-        // Indexing a large pack would otherwise hold up every other sync.
-        onProgress: ({ loaded, total }) => (total > 100 && loaded > 0 ? setImmediate() : undefined),
-      });
-      const name = basename([...written.keys()].find((file) => file.endsWith(".pack")) ?? "", ".pack");
-      const [pack, index] = [written.get(`${name}.pack`), written.get(`${name}.idx`)];
-      return pack && index && { name, pack, index };
+      const from = base ? { ref: base.id } : { ref: "none", depth: 1 };
+      try {
+        return await this.#download([commitId], post, { singleBranch: true, ...from });
+      } catch (error) {
+        if (this.transport.servesAnyCommit || !(error instanceof SyncError && error.reason === "RefNotFound"))
+          throw error;
+        return base ? undefined : this.#fetchHistory(commitId);
+      }
     });
+  }
+
+  /** For a server that gives out only the tips of its refs: all that they lead to, if the commit is part of that. */
+  async #fetchHistory(commitId: string): Promise<Download | undefined> {
+    const refs = [...(await this.#parse(await this.#discover(false), [""], async () => Buffer.from(FLUSH)))];
+    const names = new Set(refs.map(([name]) => name));
+    const tips = refs.filter(([name]) => /^refs\/(?:heads|tags)\//.test(name) && !names.has(name + TAG_OBJECT));
+    if (tips.length === 0) return undefined;
+    const download = await this.#download(
+      tips.map(([, id]) => id),
+      this.#ask,
+      { ref: "none" },
+    );
+    return download && Buffer.from(download.index).includes(commitId, 0, "hex") ? download : undefined;
+  }
+
+  async #download(ids: readonly string[], post: Post, how: Reach): Promise<Download | undefined> {
+    const written = new Map<string, Uint8Array>();
+    await fetch({
+      fs: thinFs({ writeFile: async (path: string, bytes: Uint8Array) => written.set(basename(path), bytes) }),
+      http: clientOf(offerOf(ids, this.#capabilities ?? "shallow"), post),
+      gitdir: "/",
+      url: ANY_URL,
+      remoteRef: ids[0] ?? "",
+      ...how,
+      // Indexing a large pack would otherwise hold up every other sync.
+      onProgress: ({ loaded, total }) => (total > 100 && loaded > 0 ? setImmediate() : undefined),
+    });
+    const name = basename([...written.keys()].find((file) => file.endsWith(".pack")) ?? "", ".pack");
+    const [pack, index] = [written.get(`${name}.pack`), written.get(`${name}.idx`)];
+    return pack && index && { name, pack, index };
   }
 
   async #discover(version2: boolean): Promise<Buffer> {
     const advertisement = await this.#ask(undefined, version2 ? { "git-protocol": "version=2" } : {});
     const start = advertisement.toString("utf8", 0, 4096);
-    if (start.includes("object-format=sha256")) throw unsupportedFormat(this.http.address.url, "SHA-256 object ids");
+    if (start.includes("object-format=sha256")) throw unsupportedFormat(this.transport.url, "SHA-256 object ids");
     if (version2 && start.includes("version 2")) return (this.#greeting = advertisement);
     this.#capabilities = start.split("\0")[1]?.split("\n")[0];
     this.#crowded = advertisement.length > CROWDED_BYTES;
@@ -84,23 +110,26 @@ export class Server {
     headers: Record<string, string>,
     mostBytes?: number,
   ): Promise<Buffer> => {
-    const answer = await this.http.request(body, headers, mostBytes);
+    const answer = await this.transport.request(body, headers, mostBytes);
     // isomorphic-git overlooks a refusal, and takes a listing that was cut between two lines for whole.
     const end = answer.subarray(-1024).toString("latin1");
     const refusal = /^(?:0000)?[\da-f]{4}ERR (.*)/.exec(end.replace(/^001e#.*\n/, ""))?.[1];
     const absentId = /not our ref ([\da-f]{40})/.exec(refusal ?? "")?.[1];
-    if (absentId) throw commitNotFound(this.http.address.url, absentId);
+    if (absentId) throw commitNotFound(this.transport.url, absentId);
     if (refusal) throw new Error(`it said "${refusal}"`);
     if (!end.endsWith(FLUSH))
-      throw this.http.unreachable("the answer is cut short, or is not from a smart HTTP Git server");
+      throw this.transport.unreachable(
+        "the answer is cut short, or is not from a Git server that speaks the smart protocol",
+      );
     return answer;
   };
 
   async #parse(advertisement: Buffer, prefixes: readonly string[], post: Post): Promise<Refs> {
-    const options = { http: clientOf(advertisement, post), url: this.http.address.url, peelTags: true };
+    const options = { http: clientOf(advertisement, post), url: ANY_URL, peelTags: true };
     const lists = await Promise.all(prefixes.map((prefix) => listServerRefs({ ...options, prefix })));
     const refs = new Map(lists.flat().map(({ ref, oid, peeled }) => [ref, peeled ?? oid]));
-    if (![...refs.values()].every(isCommitId)) throw this.http.unreachable("its list of refs is malformed");
+    for (const { ref, oid, peeled } of lists.flat()) if (peeled) refs.set(ref + TAG_OBJECT, oid);
+    if (![...refs.values()].every(isCommitId)) throw this.transport.unreachable("its list of refs is malformed");
     return refs;
   }
 
@@ -111,7 +140,7 @@ export class Server {
       if (error instanceof SyncError && error.reason !== "RepoUnreachable") throw error;
       // Another server may have taken this one's place.
       this.#greeting = this.#capabilities = undefined;
-      throw error instanceof SyncError ? error : this.http.garbled(messageOf(error));
+      throw error instanceof SyncError ? error : this.transport.garbled(messageOf(error));
     }
   }
 }
@@ -122,11 +151,11 @@ function widen(prefixes: readonly string[]): readonly string[] {
   return [...new Set(prefixes.map((prefix) => /^refs\/[^/]+\//.exec(prefix)?.[0] ?? prefix))];
 }
 
-/** An advertisement of one commit. Given the real one, a fetch parses every ref, and fails if HEAD is unborn. */
-function offerOf(commitId: string, capabilities: string): Buffer {
-  const line = `${commitId} HEAD\0${capabilities}\n`;
-  const length = (Buffer.byteLength(line) + 4).toString(16).padStart(4, "0");
-  return Buffer.from(`001e# service=git-upload-pack\n${FLUSH}${length}${line}${FLUSH}`);
+/** An advertisement of just these commits. Given the real one, a fetch parses every ref, and fails if HEAD is unborn. */
+function offerOf(ids: readonly string[], capabilities: string): Buffer {
+  const lines = ids.map((id, index) => (index === 0 ? `${id} HEAD\0${capabilities}\n` : `${id} refs/heads/${index}\n`));
+  const framed = lines.map((line) => (Buffer.byteLength(line) + 4).toString(16).padStart(4, "0") + line);
+  return Buffer.from(SERVICE_LINE + framed.join("") + FLUSH);
 }
 
 function clientOf(advertisement: Buffer, post: Post): HttpClient {

@@ -16,7 +16,13 @@ export function createFolders(): Folders {
   return new LRUCache({ maxSize: REMEMBERED_ENTRIES, sizeCalculation });
 }
 
-export async function openSnapshot(source: Source, commitId: string, folders: Folders): Promise<Snapshot> {
+/** `scope` keeps what one repository has put in `folders` from all others. */
+export async function openSnapshot(
+  source: Source,
+  commitId: string,
+  folders: Folders,
+  scope: string,
+): Promise<Snapshot> {
   const found = await source.read(commitId, (at) => readObject({ ...at, oid: commitId }));
   if (found.type !== "commit" || found.format !== "parsed") {
     const message = `${commitId} in ${source.label} is a ${found.type}. Set ref to a branch, a tag's name or a commit id.`;
@@ -26,7 +32,7 @@ export async function openSnapshot(source: Source, commitId: string, folders: Fo
   const load = async (oid: string): Promise<Folder> => {
     const { tree } = await source.read(commitId, (at) => readTree({ ...at, oid })).finally(() => loading.delete(oid));
     const folder = new Map(tree.map(({ path, mode, oid: id }) => [path, { type: TYPE_BY_MODE[mode] ?? "file", id }]));
-    folders.set(oid, folder);
+    folders.set(scope + oid, folder);
     return folder;
   };
   return {
@@ -34,7 +40,7 @@ export async function openSnapshot(source: Source, commitId: string, folders: Fo
     rootId: found.object.tree,
     read: async (oid) => (await source.read(commitId, (at) => readBlob({ ...at, oid }))).blob,
     async list(id) {
-      const known = folders.get(id) ?? loading.get(id);
+      const known = folders.get(scope + id) ?? loading.get(id);
       if (known) return known;
       const folder = load(id);
       loading.set(id, folder);

@@ -1,8 +1,10 @@
 import type { PromiseFsClient } from "isomorphic-git";
 import { SyncError } from "../model/errors.ts";
 
-/** Commit ids by full ref name, with annotated tags peeled. */
+/** Commit ids by full ref name. An annotated tag is peeled, and its own id is under its name plus `TAG_OBJECT`. */
 export type Refs = ReadonlyMap<string, string>;
+
+export const TAG_OBJECT = "^{tag}";
 
 /** A call of isomorphic-git, given where to look. */
 export type Read<T> = (at: { fs: PromiseFsClient; gitdir: string; cache: object }) => Promise<T>;
@@ -11,8 +13,8 @@ export type Read<T> = (at: { fs: PromiseFsClient; gitdir: string; cache: object 
 export interface Source {
   /** For messages: holds no credentials. */
   readonly label: string;
-  /** Holds each of these full names that exists, and may hold others. */
-  listRefs(names: readonly string[]): Promise<Refs>;
+  /** Holds each of these full names that exists, and may hold others. `refs/tags/` stands for the tags that `select` picks. */
+  listRefs(names: readonly string[], select: (tags: readonly string[]) => string[]): Promise<Refs>;
   /** The full names of all branches and tags. */
   listNames(): Promise<string[]>;
   /** Reads the commit or one of its objects, and fetches what that needs. */

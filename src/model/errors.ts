@@ -3,6 +3,8 @@ export type FailureReason =
   | "RepoUnreachable"
   | "RepoAuthFailed"
   | "RepoUnsupported"
+  | "HostKeyRefused"
+  | "SignatureRefused"
   | "RefNotFound"
   | "RefAmbiguous"
   | "CacheUnusable"

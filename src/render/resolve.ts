@@ -60,7 +60,7 @@ export function unresolvedError(why: Unresolved, path: string, remedy: string): 
     missing: ["PathNotFound", "leads to no file or folder in this commit. Commit what is missing"],
     loop: ["PathNotFound", `leads through more than ${MAX_LINKS} links. Break the loop`],
     outside: ["PathOutsideRepo", "leads out of the repository. Keep it and its links inside"],
-    submodule: ["ContentNotFetched", "needs a submodule, and those are not fetched. Give that repository its own sync"],
+    submodule: ["ContentNotFetched", "needs a submodule. List it in .gitmodules and leave `submodules` on"],
   } as const;
   const [reason, problem] = errors[why];
   return failure(reason, path, `${problem}, or ${remedy}.`);

@@ -1,6 +1,7 @@
 import cron from "node-cron";
 import * as z from "zod";
 import { parseDuration } from "../plan/duration.ts";
+import { gitOptions } from "./git.ts";
 
 const DNS_LABEL = /^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?$/;
 export const DEFAULT_NAMESPACE = "setpoint-system";
@@ -34,8 +35,13 @@ const ignoreRule = z.strictObject({
 });
 
 const syncOptions = z.strictObject({
-  repo: z.string().min(1).describe("An HTTP(S) URL, a file:// URL or a local path"),
-  ref: z.string().min(1).optional().describe("A branch, tag or commit. Default: the remote's HEAD"),
+  repo: z.string().min(1).describe("An HTTP(S), SSH or file:// URL, user@host:path, or a local path"),
+  ref: z
+    .string()
+    .min(1)
+    .optional()
+    .describe("A branch, tag, full ref, commit or `semver:` range. Default: the remote's HEAD"),
+  ...gitOptions,
   path: z
     .string()
     .refine((path) => !path.split(/[/\\]/).includes(".."), 'must stay inside the repository, with no ".."')

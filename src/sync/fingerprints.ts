@@ -8,7 +8,7 @@ import type { Origin } from "../status/report.ts";
 /** The hash leaves out timing and credentials, which change nothing about the result. */
 export function originOf(settings: SyncSettings): Origin {
   const repo = displayUrl(settings.repo);
-  const decisive = { ...omit(settings, ["interval", "schedule", "timezone", "auditInterval"]), repo };
+  const decisive = { ...omit(settings, ["interval", "schedule", "timezone", "auditInterval", "auth"]), repo };
   return {
     source: { repo, ref: settings.ref, path: settings.path },
     settingsHash: shortDigest(canonicalJson(decisive)),

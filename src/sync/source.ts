@@ -1,9 +1,10 @@
 import pTimeout from "p-timeout";
+import { inputsOf } from "../git/credentials.ts";
 import type { Repository } from "../git/repositories.ts";
 import { asSyncError, SyncError } from "../model/errors.ts";
 import type { Inputs } from "../model/inputs.ts";
 import type { Rendered } from "../model/manifest.ts";
-import type { Commit } from "../model/source.ts";
+import type { Commit, Snapshot } from "../model/source.ts";
 import { Renderer } from "../render/renderer.ts";
 import type { SyncSettings } from "../settings/schema.ts";
 import type { InputStore } from "./inputs.ts";
@@ -44,11 +45,13 @@ export class Source {
   #last: { readonly id: string; readonly loading: Promise<Loaded> } | undefined;
 
   constructor(repository: Repository, settings: SyncSettings, { inputs, signal }: SourceSurroundings) {
-    this.repository = repository;
     this.inputs = inputs.reader(() => {
       this.#last = undefined;
-      this.onInputChange();
+      // New credentials are tried at once, and not after the back-off.
+      if (this.isFailing) void this.poll(performance.now()).then(() => this.onInputChange());
+      else this.onInputChange();
     });
+    this.repository = settings.auth ? repository.withAuth(settings.auth, this.inputs) : repository;
     this.#settings = settings;
     this.#renderer = new Renderer(settings);
     this.#signal = signal;
@@ -71,6 +74,9 @@ export class Source {
     const isNews = text(head) !== text(this.#head);
     this.#head = head;
     this.#polledMs = polledMs;
+    // The repository is shared, and reads credentials through one sync alone. Reading them here has this one woken too.
+    if (isNews && this.isFailing)
+      void Promise.allSettled(inputsOf(this.#settings.auth ?? {}).map((it) => this.inputs.read(it)));
     return isNews;
   }
 
@@ -112,7 +118,13 @@ export class Source {
   }
 
   async texts(id: string): Promise<string[]> {
-    return this.#renderer.texts(await this.repository.open(id, this.#signal));
+    return this.#renderer.texts(await this.#open(id));
+  }
+
+  /** The one way to a commit's files, so that nothing reads a commit that fails `verify`. */
+  #open(id: string): Promise<Snapshot> {
+    const { ref, submodules, verify } = this.#settings;
+    return this.repository.open(id, this.#signal, { ref, submodules, verify, inputs: this.inputs });
   }
 
   #pinned(pin: string): Promise<string> {
@@ -126,7 +138,7 @@ export class Source {
   async #render(id: string, renderer: Renderer, fresh: boolean): Promise<Loaded> {
     let commit: Commit = { id, subject: "" };
     try {
-      const snapshot = await this.repository.open(id, this.#signal);
+      const snapshot = await this.#open(id);
       commit = snapshot.commit;
       return { commit, rendered: await renderer.render(snapshot, { fresh }, this.#signal) };
     } catch (error) {

@@ -6,7 +6,13 @@ import type { SyncParts } from "./parts.ts";
 import type { Basis, Stance } from "./siblings.ts";
 import type { Loaded } from "./source.ts";
 
-const OUTAGES = new Set<FailureReason>(["RepoUnreachable", "RepoAuthFailed", "CacheUnusable", "InternalError"]);
+const OUTAGES = new Set<FailureReason>([
+  "RepoUnreachable",
+  "RepoAuthFailed",
+  "HostKeyRefused",
+  "CacheUnusable",
+  "InternalError",
+]);
 
 /** What a sync declares now. A pinned one will go on to its ref's tip, so what that declares is its own as well. */
 export async function stanceOf(parts: SyncParts, notBeforeMs: number): Promise<Stance> {

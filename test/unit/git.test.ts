@@ -1,26 +1,16 @@
 import { randomBytes } from "node:crypto";
 import fs from "node:fs";
-import { createServer, request as httpRequest, type RequestListener } from "node:http";
-import { createServer as createTlsServer } from "node:https";
 import { join } from "node:path";
 import { pathToFileURL } from "node:url";
-import { test as base, describe, expect, onTestFinished } from "vitest";
+import { describe, expect, onTestFinished } from "vitest";
 import { Repositories, type Repository } from "../../src/git/repositories.ts";
 import { displayUrl } from "../../src/git/url.ts";
-import type { Snapshot } from "../../src/model/source.ts";
-import { createAuthority, issueLoopbackCertificate } from "../harness/certificates.ts";
-import { type GitServer, type Repo, startGitServer, submodule, symlink } from "../harness/git-server.ts";
-import { closeServer, listenOnLoopback } from "../harness/loopback.ts";
+import { test as base, contents, failure } from "../harness/git-client.ts";
+import { relayTo, serve, serveTls } from "../harness/git-front.ts";
+import { type GitServer, type Repo, submodule, symlink } from "../harness/git-server.ts";
 import { launch, projectRoot, removeDir, scratchDir } from "../harness/processes.ts";
 
-const test = base.extend<{ server: GitServer; repo: Repo; cacheDir: string }>({
-  // oxlint-disable-next-line no-empty-pattern -- vitest reads a fixture's needs from this pattern.
-  server: async ({}, use) => {
-    const server = await startGitServer();
-    await use(server);
-    await server.stop();
-  },
-  repo: async ({ server }, use) => use(await server.createRepo()),
+const test = base.extend<{ cacheDir: string }>({
   // oxlint-disable-next-line no-empty-pattern -- vitest reads a fixture's needs from this pattern.
   cacheDir: async ({}, use) => {
     const dir = scratchDir("cache");
@@ -33,7 +23,6 @@ const { signal } = new AbortController();
 const tip = (repository: Repository, ref?: string) => repository.resolve(ref, performance.now(), signal);
 const noise = (bytes: number) => randomBytes(bytes / 2).toString("hex");
 const fetches = (server: GitServer) => server.requests.filter(({ kind }) => kind === "fetch");
-const failure = (reason: string, words = "") => ({ reason, message: expect.stringContaining(words) });
 const filesUnder = (dir: string) =>
   fs
     .readdirSync(dir, { recursive: true, withFileTypes: true })
@@ -47,35 +36,8 @@ function start(url: string, cacheDir: string, limits = {}) {
   return repositories.get(url);
 }
 
-async function contents(snapshot: Snapshot, folder = snapshot.rootId, prefix = "") {
-  const files: Record<string, string> = {};
-  for (const [name, { type, id }] of await snapshot.list(folder)) {
-    if (type === "folder") Object.assign(files, await contents(snapshot, id, `${prefix}${name}/`));
-    else files[prefix + name] = Buffer.from(await snapshot.read(id)).toString();
-  }
-  return files;
-}
-
 const filesAt = async (repository: Repository, ref?: string) =>
   contents(await repository.open(await tip(repository, ref), signal));
-
-async function serve(listener: RequestListener) {
-  const server = createServer(listener);
-  onTestFinished(() => closeServer(server));
-  return `http://127.0.0.1:${await listenOnLoopback(server)}`;
-}
-
-/** Drops the header that asks for protocol version 2. */
-const relayTo =
-  (url: string): RequestListener =>
-  (request, response) => {
-    const { "git-protocol": _, ...headers } = request.headers;
-    request.pipe(
-      httpRequest(url + request.url, { method: request.method, headers }, (answer) =>
-        answer.pipe(response.writeHead(answer.statusCode!)),
-      ),
-    );
-  };
 
 /** Adds as many refs as a busy project has pull requests. */
 async function crowd(repo: Repo) {
@@ -244,15 +206,8 @@ describe("the network", () => {
 
   test("trusts a private authority only when told to", async ({ repo, cacheDir }) => {
     const id = await repo.commit({ f: "1" }, "Over TLS");
-    const authority = await createAuthority();
-    const { certFile, keyFile } = await issueLoopbackCertificate(authority);
-    const server = createTlsServer(
-      { cert: fs.readFileSync(certFile), key: fs.readFileSync(keyFile) },
-      relayTo(repo.url),
-    );
-    onTestFinished(() => closeServer(server));
-    const url = `https://127.0.0.1:${await listenOnLoopback(server)}`;
-    await expect(tip(start(url, cacheDir))).rejects.toMatchObject(failure("RepoUnreachable", "UNABLE_TO_VERIFY"));
+    const { url, authority } = await serveTls(relayTo(repo.url));
+    await expect(tip(start(url, cacheDir))).rejects.toMatchObject(failure("RepoUnreachable", "auth.ca"));
     const script = `
       const { Repositories } = await import("./src/git/repositories.ts");
       const [cacheDir, url, id] = process.argv.slice(1);
@@ -300,8 +255,9 @@ describe("the network", () => {
   });
 
   test.for([
-    "ssh://git@git.invalid/a",
-    "git@git.invalid:a",
+    "ssh://git:canary@git.invalid/a",
+    "git@git.invalid:-a",
+    "git://git.invalid/a",
     "https://canary/x@git.invalid/a",
     "https://u:canary#@git.invalid",
     "https//u:canary@git.invalid",

@@ -1,0 +1,95 @@
+import http, { type IncomingMessage } from "node:http";
+import https from "node:https";
+import tls, { type SecureContext } from "node:tls";
+import { HttpsProxyAgent } from "https-proxy-agent";
+import { getProxyForUrl } from "proxy-from-env";
+import type { SyncError } from "../model/errors.ts";
+import type { Login } from "./credentials.ts";
+import { codeOf } from "./source.ts";
+import { authFailed, type Headers } from "./transport.ts";
+
+export type Trust = Pick<Login, "ca" | "clientCert" | "clientKey">;
+
+export interface Request {
+  readonly url: URL;
+  /** With one, it is a POST. */
+  readonly body: Buffer | undefined;
+  readonly headers: Headers;
+  readonly trust: Trust;
+}
+
+interface Pool {
+  readonly stamp: string;
+  readonly options: { readonly agent: http.Agent; readonly secureContext?: SecureContext };
+}
+
+/** Kept-alive HTTP(S) connections, through the proxy that the environment names. */
+export class Connections {
+  readonly #pools = new Map<string, Pool>();
+  #closed = false;
+
+  constructor(
+    private readonly idleMs: number,
+    private readonly unreachable: (why: string) => SyncError,
+  ) {}
+
+  send(given: Request): Promise<IncomingMessage> {
+    if (this.#closed) throw this.unreachable("Setpoint is stopping");
+    const { idleMs } = this;
+    const { url, body } = given;
+    // Some hosts speak the Git protocol only to agents whose name starts with "git/".
+    const headers = { ...given.headers, "user-agent": "git/setpoint" };
+    const options = { method: body ? "POST" : "GET", headers, ...this.#poolFor(given).options };
+    return new Promise((resolve, reject) => {
+      let response: IncomingMessage | undefined;
+      const request = (url.protocol === "https:" ? https : http).request(url, options);
+      const giveUp = (): void => {
+        const error = this.unreachable(`no answer for ${idleMs / 1000} s`);
+        (response ?? request).destroy(error);
+        reject(error);
+      };
+      // The socket's own timeout does not run while a proxy is being asked for a tunnel.
+      const timer = setTimeout(giveUp, idleMs).unref();
+      request.on("response", (answer) => {
+        clearTimeout(timer);
+        request.setTimeout(idleMs, giveUp);
+        resolve((response = answer));
+      });
+      request.on("error", (error) => {
+        clearTimeout(timer);
+        // The server may close a kept-alive connection just as we use it.
+        const stale = !response && request.reusedSocket && ["ECONNRESET", "EPIPE"].includes(codeOf(error) ?? "");
+        if (stale && !this.#closed) resolve(this.send(given));
+        else reject(error);
+      });
+      request.end(body);
+    });
+  }
+
+  close(): void {
+    this.#closed = true;
+    for (const { options } of this.#pools.values()) options.agent.destroy();
+  }
+
+  #poolFor({ url, trust }: Request): Pool {
+    const stamp = [trust.ca, trust.clientCert, trust.clientKey].join("");
+    const known = this.#pools.get(url.origin);
+    if (known?.stamp === stamp) return known;
+    known?.options.agent.destroy();
+    const pool = { stamp, options: { agent: createAgent(url), ...(stamp && { secureContext: contextOf(trust) }) } };
+    this.#pools.set(url.origin, pool);
+    return pool;
+  }
+}
+
+function createAgent(url: URL): http.Agent {
+  const proxy = getProxyForUrl(url.href);
+  if (proxy) return new HttpsProxyAgent(proxy, { keepAlive: true });
+  return new (url.protocol === "https:" ? https : http).Agent({ keepAlive: true });
+}
+
+function contextOf({ ca, clientCert, clientKey }: Trust): SecureContext {
+  if (ca && !ca.includes("-----BEGIN CERTIFICATE-----"))
+    throw authFailed("The certificate authority in `auth` holds no certificate. Give it as PEM.");
+  return tls.createSecureContext({ ca: ca && [...tls.rootCertificates, ca], cert: clientCert, key: clientKey });
+}

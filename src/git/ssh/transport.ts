@@ -1,0 +1,128 @@
+import type { Client, ClientChannel } from "ssh2";
+import { messageOf, SyncError } from "../../model/errors.ts";
+import type { Credentials } from "../credentials.ts";
+import { codeOf } from "../source.ts";
+import { FLUSH, type Headers, SERVICE_LINE, Transport, type TransportLimits } from "../transport.ts";
+import type { SshAddress } from "../url.ts";
+import { sshLoginOf } from "./login.ts";
+
+interface Link {
+  readonly stamp: string;
+  readonly client: Client;
+  readonly ready: Promise<void>;
+  readonly unused: NodeJS.Timeout;
+  hasServed: boolean;
+}
+
+const UNUSED_MS = 5 * 60_000;
+const MOST_COMPLAINT_CHARS = 2000;
+
+/** Runs `git-upload-pack` once for each request, all on one kept connection. */
+export class GitSsh extends Transport {
+  readonly servesAnyCommit = false;
+  #link: Link | undefined;
+  #closed = false;
+
+  constructor(
+    private readonly address: SshAddress,
+    private readonly credentials: Credentials,
+    limits: TransportLimits,
+  ) {
+    super(address.url, limits);
+  }
+
+  async request(body: Buffer | undefined, headers: Headers, mostBytes?: number): Promise<Buffer> {
+    const link = await this.#currentLink();
+    const isReused = link.hasServed;
+    try {
+      await link.ready;
+      const output = await this.#run(link, body, headers, mostBytes);
+      link.hasServed = true;
+      return body ? output.subarray(endOfAdvertisement(output)) : Buffer.concat([Buffer.from(SERVICE_LINE), output]);
+    } catch (error) {
+      if (!link.hasServed || !(error instanceof SyncError)) this.#drop(link);
+      if (error instanceof SyncError) throw error;
+      // The server may close a kept connection just as we use it.
+      if (isReused) return this.request(body, headers, mostBytes);
+      throw this.garbled(codeOf(error) ?? messageOf(error));
+    }
+  }
+
+  close(): void {
+    this.#closed = true;
+    this.#drop(this.#link);
+  }
+
+  /** A changed key or known_hosts gets a new connection, and so a new check. */
+  async #currentLink(): Promise<Link> {
+    const { connect, createClient } = await import("./connect.ts");
+    const login = await sshLoginOf(this.address, await this.credentials.read());
+    if (this.#closed) throw this.unreachable("Setpoint is stopping");
+    const stamp = JSON.stringify(login);
+    if (this.#link?.stamp !== stamp) {
+      this.#drop(this.#link);
+      const client = createClient().on("close", () => this.#drop(link));
+      const ready = connect(client, this.address, login, this.limits.idleMs);
+      const unused = setTimeout(() => this.#drop(link), UNUSED_MS).unref();
+      const link: Link = { stamp, client, ready, unused, hasServed: false };
+      this.#link = link;
+    }
+    return this.#link;
+  }
+
+  #drop(link: Link | undefined): void {
+    if (this.#link === link) this.#link = undefined;
+    clearTimeout(link?.unused);
+    link?.client.destroy();
+  }
+
+  async #run(link: Link, body: Buffer | undefined, headers: Headers, mostBytes?: number): Promise<Buffer> {
+    const { idleMs } = this.limits;
+    let isSilent = false;
+    const silence = setTimeout(() => {
+      isSilent = true;
+      this.#drop(link);
+    }, idleMs).unref();
+    let channel: ClientChannel | undefined;
+    try {
+      channel = await startUploadPack(link.client, this.address.path, headers);
+      const complaint = complaintOf(channel);
+      const collecting = this.collect(channel, mostBytes);
+      channel.on("data", () => [silence, link.unused].forEach((timer) => timer.refresh()));
+      channel.end(body ?? FLUSH);
+      const output = await collecting;
+      if (output.length > 0 && !isSilent) return output;
+      const said = await complaint;
+      throw said ? this.garbled(`it said "${said}"`) : new Error("it closed the connection");
+    } catch (error) {
+      throw isSilent ? this.unreachable(`no answer for ${idleMs / 1000} s`) : error;
+    } finally {
+      clearTimeout(silence);
+      channel?.close();
+    }
+  }
+}
+
+/** The path is quoted as Git quotes it, which is the one form that both a shell and `git-shell` take. */
+function startUploadPack(client: Client, path: string, headers: Headers): Promise<ClientChannel> {
+  const command = `git-upload-pack '${path.replaceAll(/['!]/g, "'\\$&'")}'`;
+  const version = Object.entries(headers).find(([name]) => name.toLowerCase() === "git-protocol")?.[1];
+  return new Promise((resolve, reject) => {
+    client.exec(command, version ? { env: { GIT_PROTOCOL: version } } : {}, (error, channel) =>
+      error ? reject(error) : resolve(channel),
+    );
+  });
+}
+
+function complaintOf({ stderr }: ClientChannel): Promise<string> {
+  let text = "";
+  stderr.on("data", (chunk: Buffer) => (text = (text + chunk.toString()).slice(0, MOST_COMPLAINT_CHARS)));
+  return new Promise((resolve) => void stderr.on("end", () => resolve(text.trim().replaceAll(/\s+/g, " "))));
+}
+
+/** Over SSH every answer starts with the advertisement again. */
+function endOfAdvertisement(output: Buffer): number {
+  for (let at = 0, length; (length = Number.parseInt(output.toString("latin1", at, at + 4), 16)) >= 0; at += length)
+    if (length === 0) return at + FLUSH.length;
+  return 0;
+}

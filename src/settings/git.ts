@@ -1,0 +1,38 @@
+import * as z from "zod";
+import { inputRef } from "./inputs.ts";
+
+const githubApp = z.strictObject({
+  appId: z.string().min(1).describe("The app's id or client id"),
+  installationId: z.string().min(1).optional().describe("Default: the installation that covers the repository"),
+  privateKey: inputRef.describe("The app's private key, as PEM"),
+  apiUrl: z.string().min(1).optional().describe("Default: the API of the repository's host"),
+});
+
+const auth = z
+  .strictObject({
+    from: inputRef.optional().describe("A Secret or folder with Flux's or Argo CD's key names"),
+    username: z.string().min(1).optional().describe("Goes with `password` or `token`"),
+    password: inputRef.optional().describe("For basic auth"),
+    token: inputRef.optional().describe("An access token, sent as the password of basic auth"),
+    bearerToken: inputRef.optional().describe("A token, sent as `Authorization: Bearer`"),
+    githubApp: githubApp.optional().describe("Signs in as an installation of a GitHub App"),
+    ca: inputRef.optional().describe("Further certificate authorities to trust, as PEM"),
+    sshKey: inputRef.optional().describe("A private key. Default: the SSH agent, then the keys in ~/.ssh"),
+    passphrase: inputRef.optional().describe("Of `sshKey`"),
+    knownHosts: inputRef.optional().describe("The SSH host keys to trust. Default: ~/.ssh/known_hosts"),
+  })
+  .refine(
+    (it) => [it.password, it.token, it.bearerToken, it.githubApp].filter(Boolean).length <= 1,
+    "can have only one of password, token, bearerToken and githubApp",
+  );
+
+const verify = z.strictObject({
+  keys: z.array(inputRef).min(1).describe("The OpenPGP and SSH public keys to trust"),
+  mode: z.enum(["commit", "tag", "both"]).default("commit").describe("What must be signed"),
+});
+
+export const gitOptions = {
+  auth: auth.optional().describe("Credentials for `repo`"),
+  verify: verify.optional().describe("Applies only commits that a trusted key has signed"),
+  submodules: z.boolean().default(true).describe("Whether to fetch the submodules that a render reads"),
+};

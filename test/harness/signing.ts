@@ -1,0 +1,36 @@
+import { dirname, join } from "node:path";
+import { onTestFinished } from "vitest";
+import { run, scratchDir } from "./processes.ts";
+import { type Changes, gitEnv, type Repo } from "./repo.ts";
+import { sshKey, systemProgram } from "./sshd.ts";
+
+/** Signs with Git itself, so that the signatures are those that users have. */
+function signer(publicKey: string, settings: string[], extraEnv = {}) {
+  const git = (repo: Repo, ...args: string[]) =>
+    run("git", [...settings.flatMap((it) => ["-c", it]), ...args], { cwd: repo.dir, env: { ...gitEnv, ...extraEnv } });
+  return {
+    publicKey,
+    async commit(repo: Repo, changes: Changes, message = "Déploy\r\n\nwith a space at the end ") {
+      const tree = `${await repo.commit(changes, "Draft", "draft")}^{tree}`;
+      const parent = await repo.git("for-each-ref", "--format=%(objectname)", "refs/heads/main");
+      const id = await git(repo, "commit-tree", "-S", "-m", message, ...(parent ? ["-p", parent] : []), tree);
+      await repo.git("update-ref", "-d", "refs/heads/draft");
+      await repo.git("update-ref", "refs/heads/main", id);
+      return id;
+    },
+    tag: (repo: Repo, name: string, commit: string) => git(repo, "tag", "-fsm", "Release", name, commit),
+  };
+}
+
+export async function sshSigner(type?: string) {
+  const { file, pub } = await sshKey(type);
+  return signer(pub, ["gpg.format=ssh", `user.signingKey=${file}`]);
+}
+
+export async function gpgSigner() {
+  const gpg = systemProgram("gpg");
+  const env = { PATH: process.env.PATH, GNUPGHOME: scratchDir("gpg") };
+  onTestFinished(async () => void (await run(join(dirname(gpg), "gpgconf"), ["--kill", "gpg-agent"], { env })));
+  await run(gpg, ["--batch", "--passphrase", "", "--quick-gen-key", gitEnv.GIT_AUTHOR_EMAIL, "ed25519"], { env });
+  return signer(await run(gpg, ["--export", "--armor"], { env }), [`user.signingKey=${gitEnv.GIT_AUTHOR_EMAIL}`], env);
+}
