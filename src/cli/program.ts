@@ -3,8 +3,8 @@ import { VERSION } from "../model/names.ts";
 import type { Flags } from "./flags.ts";
 
 const ONE_SYNC = [
-  ["--repo <url>", "Git repository: an HTTP(S) URL or a local path"],
-  ["--ref <ref>", "branch, tag or commit (default: the remote's HEAD)"],
+  ["--repo <url>", "Git repository: an HTTP(S) or SSH URL, or a local path"],
+  ["--ref <ref>", "branch, tag, commit or semver:<range> (default: the remote's HEAD)"],
   ["--path <path>", 'folder or file in the repository (default: ".")'],
   ["--name <name>", "name of the sync (default: made from repository, path and target namespace)"],
   ["--target-namespace <name>", 'for objects that name no namespace (default: "default")'],
@@ -66,6 +66,7 @@ Exit status: 0 on success, 1 if a sync did not succeed, 2 for a usage or setting
       "print the objects that a sync would apply; needs a cluster only for Secrets and ConfigMaps in the settings",
     )
     .argument("[name]", "a sync of the settings file (default: all)")
+    .option("--show-secrets", "print decrypted and substituted secret values")
     .action(async (name: string | undefined, flags: Flags) => (await import("./render.ts")).render(name, flags));
 
   withCluster(setpoint.command("approve").option(...NAMESPACE_FROM))

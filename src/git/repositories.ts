@@ -59,6 +59,10 @@ export class Repositories {
     this.#shared = { ...options, folders: createFolders(), at: (...access) => this.#at(...access) };
   }
 
+  get cacheDir(): string {
+    return this.#shared.cacheDir;
+  }
+
   /** Never throws: an unusable URL fails the calls on its repository. Other credentials give another repository. */
   get(url: string): Repository {
     try {

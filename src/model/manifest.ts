@@ -1,3 +1,4 @@
+import type { SavedRender } from "./charts.ts";
 import type { JsonObject } from "./json.ts";
 
 export interface Origin {
@@ -21,12 +22,13 @@ export interface Manifest {
 export interface Skipped {
   readonly file: string;
   /** `hidden` is a dot folder or a dot file with a manifest's ending; `empty` is a file with no document. */
-  readonly why: "hidden" | "empty" | "not an object";
+  readonly why: "hidden" | "empty" | "empty resource" | "not an object";
 }
 
 export interface Rendered {
   readonly manifests: readonly Manifest[];
   readonly skipped: readonly Skipped[];
+  readonly saved?: readonly SavedRender[];
 }
 
 export function formatOrigin({ file, line }: Origin): string {

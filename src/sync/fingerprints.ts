@@ -8,15 +8,37 @@ import type { Origin } from "../status/report.ts";
 /** The hash leaves out timing and credentials, which change nothing about the result. */
 export function originOf(settings: SyncSettings): Origin {
   const repo = displayUrl(settings.repo);
-  const decisive = { ...omit(settings, ["interval", "schedule", "timezone", "auditInterval", "auth"]), repo };
+  const decisive = {
+    ...omit(settings, ["interval", "schedule", "timezone", "auditInterval", "auth", "sops", "renderTimeout"]),
+    repo,
+    helm: settings.helm && omit(settings.helm, ["auth", "ca", "plainHttp", "repositories"]),
+  };
   return {
     source: { repo, ref: settings.ref, path: settings.path },
     settingsHash: shortDigest(canonicalJson(decisive)),
   };
 }
 
-export function coverage({ repo, path, exclude, renderer, targetNamespace }: SyncSettings): Coverage {
-  return coverageOf({ repo: displayUrl(repo), path, exclude, renderer, targetNamespace });
+export function coverage({
+  repo,
+  path,
+  exclude,
+  renderer,
+  targetNamespace,
+  kustomize,
+  helm,
+  name,
+}: SyncSettings): Coverage {
+  return coverageOf({
+    repo: displayUrl(repo),
+    path,
+    exclude,
+    renderer,
+    targetNamespace,
+    "kustomize.namespace": kustomize?.namespace ?? "",
+    "helm.releaseName": helm?.releaseName ?? name,
+    "helm.chart": helm?.chart ?? "",
+  });
 }
 
 export function driftRules({ drift, ignore, editors }: SyncSettings): string {

@@ -6,7 +6,9 @@ import type { Inputs } from "../model/inputs.ts";
 import type { Rendered } from "../model/manifest.ts";
 import type { Commit, Snapshot } from "../model/source.ts";
 import { Renderer } from "../render/renderer.ts";
+import type { Texts } from "../render/texts.ts";
 import type { SyncSettings } from "../settings/schema.ts";
+import type { Charts } from "./charts.ts";
 import type { InputStore } from "./inputs.ts";
 
 export interface Loaded {
@@ -27,6 +29,8 @@ export class BrokenCommit extends SyncError {
 
 export interface SourceSurroundings {
   readonly inputs: InputStore;
+  readonly charts?: Charts;
+  readonly repositories: { readonly cacheDir: string };
   readonly signal: AbortSignal;
 }
 
@@ -36,6 +40,8 @@ const LONGEST_PEEK_MS = 3000;
 export class Source {
   readonly repository: Repository;
   readonly inputs: Inputs;
+  readonly charts: Charts | undefined;
+  readonly cacheDir: string;
   onInputChange: () => void = () => undefined;
   readonly #settings: SyncSettings;
   readonly #renderer: Renderer;
@@ -44,16 +50,24 @@ export class Source {
   #polledMs = -1;
   #last: { readonly id: string; readonly loading: Promise<Loaded> } | undefined;
 
-  constructor(repository: Repository, settings: SyncSettings, { inputs, signal }: SourceSurroundings) {
-    this.inputs = inputs.reader(() => {
+  constructor(
+    repository: Repository,
+    settings: SyncSettings,
+    { inputs, charts, repositories, signal }: SourceSurroundings,
+  ) {
+    const onChange = (): void => {
       this.#last = undefined;
       // New credentials are tried at once, and not after the back-off.
       if (this.isFailing) void this.poll(performance.now()).then(() => this.onInputChange());
       else this.onInputChange();
-    });
+    };
+    this.inputs = inputs.reader(onChange);
     this.repository = settings.auth ? repository.withAuth(settings.auth, this.inputs) : repository;
+    this.charts = charts;
+    if (charts) charts.onChange = onChange;
+    this.cacheDir = repositories.cacheDir;
     this.#settings = settings;
-    this.#renderer = new Renderer(settings);
+    this.#renderer = new Renderer(settings, this);
     this.#signal = signal;
   }
 
@@ -114,11 +128,11 @@ export class Source {
 
   /** Renders an earlier commit, and leaves the caches with the current one. */
   recall(id: string): Promise<Loaded> {
-    return this.#render(id, new Renderer(this.#settings), false);
+    return this.#render(id, new Renderer(this.#settings, this), false);
   }
 
-  async texts(id: string): Promise<string[]> {
-    return this.#renderer.texts(await this.#open(id));
+  async texts(id: string): Promise<Texts> {
+    return this.#renderer.texts(await this.#open(id), this.#signal);
   }
 
   /** The one way to a commit's files, so that nothing reads a commit that fails `verify`. */
