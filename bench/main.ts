@@ -15,12 +15,14 @@ import { manySyncs } from "./scenarios/many-syncs.ts";
 import { memory } from "./scenarios/memory.ts";
 import { rest } from "./scenarios/rest.ts";
 import { restart } from "./scenarios/restart.ts";
+import { ssh } from "./scenarios/ssh.ts";
 import { untuned } from "./scenarios/untuned.ts";
 
 const ROWS: Record<string, Scenario> = {
   "first-sync": firstSync,
   commit,
   rest,
+  ssh,
   drift,
   restart,
   memory,

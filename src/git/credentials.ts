@@ -62,7 +62,10 @@ function byKeyNames(ref: InputRef, { values }: Input): Login {
     const text = keys.map((key) => textOf(ref, values.get(key))).find(Boolean);
     return text ? [[field, text]] : [];
   });
-  if (found.length > 0 || ref.optional) return Object.fromEntries(found);
+  const login: Login = Object.fromEntries(found);
+  // Beside a key and with no user, Flux means by `password` the key's passphrase, which no server may be sent.
+  if (login.sshKey && !login.username) return omit(login, ["password"]);
+  if (found.length > 0 || ref.optional) return login;
   throw inputError(ref, "it has no key that holds credentials, such as password, token, identity or sshPrivateKey.");
 }
 

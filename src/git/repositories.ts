@@ -1,6 +1,7 @@
 import { hash } from "node:crypto";
 import { setMaxListeners } from "node:events";
 import { join } from "node:path";
+import { omit } from "es-toolkit";
 import { LRUCache } from "lru-cache";
 import type { Auth, Verify } from "../model/access.ts";
 import { asSyncError, SyncError } from "../model/errors.ts";
@@ -168,9 +169,12 @@ class SharedRepository implements Repository {
 }
 
 /** A commit id needs no listing, so in a common folder a pin would read what only other credentials may fetch. */
-function cacheNameOf({ kind: _, url, ...rest }: Address, auth: Auth): string {
+function cacheNameOf(address: Address, auth: Auth): string {
+  const rest = omit(address, ["kind", "url"]);
   const isAnonymous = [...Object.values(rest), ...Object.values(auth)].every((value) => !value);
-  return hash("sha256", url) + (isAnonymous ? "" : `-${hash("sha256", JSON.stringify([rest, auth])).slice(0, 32)}`);
+  return (
+    hash("sha256", address.url) + (isAnonymous ? "" : `-${hash("sha256", JSON.stringify([rest, auth])).slice(0, 32)}`)
+  );
 }
 
 /** An abort ends this caller's wait, and leaves the work running for the others. */

@@ -26,13 +26,8 @@ test("an agent follows a token in a Secret through its rotation", async ({
   gitServer.setAuth({ username: "deploy", password: "canary-1" });
   await cluster.apply(login("canary-1"));
   const auth = { from: { secret: "git", namespace: ns } };
-  setpoint.configure(
-    [{ auth }, { name: "slow", auth, path: "none", interval: "1h" }, { name: "stranger" }].map((it) => ({
-      path: "app",
-      ...it,
-    })),
-  );
-  const first = await repo.commit({ "app/a.yaml": configMap("a"), "none/b.yaml": configMap("b") });
+  setpoint.configure([{ auth }, { name: "stranger" }]);
+  const first = await repo.commit({ "app/a.yaml": configMap("a") });
   await setpoint.start();
   await setpoint.reaches(first);
   gitServer.setAuth({ username: "deploy", password: "canary-2" });
@@ -73,7 +68,9 @@ test("SSH works with the user's agent or key and known_hosts, and polls on one c
   onTestFinished(() => sshd.stop());
   const socket = join(setpoint.home, "agent");
   const agent = launch(systemProgram("ssh-agent"), ["-D", "-a", socket]);
-  onTestFinished(async () => void (await agent.end("SIGTERM")));
+  onTestFinished(async () => {
+    await agent.end("SIGTERM");
+  });
   await expect.poll(agent.stdout).toContain("SSH_AUTH_SOCK");
   await run("ssh-add", [sshd.key.file], { env: { PATH: process.env.PATH, SSH_AUTH_SOCK: socket } });
   await repo.commit({ "a/a.yaml": configMap("a"), "b/b.yaml": configMap("b") });

@@ -1,3 +1,4 @@
+import { readdirSync, readFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { onTestFinished } from "vitest";
 import { run, scratchDir } from "./processes.ts";
@@ -30,7 +31,22 @@ export async function sshSigner(type?: string) {
 export async function gpgSigner() {
   const gpg = systemProgram("gpg");
   const env = { PATH: process.env.PATH, GNUPGHOME: scratchDir("gpg") };
-  onTestFinished(async () => void (await run(join(dirname(gpg), "gpgconf"), ["--kill", "gpg-agent"], { env })));
+  onTestFinished(async () => {
+    await run(join(dirname(gpg), "gpgconf"), ["--kill", "gpg-agent"], { env });
+  });
   await run(gpg, ["--batch", "--passphrase", "", "--quick-gen-key", gitEnv.GIT_AUTHOR_EMAIL, "ed25519"], { env });
-  return signer(await run(gpg, ["--export", "--armor"], { env }), [`user.signingKey=${gitEnv.GIT_AUTHOR_EMAIL}`], env);
+  const publicKey = await run(gpg, ["--export", "--armor"], { env });
+  return {
+    ...signer(publicKey, [`user.signingKey=${gitEnv.GIT_AUTHOR_EMAIL}`], env),
+    async exportBinary() {
+      const file = join(scratchDir("export"), "key.gpg");
+      await run(gpg, ["--export", "--output", file], { env });
+      return { file };
+    },
+    async revoke() {
+      const folder = join(env.GNUPGHOME, "openpgp-revocs.d");
+      const stdin = readFileSync(join(folder, readdirSync(folder)[0]), "utf8").replace(":-----BEGIN", "-----BEGIN");
+      await run(gpg, ["--batch", "--import"], { env, stdin });
+    },
+  };
 }

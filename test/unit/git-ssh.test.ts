@@ -70,22 +70,25 @@ test("fetches a commit that is no ref's tip, also for a submodule", async ({ ser
   await expect(sync.files("1".repeat(40))).rejects.toMatchObject(failure("RefNotFound", "has no commit"));
 });
 
-test.for([[], ["AcceptEnv GIT_PROTOCOL"]])(
-  "lists many refs from a server with the settings %j",
-  async (settings, { repo }) => {
-    const sshd = await startSshd(...settings);
-    onTestFinished(() => sshd.stop());
-    const id = await repo.commit(FILES);
-    writeFileSync(
-      join(repo.dir, "packed-refs"),
-      Array.from({ length: 2000 }, (_, n) => `${id} refs/pull/${n}/head\n`).join(""),
-    );
-    const sync = client(sshd.urlOf(repo.dir), { auth: authOf(sshd) });
-    await sync.files();
-    await repo.commit({ f: "2" });
-    expect([await sync.files("main"), await sync.files("refs/pull/7/head")]).toEqual([{ f: "2" }, FILES]);
-  },
-);
+test.for([
+  [],
+  ["AcceptEnv GIT_PROTOCOL"],
+  ["AcceptEnv GIT_PROTOCOL", "MaxSessions 1"],
+  ["MaxSessions 1"],
+  ['ForceCommand git-shell -c "$SSH_ORIGINAL_COMMAND"'],
+])("lists many refs from a server with the settings %$", async (settings, { repo }) => {
+  const sshd = await startSshd(...settings);
+  onTestFinished(() => sshd.stop());
+  const id = await repo.commit(FILES);
+  writeFileSync(
+    join(repo.dir, "packed-refs"),
+    Array.from({ length: 2000 }, (_, n) => `${id} refs/pull/${n}/head\n`).join(""),
+  );
+  const sync = client(sshd.urlOf(repo.dir), { auth: authOf(sshd) });
+  await sync.files();
+  await repo.commit({ f: "2" });
+  expect([await sync.files("main"), await sync.files("refs/pull/7/head")]).toEqual([{ f: "2" }, FILES]);
+});
 
 test("a path is only ever a path", async ({ sshd }) => {
   const dir = scratchDir("odd");

@@ -1,3 +1,4 @@
+import PQueue from "p-queue";
 import type { Client, ClientChannel } from "ssh2";
 import { messageOf, SyncError } from "../../model/errors.ts";
 import type { Credentials } from "../credentials.ts";
@@ -5,6 +6,7 @@ import { codeOf } from "../source.ts";
 import { FLUSH, type Headers, SERVICE_LINE, Transport, type TransportLimits } from "../transport.ts";
 import type { SshAddress } from "../url.ts";
 import { sshLoginOf } from "./login.ts";
+import { complaintOf, endOfAdvertisement, isSessionRefused, startUploadPack } from "./upload-pack.ts";
 
 interface Link {
   readonly stamp: string;
@@ -15,11 +17,12 @@ interface Link {
 }
 
 const UNUSED_MS = 5 * 60_000;
-const MOST_COMPLAINT_CHARS = 2000;
+const MOST_SESSIONS = 4;
 
 /** Runs `git-upload-pack` once for each request, all on one kept connection. */
 export class GitSsh extends Transport {
   readonly servesAnyCommit = false;
+  readonly #sessions = new PQueue({ concurrency: MOST_SESSIONS });
   #link: Link | undefined;
   #closed = false;
 
@@ -32,6 +35,12 @@ export class GitSsh extends Transport {
   }
 
   async request(body: Buffer | undefined, headers: Headers, mostBytes?: number): Promise<Buffer> {
+    const answer = await this.#sessions.add(() => this.#attempt(body, headers, mostBytes));
+    return answer ?? this.request(body, headers, mostBytes);
+  }
+
+  /** Undefined if it is worth another try at once. */
+  async #attempt(body: Buffer | undefined, headers: Headers, mostBytes?: number): Promise<Buffer | undefined> {
     const link = await this.#currentLink();
     const isReused = link.hasServed;
     try {
@@ -40,10 +49,12 @@ export class GitSsh extends Transport {
       link.hasServed = true;
       return body ? output.subarray(endOfAdvertisement(output)) : Buffer.concat([Buffer.from(SERVICE_LINE), output]);
     } catch (error) {
+      // The server allows fewer sessions at once. Hanging up would cut off those that it has let in.
+      if (isSessionRefused(error) && this.#sessions.pending > 1) return void (this.#sessions.concurrency = 1);
       if (!link.hasServed || !(error instanceof SyncError)) this.#drop(link);
       if (error instanceof SyncError) throw error;
       // The server may close a kept connection just as we use it.
-      if (isReused) return this.request(body, headers, mostBytes);
+      if (isReused) return undefined;
       throw this.garbled(codeOf(error) ?? messageOf(error));
     }
   }
@@ -101,28 +112,4 @@ export class GitSsh extends Transport {
       channel?.close();
     }
   }
-}
-
-/** The path is quoted as Git quotes it, which is the one form that both a shell and `git-shell` take. */
-function startUploadPack(client: Client, path: string, headers: Headers): Promise<ClientChannel> {
-  const command = `git-upload-pack '${path.replaceAll(/['!]/g, "'\\$&'")}'`;
-  const version = Object.entries(headers).find(([name]) => name.toLowerCase() === "git-protocol")?.[1];
-  return new Promise((resolve, reject) => {
-    client.exec(command, version ? { env: { GIT_PROTOCOL: version } } : {}, (error, channel) =>
-      error ? reject(error) : resolve(channel),
-    );
-  });
-}
-
-function complaintOf({ stderr }: ClientChannel): Promise<string> {
-  let text = "";
-  stderr.on("data", (chunk: Buffer) => (text = (text + chunk.toString()).slice(0, MOST_COMPLAINT_CHARS)));
-  return new Promise((resolve) => void stderr.on("end", () => resolve(text.trim().replaceAll(/\s+/g, " "))));
-}
-
-/** Over SSH every answer starts with the advertisement again. */
-function endOfAdvertisement(output: Buffer): number {
-  for (let at = 0, length; (length = Number.parseInt(output.toString("latin1", at, at + 4), 16)) >= 0; at += length)
-    if (length === 0) return at + FLUSH.length;
-  return 0;
 }

@@ -11,7 +11,7 @@ export async function checkOpenPgp(
   const rings = blocks.map((it) =>
     typeof it === "string" ? readKeys({ armoredKeys: it }) : readKeys({ binaryKeys: it }),
   );
-  const verificationKeys = (await Promise.all(rings)).flat();
+  const verificationKeys = (await Promise.all(rings)).flat().map((key) => key.toPublic());
   const signature = await readSignature({ armoredSignature: signed.signature });
   const [signer] = signature.getSigningKeyIDs();
   if (!signer || !verificationKeys.some((key) => key.getKeys(signer).length > 0))
