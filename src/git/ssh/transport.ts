@@ -96,7 +96,7 @@ export class GitSsh extends Transport {
     }, idleMs).unref();
     let channel: ClientChannel | undefined;
     try {
-      channel = await startUploadPack(link.client, this.address.path, headers);
+      channel = await startUploadPack(link.client, this.address, headers);
       const complaint = complaintOf(channel);
       const collecting = this.collect(channel, mostBytes);
       channel.on("data", () => [silence, link.unused].forEach((timer) => timer.refresh()));

@@ -2,21 +2,22 @@ import { promisify } from "node:util";
 import type { Client, ClientChannel, ExecOptions } from "ssh2";
 import { SyncError } from "../../model/errors.ts";
 import { FLUSH, type Headers } from "../transport.ts";
+import type { SshAddress } from "../url.ts";
 
 const MOST_COMPLAINT_CHARS = 2000;
 
-const withoutEnv = new WeakSet<Client>();
+const withoutEnv = new WeakSet<SshAddress>();
 
 /** The path is quoted as Git quotes it, which is the one form that both a shell and `git-shell` take. */
-export async function startUploadPack(client: Client, path: string, headers: Headers): Promise<ClientChannel> {
-  const command = `git-upload-pack '${path.replaceAll(/['!]/g, "'\\$&'")}'`;
+export async function startUploadPack(client: Client, address: SshAddress, headers: Headers): Promise<ClientChannel> {
+  const command = `git-upload-pack '${address.path.replaceAll(/['!]/g, "'\\$&'")}'`;
   const exec = promisify<string, ExecOptions, ClientChannel>((...call) => client.exec(...call));
   const version = Object.entries(headers).find(([name]) => name.toLowerCase() === "git-protocol")?.[1];
-  if (!version || withoutEnv.has(client)) return exec(command, {});
+  if (!version || withoutEnv.has(address)) return exec(command, {});
   return exec(command, { env: { GIT_PROTOCOL: version } }).catch((error: unknown) => {
     if (isSessionRefused(error)) throw error;
     // A server that refuses the variable answers in version 0.
-    withoutEnv.add(client);
+    withoutEnv.add(address);
     return exec(command, {});
   });
 }
