@@ -1,7 +1,7 @@
 import didYouMean from "didyoumean2";
 import { SyncError } from "../model/errors.ts";
 import { listSome, printable } from "../model/text.ts";
-import type { Refs } from "./source.ts";
+import { type Refs, TAG_OBJECT } from "./source.ts";
 import { isRange, TAGS } from "./versions.ts";
 
 const BRANCH_OR_TAG = /^refs\/(?:heads|tags)\//;
@@ -32,6 +32,16 @@ export function pickRef(label: string, ref: string, refs: Refs): string | undefi
   if (found.length <= 1) return refs.get(found[0] ?? "");
   const message = `"${ref}" is both a branch and a tag in ${label}. Set ref to ${found.join(" or ")}.`;
   throw new SyncError("RefAmbiguous", message, { retry: true });
+}
+
+/** The id of an annotated tag that points at the commit. */
+export function tagOf(refs: Refs, commitId: string): string | undefined {
+  return [...refs].flatMap(([name, id]) => (id === commitId ? (refs.get(name + TAG_OBJECT) ?? []) : []))[0];
+}
+
+/** What the branches and tags name, unpeeled. */
+export function tipsOf(refs: Refs): string[] {
+  return [...refs].flatMap(([name, id]) => (BRANCH_OR_TAG.test(name) && !refs.has(name + TAG_OBJECT) ? [id] : []));
 }
 
 export function refNotFound(label: string, ref: string, fullNames: readonly string[]): SyncError {

@@ -2,7 +2,7 @@ import { basename } from "node:path";
 import { setImmediate } from "node:timers/promises";
 import { fetch, type HttpClient, listServerRefs } from "isomorphic-git";
 import { messageOf, SyncError } from "../model/errors.ts";
-import { isCommitId } from "./refs.ts";
+import { isCommitId, tagOf, tipsOf } from "./refs.ts";
 import { commitNotFound, type Refs, TAG_OBJECT, unsupportedFormat } from "./source.ts";
 import { thinFs } from "./store.ts";
 import { FLUSH, SERVICE_LINE, type Transport } from "./transport.ts";
@@ -59,22 +59,18 @@ export class Server {
       } catch (error) {
         if (this.transport.servesAnyCommit || !(error instanceof SyncError && error.reason === "RefNotFound"))
           throw error;
-        return base ? undefined : this.#fetchHistory(commitId);
+        const refs = await this.#parse(await this.#discover(false), [""], async () => Buffer.from(FLUSH));
+        const tagId = tagOf(refs, commitId);
+        if (tagId) return this.#download([tagId], post, { singleBranch: true, ...from });
+        return base ? undefined : this.#fetchHistory(refs, commitId);
       }
     });
   }
 
   /** For a server that gives out only the tips of its refs: all that they lead to, if the commit is part of that. */
-  async #fetchHistory(commitId: string): Promise<Download | undefined> {
-    const refs = [...(await this.#parse(await this.#discover(false), [""], async () => Buffer.from(FLUSH)))];
-    const names = new Set(refs.map(([name]) => name));
-    const tips = refs.filter(([name]) => /^refs\/(?:heads|tags)\//.test(name) && !names.has(name + TAG_OBJECT));
-    if (tips.length === 0) return undefined;
-    const download = await this.#download(
-      tips.map(([, id]) => id),
-      this.#ask,
-      { ref: "none" },
-    );
+  async #fetchHistory(refs: Refs, commitId: string): Promise<Download | undefined> {
+    const tips = tipsOf(refs);
+    const download = tips.length > 0 && (await this.#download(tips, this.#ask, { ref: "none" }));
     return download && Buffer.from(download.index).includes(commitId, 0, "hex") ? download : undefined;
   }
 

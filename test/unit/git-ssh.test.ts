@@ -1,5 +1,5 @@
-import { generateKeyPairSync } from "node:crypto";
-import { existsSync, readFileSync, writeFileSync } from "node:fs";
+import { generateKeyPairSync, randomBytes } from "node:crypto";
+import { existsSync, readdirSync, readFileSync, statSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import sshpk from "sshpk";
 import { expect, onTestFinished } from "vitest";
@@ -8,6 +8,7 @@ import { parseAddress } from "../../src/git/url.ts";
 import { test as base, client, failure, file, folder } from "../harness/git-client.ts";
 import { run, scratchDir } from "../harness/processes.ts";
 import { initRepo, submodule } from "../harness/repo.ts";
+import { sshSigner } from "../harness/signing.ts";
 import { type Sshd, sshKey, startSshd } from "../harness/sshd.ts";
 
 const test = base.extend<{ sshd: Sshd }>({
@@ -68,6 +69,26 @@ test("fetches a commit that is no ref's tip, also for a submodule", async ({ ser
   await sync.files();
   expect(await sync.files(pinned)).toMatchObject({ "a/f": "1" });
   await expect(sync.files("1".repeat(40))).rejects.toMatchObject(failure("RefNotFound", "has no commit"));
+});
+
+test("fetches a signed release without its history", async ({ sshd, repo }) => {
+  const signer = await sshSigner();
+  const cacheDir = scratchDir("cache");
+  const sync = client(sshd.urlOf(repo.dir), {
+    auth: authOf(sshd),
+    verify: { keys: [file(signer.publicKey)], mode: "tag" },
+    cacheDir,
+  });
+  await repo.commitAll([{ big: randomBytes(200_000) }, { big: null }]);
+  for (const f of ["v1.0.0", "v1.1.0"]) {
+    await signer.tag(repo, f, await repo.commit({ f }));
+    await repo.commit({ f: "unreleased" });
+    expect(await sync.files("semver:^1")).toEqual({ f });
+  }
+  const sizes = readdirSync(cacheDir, { recursive: true, encoding: "utf8" }).map(
+    (it) => statSync(join(cacheDir, it)).size,
+  );
+  expect(Math.max(...sizes)).toBeLessThan(100_000);
 });
 
 test.for([
