@@ -36,6 +36,8 @@ await build({
     "whatwg-url": "node:url",
     pako: "./src/git/zlib.ts",
   },
+  // ssh2 tries these native modules, and does without them.
+  external: ["cpu-features", "*.node"],
   plugins: [withoutTypedClients],
   banner: {
     js: '#!/usr/bin/env node\nimport { createRequire as makeRequire } from "node:module"; const require = makeRequire(import.meta.url);',

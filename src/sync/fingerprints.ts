@@ -9,7 +9,7 @@ import type { Origin } from "../status/report.ts";
 export function originOf(settings: SyncSettings): Origin {
   const repo = displayUrl(settings.repo);
   const decisive = {
-    ...omit(settings, ["interval", "schedule", "timezone", "auditInterval", "sops", "renderTimeout"]),
+    ...omit(settings, ["interval", "schedule", "timezone", "auditInterval", "auth", "sops", "renderTimeout"]),
     repo,
     helm: settings.helm && omit(settings.helm, ["auth", "ca", "plainHttp", "repositories"]),
   };

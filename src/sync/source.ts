@@ -1,10 +1,11 @@
 import pTimeout from "p-timeout";
+import { inputsOf } from "../git/credentials.ts";
 import type { Repository } from "../git/repositories.ts";
 import { Slots } from "../kube/slots.ts";
 import { asSyncError, SyncError } from "../model/errors.ts";
 import type { Inputs } from "../model/inputs.ts";
 import type { Rendered } from "../model/manifest.ts";
-import type { Commit } from "../model/source.ts";
+import type { Commit, Snapshot } from "../model/source.ts";
 import { Renderer } from "../render/renderer.ts";
 import type { Texts } from "../render/texts.ts";
 import type { SyncSettings } from "../settings/schema.ts";
@@ -61,12 +62,14 @@ export class Source {
     settings: SyncSettings,
     { inputs, charts, renders, repositories, signal }: SourceSurroundings,
   ) {
-    this.repository = repository;
     const onChange = (): void => {
       this.#last = undefined;
-      this.onInputChange();
+      // New credentials are tried at once, and not after the back-off.
+      if (this.isFailing) void this.poll(performance.now()).then(() => this.onInputChange());
+      else this.onInputChange();
     };
     this.inputs = inputs.reader(onChange);
+    this.repository = settings.auth ? repository.withAuth(settings.auth, this.inputs) : repository;
     this.charts = charts;
     if (charts) charts.onChange = onChange;
     this.cacheDir = repositories.cacheDir;
@@ -93,6 +96,9 @@ export class Source {
     const isNews = text(head) !== text(this.#head);
     this.#head = head;
     this.#polledMs = polledMs;
+    // The repository is shared, and reads credentials through one sync alone. Reading them here has this one woken too.
+    if (isNews && this.isFailing)
+      void Promise.allSettled(inputsOf(this.#settings.auth ?? {}).map((it) => this.inputs.read(it)));
     return isNews;
   }
 
@@ -134,7 +140,13 @@ export class Source {
   }
 
   async texts(id: string): Promise<Texts> {
-    return this.#renderer.texts(await this.repository.open(id, this.#signal), this.#signal);
+    return this.#renderer.texts(await this.#open(id), this.#signal);
+  }
+
+  /** The one way to a commit's files, so that nothing reads a commit that fails `verify`. */
+  #open(id: string): Promise<Snapshot> {
+    const { ref, submodules, verify } = this.#settings;
+    return this.repository.open(id, this.#signal, { ref, submodules, verify, inputs: this.inputs });
   }
 
   #pinned(pin: string): Promise<string> {
@@ -148,7 +160,7 @@ export class Source {
   async #render(id: string, renderer: Renderer, fresh: boolean): Promise<Loaded> {
     let commit: Commit = { id, subject: "" };
     try {
-      const snapshot = await this.repository.open(id, this.#signal);
+      const snapshot = await this.#open(id);
       commit = snapshot.commit;
       return { commit, rendered: await this.#renders.run(() => renderer.render(snapshot, { fresh }, this.#signal)) };
     } catch (error) {
