@@ -9,6 +9,7 @@ import type { Bench, Figure, Scenario } from "./scenario.ts";
 import { commit } from "./scenarios/commit.ts";
 import { drift } from "./scenarios/drift.ts";
 import { firstSync } from "./scenarios/first-sync.ts";
+import { helmRender } from "./scenarios/helm.ts";
 import { kustomizeRows } from "./scenarios/kustomize.ts";
 import { large } from "./scenarios/large.ts";
 import { manySyncs } from "./scenarios/many-syncs.ts";
@@ -27,6 +28,7 @@ const ROWS: Record<string, Scenario> = {
   "many-syncs": manySyncs,
   large,
   ...kustomizeRows,
+  "helm-render": helmRender,
   ...untuned,
 };
 

@@ -15,6 +15,7 @@ interface Answer {
 }
 
 const AGGREGATED = "application/json;g=apidiscovery.k8s.io;v=v2;as=APIGroupDiscoveryList";
+const NO_KINDS: Answer = { code: 200, body: { apiVersion: "v1", kind: "APIResourceList", resources: [] } };
 const API_PATH = /^\/(api|apis\/[^/]+)\/[^/]+(?<resource>(\/namespaces\/[^/]+)?(\/[^/]+){1,2})?$/;
 
 /**
@@ -39,6 +40,8 @@ export async function withGateway<T>(
     const match = API_PATH.exec(path);
     if (!match) return refusal(403, "lookup reads only objects and lists of objects");
     if (match.groups?.resource !== undefined) lookups.add(path);
+    // A 404 would fail the lookup, and so keep the chart from bringing the very CRD that it looks for.
+    else if (!capabilities.apis.some((api) => api.startsWith(`${path.replace(/^\/apis?\//, "")}/`))) return NO_KINDS;
     const body = await client.send({ method: "GET", path }, { signal: life.signal });
     for (const value of secretValues(body)) secrets.add(value);
     return { code: 200, body };

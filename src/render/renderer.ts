@@ -77,12 +77,12 @@ export class Renderer {
   #last: LastRender | undefined;
 
   constructor(settings: RenderSettings, { inputs, charts, cacheDir }: RenderSurroundings) {
-    this.#settings = settings;
+    this.#settings = settings.helm?.chart === undefined ? settings : { ...settings, renderer: "helm" };
     this.#inputs = inputs;
     this.#walkOptions = {
       base: settings.path === "." ? "" : settings.path,
       isExcluded: excluder(settings.exclude),
-      renderer: settings.helm?.chart === undefined ? settings.renderer : "helm",
+      renderer: this.#settings.renderer,
     };
     this.#decryptor = new Decryptor(settings.sops, inputs);
     this.#builds = new Builds({

@@ -17,6 +17,7 @@ const TYPE_NAMES: Record<string, string> = {
   boolean: "true or false",
   array: "a list",
   object: "a map of keys",
+  record: "a map of keys",
 };
 
 const wording: z.core.$ZodErrorMap = (issue) => {

@@ -3,6 +3,7 @@ import { parseAllDocuments } from "yaml";
 import { chart, configMapTemplate, packaged, startChartServer } from "../harness/chart-server.ts";
 import { expect, isolatedTest, test } from "../harness/fixtures.ts";
 import { configMap, job, secret } from "../harness/objects.ts";
+import { ageKey, countRuns } from "../harness/renderers.ts";
 import { symlink } from "../harness/repo.ts";
 
 const dataOf = async (cluster, name) => (await cluster.get(configMap(name)))?.data;
@@ -98,6 +99,23 @@ test("finds charts under a path, with vendored, local and locked dependencies", 
   expect((await setpoint.render()).stderr).toContain("Give @mirror a `url` in `helm.repositories`");
   setpoint.configure({ helm: { repositories: [{ name: "mirror", url: server.http }] } });
   expect(printed(await setpoint.render()).remote.version).toBe("1.1.0");
+});
+
+test("decrypts the values files that it uses, and no others", async ({ repo, setpoint }) => {
+  const [ours, theirs] = [await ageKey(), await ageKey()];
+  await repo.commit({
+    ...chart("web", { "a.yaml": configMapTemplate("a", "token: {{ .Values.token }}") }),
+    "web/prod.yaml": await ours.encrypt("prod.yaml", { token: "canary-token" }),
+    "web/staging.yaml": await theirs.encrypt("staging.yaml", { token: "other" }),
+  });
+  setpoint.env.AGE_KEY = ours.text;
+  const configure = (file) =>
+    setpoint.configure({ path: "web", sops: { ageKeys: [{ env: "AGE_KEY" }] }, helm: { valuesFiles: [file] } });
+  configure("prod.yaml");
+  expect(printed(await setpoint.render()).a).toEqual({ token: "[hidden]" });
+  expect(printed(await setpoint.render("--show-secrets")).a).toEqual({ token: "canary-token" });
+  configure("staging.yaml");
+  expect((await setpoint.render()).stderr).toContain("web/staging.yaml: cannot decrypt");
 });
 
 test("reads nothing outside the repository", async ({ repo, setpoint }) => {
@@ -229,8 +247,10 @@ test("draws unguarded random values once for each change of the inputs", async (
   await repeatWritesNothing(setpoint);
 
   await cluster.delete(secret("login"));
+  const runs = countRuns(setpoint, "helm");
   const agent = await setpoint.start();
   await setpoint.reaches(await repo.commit({ "README.md": "unrelated", "web/README.md": "ignored" }));
+  expect([await password(), runs()]).toEqual([first, 0]);
   await setpoint.annotate({ "setpoint.dev/resync": "1" });
   await setpoint.until("resync", ({ lastResync }) => lastResync === "1");
   expect(await password()).toBe(first);
@@ -281,9 +301,11 @@ test.for(["own", "other"])(
   "one sync is enough when the %s sync brings the CRD",
   async (whose, { repo, cluster, setpoint, ns }) => {
     const { crd, widget, guarded } = widgets(ns);
+    const find = (name) => `(lookup "${widget.apiVersion}" "Widget" "kube-system" "${name}")`;
+    const lookups = `{{ len ${find("absent")} }} {{ range ${find("")}.items }}x{{ end }}`;
     const always = whose === "own" ? { "always.yaml": { ...widget, metadata: { name: "always" } } } : {};
     await repo.commit({
-      ...chart("web", { "a.yaml": configMapTemplate("a"), "w.yaml": guarded, ...always }),
+      ...chart("web", { "a.yaml": configMapTemplate("a", `found: '${lookups}'`), "w.yaml": guarded, ...always }),
       [whose === "own" ? "web/crds/widgets.yaml" : "crds/widgets.yaml"]: crd,
     });
     setpoint.configure([{ path: "web" }, ...(whose === "own" ? [] : [{ name: "crds", path: "crds" }])]);

@@ -2,7 +2,7 @@ import { escapeRegExp, uniqBy } from "es-toolkit";
 import { textAt } from "../../model/json.ts";
 import type { Snapshot } from "../../model/source.ts";
 import type { Selection } from "../confine/selection.ts";
-import { failure } from "../failures.ts";
+import { failure, overLimit } from "../failures.ts";
 import { join, resolve, unresolvedError, type Target } from "../resolve.ts";
 import { ignoredBy } from "./helmignore.ts";
 import { dependenciesIn, locked, textIn, yamlIn, type Dependency } from "./metadata.ts";
@@ -10,15 +10,19 @@ import { dependenciesIn, locked, textIn, yamlIn, type Dependency } from "./metad
 /** What `helm dependency build` would put in the `charts` folder of `parent`: a folder of the repository, or a download. */
 export type Supply = { readonly parent: string } & ({ readonly folder: string } | { readonly remote: Dependency });
 
-/** Selects the chart and its `file://` dependencies, and lists those that are not vendored. */
+/** Each use is a copy, so a few charts that share dependencies could otherwise fill the disk. */
+const MAX_COPIES = 500;
+
+/** Selects the chart and its `file://` dependencies, and lists those that are not vendored, the innermost first. */
 export async function gather(snapshot: Snapshot, chart: Target, selection: Selection): Promise<Supply[]> {
   const supplies: Supply[] = [];
-  const done = new Set<string>();
-  const visit = async (folder: Target, above: readonly string[]): Promise<void> => {
+  const sizes = new Map<string, number>();
+  const visit = async (folder: Target, above: readonly string[]): Promise<number> => {
     const file = join(folder.path, "Chart.yaml");
     if (above.includes(folder.path)) throw failure("RenderFailed", file, "it depends on itself. Break the loop.");
-    if (done.has(folder.path)) return;
-    done.add(folder.path);
+    const known = sizes.get(folder.path);
+    if (known !== undefined) return known;
+    let size = 1;
     await select(snapshot, folder, selection);
     for (const dependency of await missing(snapshot, folder)) {
       if (!isLocal(dependency)) {
@@ -30,9 +34,12 @@ export async function gather(snapshot: Snapshot, chart: Target, selection: Selec
         const why = typeof found === "string" ? found : "missing";
         throw unresolvedError(why, `${file}, dependency ${dependency.name}`, "correct its `repository`");
       }
+      size += await visit(found, [...above, folder.path]);
+      if (size > MAX_COPIES) throw overLimit(file, `${MAX_COPIES} nested file:// dependencies`, "Use fewer");
       supplies.push({ parent: folder.path, folder: found.path });
-      await visit(found, [...above, folder.path]);
     }
+    sizes.set(folder.path, size);
+    return size;
   };
   await visit(chart, []);
   return supplies;

@@ -1,4 +1,4 @@
-import { mkdir, symlink, writeFile } from "node:fs/promises";
+import { cp, mkdir, rename, writeFile } from "node:fs/promises";
 import { join, relative } from "node:path";
 import type { Selection } from "../confine/selection.ts";
 import type { Workspace } from "../confine/workspace.ts";
@@ -72,8 +72,13 @@ async function writeChart(
     await mkdir(charts, { recursive: true });
     // Helm goes by the name in Chart.yaml, so one from Git never has to become a path.
     const place = join(charts, `setpoint-dependency-${index}`);
-    if ("folder" in supply) await symlink(join(workspace.repo, supply.folder), place);
-    else await writeFile(`${place}.tgz`, await download(supply.remote), { flag: "wx" });
+    if ("remote" in supply) await writeFile(`${place}.tgz`, await download(supply.remote), { flag: "wx" });
+    else {
+      // By way of another place, since the dependency's folder may hold the chart that uses it.
+      const copy = join(workspace.root, "copy");
+      await cp(join(workspace.repo, supply.folder), copy, { recursive: true });
+      await rename(copy, place);
+    }
   }
   return join(workspace.repo, chart);
 }

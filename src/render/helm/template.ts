@@ -1,11 +1,13 @@
 import { mkdtemp, readdir, readFile } from "node:fs/promises";
 import { join, relative } from "node:path";
+import pMap from "p-map";
 import type { Gateway } from "../../model/charts.ts";
 import { formatBytes, LIMITS } from "../../model/limits.ts";
 import { runProgram, type Confinement, type Invocation } from "../confine/program.ts";
 import type { Workspace } from "../confine/workspace.ts";
 import { overLimit } from "../failures.ts";
 import type { Printed } from "./steady.ts";
+import { serverFlags } from "./version.ts";
 
 /** A chart and its values, written to a workspace. */
 export interface Staged extends Required<Pick<Invocation, "subject" | "args" | "explain">> {
@@ -27,7 +29,7 @@ export async function template(
       relative(workspace.root, join(folder, "kubeconfig")),
       kubeconfigOf(gateway),
     );
-    args.push(`--kubeconfig=${kubeconfig}`, "--dry-run=server", "--disable-openapi-validation");
+    args.push(`--kubeconfig=${kubeconfig}`, ...(await serverFlags(workspace, staged.subject, confinement)));
     for (const secret of confinement.secrets) gateway.secrets.add(secret);
   }
   await runProgram(
@@ -51,13 +53,11 @@ async function collect(folder: string, output: string, subject: string): Promise
   const files = (await readdir(folder, { recursive: true, withFileTypes: true }))
     .filter((entry) => entry.isFile() && entry.parentPath.startsWith(output))
     .map((entry) => join(entry.parentPath, entry.name));
-  const printed: Record<string, string> = {};
   let total = 0;
-  for (const file of files.toSorted()) {
+  const read = async (file: string): Promise<[string, string]> => {
     const bytes = await readFile(file);
-    if ((total += bytes.length) > LIMITS.fileBytes)
-      throw overLimit(subject, `${formatBytes(LIMITS.fileBytes)} for a chart's output`, "Split the chart");
-    printed[relative(output, file)] = bytes.toString();
-  }
-  return printed;
+    if ((total += bytes.length) <= LIMITS.fileBytes) return [relative(output, file), bytes.toString()];
+    throw overLimit(subject, `${formatBytes(LIMITS.fileBytes)} for a chart's output`, "Split the chart");
+  };
+  return Object.fromEntries(await pMap(files.toSorted(), read, { concurrency: 8 }));
 }
