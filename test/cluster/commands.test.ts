@@ -10,7 +10,7 @@ test("--version and --help answer, and a usage error exits 2", async ({ setpoint
     code: 0,
     stdout: expect.stringContaining("--target-namespace"),
   });
-  const mistakes = [
+  const mistakes: [string[], string][] = [
     [["sink"], "Did you mean sync?"],
     [["sync"], "--config <file> or --repo <url>"],
     [["sync", "--config", setpoint.config, "--repo", "."], "cannot be used with"],

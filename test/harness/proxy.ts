@@ -21,13 +21,13 @@ export interface SeenRequest {
 
 export interface ProxiedRequest extends SeenRequest {
   /** Sends it on now, and gives the server's status. The client hears nothing until the rule returns. */
-  forward(): Promise<number>;
+  forward: () => Promise<number>;
   /** Answers in the server's place. A text becomes the message of a Status. */
-  respond(status: number, body?: string | object, headers?: OutgoingHttpHeaders): void;
+  respond: (status: number, body?: string | object, headers?: OutgoingHttpHeaders) => void;
   /** Resets the connection. */
   drop(this: void): void;
   /** The server acts on it, but the connection is reset before the answer. */
-  loseAnswer(): Promise<void>;
+  loseAnswer: () => Promise<void>;
   /** Never answers. */
   hang(this: void): Promise<never>;
 }
