@@ -53,14 +53,18 @@ export class Applier {
     let reading: Reading | undefined;
     for (let round = 1; round <= MOST_ROUNDS; round++) {
       const live = reading ? reading.seen?.live : this.#parts.members.index.get(desired.key);
+      let conflict: unknown;
       try {
         const outcome = await perform(job, await this.#decide(desired, live, attempt), reading);
         if (outcome) return outcome;
       } catch (error) {
         const needsCloserLook = isInvalid(error) && live !== undefined && !reading;
         if (!hasCode(error, 409) && !needsCloserLook) throw error;
+        if (hasCode(error, 409) && reading) conflict = error;
       }
       reading = { seen: await job.handle.read() };
+      // Nothing has changed, so that 409 was a webhook's own.
+      if (conflict && reading.seen?.live.resourceVersion === live?.resourceVersion) throw conflict;
     }
     throw new SyncError("ObjectRefused", "it keeps changing faster than it can be written.", { retry: true });
   }

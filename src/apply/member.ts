@@ -7,13 +7,13 @@ import { objectAt, type JsonObject } from "../model/json.ts";
 import type { Live } from "../model/live.ts";
 import { ANNOTATION, LABEL } from "../model/names.ts";
 import type { Drift, Outcome } from "../model/outcome.ts";
-import { bodyOf } from "../plan/body.ts";
-import { managerOf } from "../plan/fields.ts";
+import { bodyOf, withMarksOf } from "../plan/body.ts";
+import { renamed } from "../plan/displacement.ts";
 import { whyStillHere } from "../plan/guards.ts";
 import { ignoredFields, isHandedOver, withLiveValues } from "../plan/ignored-fields.ts";
 import { markerChanges, type Ledger, type Step } from "../plan/member.ts";
 import { declaresReplicas, REPLICAS } from "../plan/scaling.ts";
-import { addedByPeople, anyOf, displacing, inherited, isPerson, type Claim } from "../plan/takeover.ts";
+import { addedByPeople, anyOf, inherited, isPerson, type Claim } from "../plan/takeover.ts";
 import { findDrift, repairDrift } from "./inspect.ts";
 import { rewrite, type Rewrite } from "./rewrite.ts";
 
@@ -58,6 +58,8 @@ export async function perform(
       if (!reading) return undefined;
       if (job.policy.drift === "report") return { ref, action: "drifted", drift: DELETED, fighting: false };
       return create(job, { ref, action: "repaired", drift: DELETED });
+    case "seek":
+      return reading && { ref, action: "unchanged" };
     case "mark":
       return mark(job, step.live);
     case "update":
@@ -78,16 +80,25 @@ async function create(job: MemberJob, outcome: Outcome): Promise<Outcome> {
 }
 
 /** Sets our marks and Git's markers, and leaves the content alone. */
-async function mark({ desired, handle, setId }: MemberJob, live: Live): Promise<Outcome> {
-  const markers = markerChanges(desired, live);
+async function mark(job: MemberJob, live: Live): Promise<Outcome> {
+  const { desired: ref, handle, setId, ledger } = job;
+  const markers = markerChanges(ref, live);
   const isNew = live.setId !== setId;
   const dropped = pickBy(markers, (value) => value === null);
   const labels = { ...mapValues(dropped, () => null), [LABEL.partOf]: setId };
-  await handle.patchMetadata(
-    { labels, annotations: { ...markers, ...(isNew && { [ANNOTATION.hash]: desired.hash }) } },
-    live.resourceVersion,
-  );
-  return { ref: desired, action: isNew ? "adopted" : "updated" };
+  const annotations = { ...markers, ...(isNew && { [ANNOTATION.hash]: ref.hash }) };
+  const after = await handle.patchMetadata({ labels, annotations }, live.resourceVersion);
+  if (ledger.has(ref.hashTag)) {
+    const drift = {
+      change: "edited",
+      fields: [isNew ? "metadata.labels" : "metadata.annotations"],
+      managers: [],
+    } as const;
+    return { ref, action: "repaired", drift };
+  }
+  // Marks are all that such an object ever gets, so undoing them is drift from now on.
+  if (ref.mode === "create-only" || ref.mode === "ignore") accept(job, after);
+  return { ref, action: isNew ? "adopted" : "updated" };
 }
 
 async function update(
@@ -101,13 +112,8 @@ async function update(
   const isEdited = live.managers.some((manager) => isPerson(manager, policy.editors));
   if (!seen && (isAdoption || isEdited || !live.ownsFields || handedOver.length > 0)) return undefined;
 
-  // A container that the live object lacks may simply be new in Git, so here only a person's additions give way.
-  const displaced = (object: JsonObject, body: JsonObject): Claim => {
-    const claim = displacing(object, body, false);
-    return (leaf, entry) => isPerson(managerOf(entry), policy.editors) && claim(leaf, entry);
-  };
   const after = seen
-    ? await rewrite(handle, seen, planRewrite(job, seen, handedOver, isAdoption, displaced))
+    ? await rewrite(handle, seen, planRewrite(job, seen, handedOver, isAdoption))
     : await handle.apply(bodyOf(desired, setId), live.resourceVersion, { metadataOnly: true });
   accept(job, after);
   if (live.setId !== setId) return { ref: desired, action: "adopted" };
@@ -116,9 +122,7 @@ async function update(
 
 async function inspect(job: MemberJob, seen: Seen): Promise<Outcome> {
   const { desired: ref, handle, policy } = job;
-  const plan = planRewrite(job, seen, await handedOverFields(job, seen.live), false, (object, body) =>
-    displacing(object, body, false),
-  );
+  const plan = planRewrite(job, seen, await handedOverFields(job, seen.live), false);
   if (policy.drift === "report") {
     const drift = await findDrift(handle, seen, plan.body);
     if (drift) return { ref, action: "drifted", drift, fighting: false };
@@ -134,23 +138,17 @@ function surplus({ drift, editors }: Policy, body: JsonObject): Claim {
   return drift === "strict" ? addedByPeople(body, editors) : anyOf();
 }
 
-function planRewrite(
-  job: MemberJob,
-  seen: Seen,
-  handedOver: readonly string[][],
-  isAdoption: boolean,
-  displaced: (object: JsonObject, body: JsonObject) => Claim,
-): Rewrite {
+function planRewrite(job: MemberJob, seen: Seen, handedOver: readonly string[][], isAdoption: boolean): Rewrite {
   const declared = bodyOf(job.desired, job.setId);
   // Dropping `replicas` while we alone own it would reset the count to 1.
   const counted = handedOver.includes(REPLICAS)
     ? { ...declared, spec: { ...objectAt(declared, "spec"), replicas: null } }
     : declared;
-  const body = withLiveValues(counted, seen.object, handedOver);
+  const body = withMarksOf(declared, withLiveValues(counted, seen.object, handedOver));
   const inheritance = isAdoption || !seen.live.ownsFields ? [inherited(body)] : [];
   return {
     body,
-    claim: (object) => anyOf(...inheritance, surplus(job.policy, body), displaced(object, body)),
+    claim: (object) => anyOf(...inheritance, surplus(job.policy, body), renamed(object, body)),
     spares: (leaf) => isHandedOver(leaf, handedOver),
   };
 }

@@ -4,8 +4,9 @@ import { versionOf } from "../kube/api.ts";
 import { hasCode, isInvalid } from "../kube/errors.ts";
 import { objectAt, textAt, type JsonObject } from "../model/json.ts";
 import { LABEL } from "../model/names.ts";
+import { refusedFor } from "../plan/displacement.ts";
 import { entriesOf, type FieldPath } from "../plan/fields.ts";
-import { displacing, takeOver, type Claim } from "../plan/takeover.ts";
+import { takeOver, type Claim } from "../plan/takeover.ts";
 
 export interface Rewrite {
   readonly body: JsonObject;
@@ -28,10 +29,10 @@ export async function rewrite(handle: ObjectHandle, seen: Seen, { body, claim, s
     return handle.apply(body, versionOf(current.object));
   };
   try {
-    const renamed = original === start.object ? undefined : entriesOf(original);
-    return await attempt(fieldsFor([claim(original)], []) ?? renamed).catch((error: unknown) => {
+    const reversioned = original === start.object ? undefined : entriesOf(original);
+    return await attempt(fieldsFor([claim(original)], []) ?? reversioned).catch((error: unknown) => {
       const more =
-        isInvalid(error) && fieldsFor([claim(original), displacing(original, body, true)], obsoleteDefaults(body));
+        isInvalid(error) && fieldsFor([claim(original), refusedFor(error.message, body)], obsoleteDefaults(body));
       if (!more) throw error;
       return attempt(more);
     });

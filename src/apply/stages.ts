@@ -60,9 +60,9 @@ export async function applyInStages(
   return outcomes.flat();
 }
 
-async function ensureTargetNamespace(
+export async function ensureTargetNamespace(
   pending: readonly Desired[],
-  { cluster, desired, targetNamespace, isAbsent }: Rollout,
+  { cluster, desired, targetNamespace, isAbsent }: Omit<Rollout, "observe" | "converge">,
   call: Call,
 ): Promise<void> {
   if (desired.has(keyOf({ group: "", kind: NAMESPACE, namespace: "", name: targetNamespace }))) return;

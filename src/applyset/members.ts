@@ -4,7 +4,7 @@ import { collectionOf } from "../kube/discovery.ts";
 import { hasCode } from "../kube/errors.ts";
 import { Feed } from "../kube/feed.ts";
 import type { KindInfo } from "../model/desired.ts";
-import { SyncError } from "../model/errors.ts";
+import { asSyncError, SyncError } from "../model/errors.ts";
 import { keyOf, kindId, type ObjectRef } from "../model/identity.ts";
 import { textAt, type JsonObject } from "../model/json.ts";
 import type { Live } from "../model/live.ts";
@@ -47,8 +47,8 @@ export class Members {
     this.#listeners.set(setId, listener);
   }
 
-  /** Makes the index cover the kind: in the whole cluster where rights allow, else in `namespaces`. */
-  async observe(setId: string, kind: KindInfo, namespaces: readonly string[]): Promise<void> {
+  /** Makes the index cover the kind: in the whole cluster where rights allow, else in `namespaces`. Answers with where it failed. */
+  async observe(setId: string, kind: KindInfo, namespaces: readonly string[]): Promise<[string, SyncError][]> {
     const entry = this.#kinds.get(kindId(kind)) ?? {
       feeds: new Map<string, Feed<Live>>(),
       users: new Set(),
@@ -56,14 +56,19 @@ export class Members {
     };
     this.#kinds.set(kindId(kind), entry);
     entry.users.add(setId);
-    const list = (places: readonly string[]): Promise<unknown> =>
-      Promise.all(places.map((it) => this.#feed(entry, kind, it).ready()));
-    await (entry.isClusterWide ? list([""]) : list(namespaces)).catch((error: unknown) => {
-      if (!hasCode(error, 403) || !kind.namespaced) throw error;
-      entry.feeds.get("")?.close();
+    const list = async (places: readonly string[]): Promise<[string, SyncError][]> => {
+      const results = await Promise.allSettled(places.map((it) => this.#feed(entry, kind, it).ready()));
+      return results.flatMap((it, at) =>
+        it.status === "rejected" ? [[places[at] ?? "", asSyncError(it.reason)]] : [],
+      );
+    };
+    if (entry.isClusterWide) {
+      const failures = await list([""]);
+      if (!kind.namespaced || !hasCode(failures[0]?.[1], 403)) return failures;
+      // A cluster-wide watch that once worked keeps trying, since other syncs rely on it.
       entry.isClusterWide = false;
-      return list(namespaces);
-    });
+    }
+    return list(namespaces);
   }
 
   /** Stops following the kinds that no set has any longer. */

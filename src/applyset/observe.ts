@@ -1,11 +1,15 @@
 import type { Cluster } from "../kube/cluster.ts";
 import type { Scope } from "../model/desired.ts";
-import { asSyncError, SyncError } from "../model/errors.ts";
-import { parseKindId } from "../model/identity.ts";
+import { SyncError } from "../model/errors.ts";
+import { kindId, parseKindId, type ObjectRef } from "../model/identity.ts";
 import type { Members } from "./members.ts";
 
-/** The kinds whose members could not be listed, and why. They are unknown, never empty. */
+/** Where members could not be listed, and why: by kind, or by kind and namespace. That is unknown, never empty. */
 export type Blind = ReadonlyMap<string, SyncError>;
+
+export function blindTo(blind: Blind, ref: ObjectRef): SyncError | undefined {
+  return blind.size === 0 ? undefined : (blind.get(`${kindId(ref)}/`) ?? blind.get(`${kindId(ref)}/${ref.namespace}`));
+}
 
 export async function observeScope(
   { cluster, members }: { cluster: Cluster; members: Members },
@@ -16,16 +20,22 @@ export async function observeScope(
   const blind = new Map<string, SyncError>();
   const observe = async (id: string): Promise<void> => {
     const kind = discovery.kind(id);
-    const failure = kind && (await members.observe(setId, kind, scope.namespaces).then(() => undefined, asSyncError));
-    if (kind && !failure) return;
-    if (!discovery.kind(id) && (await discovery.isGone(id))) return;
-    const why =
-      failure?.message ?? `discovery of the API group ${parseKindId(id).group} is failing; check its APIService`;
-    blind.set(
-      id,
-      new SyncError(failure?.reason ?? "DiscoveryFailed", `Cannot list ${id}: ${why}`, { retry: true, cause: failure }),
-    );
+    const failures = kind ? await members.observe(setId, kind, scope.namespaces) : [["", groupDown(id)] as const];
+    if (failures.length === 0 || (!discovery.kind(id) && (await discovery.isGone(id)))) return;
+    for (const [namespace, cause] of failures) {
+      blind.set(
+        `${id}/${namespace}`,
+        new SyncError(cause.reason, `Cannot list ${id}: ${cause.message}`, { retry: true, cause }),
+      );
+    }
   };
   await Promise.all(scope.kinds.map(observe));
   return blind;
+}
+
+function groupDown(id: string): SyncError {
+  return new SyncError(
+    "DiscoveryFailed",
+    `discovery of the API group ${parseKindId(id).group} is failing; check its APIService`,
+  );
 }

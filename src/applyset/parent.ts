@@ -160,7 +160,7 @@ export class Parent {
 
   async #notice(configMap: JsonObject | undefined, isWhole: boolean, version: string): Promise<void> {
     const isNews = this.#stored
-      ? isNewer(configMap ? versionOf(configMap) : version, versionOf(this.#stored))
+      ? isNewer(version, versionOf(this.#stored)) && (!configMap || versionOf(configMap) !== versionOf(this.#stored))
       : configMap !== undefined;
     if (!isNews) return;
     const { cluster, signal } = this.#place;

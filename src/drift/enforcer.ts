@@ -32,6 +32,8 @@ export class Enforcer {
   readonly #queue = new PQueue({ concurrency: REPAIRS_AT_ONCE });
   readonly #queued = new Set<string>();
   readonly #surrendered = new Set<string>();
+  /** Forced applies and checks that failed, which hash and stamp would not ask for again. */
+  readonly #owed = new Map<string, MemberContext["force"]>();
   readonly #standing = new Map<string, Outcome>();
   #desired: DesiredSet = new Map();
   #redact = redactor([]);
@@ -59,6 +61,7 @@ export class Enforcer {
       ),
     );
     this.#surrendered.clear();
+    for (const key of this.#owed.keys()) if (!desired.has(key)) this.#owed.delete(key);
     for (const key of this.#standing.keys())
       if (before.get(key)?.hash !== desired.get(key)?.hash) this.#standing.delete(key);
   }
@@ -70,12 +73,21 @@ export class Enforcer {
 
   /** Whether a pass can skip the object. */
   isSettled(desired: Desired): boolean {
-    return this.#parts.applier.plan(desired).do === "nothing" && !this.#standing.has(desired.key);
+    return (
+      this.#parts.applier.plan(desired).do === "nothing" &&
+      !this.#standing.has(desired.key) &&
+      !this.#owed.has(desired.key)
+    );
   }
 
   /** Never throws, but for the attempt's abort. */
   converge(desired: Desired, attempt: Attempt): Promise<Outcome> {
     return this.inTurn(desired.key, () => this.#converge(desired, attempt));
+  }
+
+  /** Hides the secret values of the enforced commit, and of the one before it. */
+  redact(message: string): string {
+    return this.#redact(message);
   }
 
   failure(desired: Desired, cause: unknown): Outcome {
@@ -132,14 +144,19 @@ export class Enforcer {
 
   async #converge(desired: Desired, attempt: Attempt): Promise<Outcome> {
     const { key } = desired;
-    const isRepair = this.#parts.ledger().has(desired.hashTag) && attempt.force !== "apply";
+    const force = this.#owed.get(key) === "apply" ? "apply" : (attempt.force ?? this.#owed.get(key));
+    const isRepair = this.#parts.ledger().has(desired.hashTag) && force !== "apply";
     let outcome: Outcome;
     try {
       attempt.signal.throwIfAborted();
       const isPaused = isRepair && this.#fights.isPaused(key);
-      outcome = isPaused ? { ref: desired, action: "unchanged" } : await this.#parts.applier.converge(desired, attempt);
+      outcome = isPaused
+        ? { ref: desired, action: "unchanged" }
+        : await this.#parts.applier.converge(desired, { ...attempt, force });
+      this.#owed.delete(key);
     } catch (error) {
       attempt.signal.throwIfAborted();
+      if (force) this.#owed.set(key, force);
       return this.failure(desired, error);
     }
     if (outcome.action === "repaired") this.#fights.repaired(key, outcome.drift);

@@ -6,6 +6,7 @@ import { messageOf, SyncError } from "../model/errors.ts";
 import { isObject, parseJson, type JsonObject } from "../model/json.ts";
 import { VERSION } from "../model/names.ts";
 import { canonicalJson } from "../plan/digest.ts";
+import { abortable } from "./abortable.ts";
 import type { Credentials, Route } from "./credentials.ts";
 import { apiError, ApiError, hasCode } from "./errors.ts";
 import { Throttle, type Priority } from "./throttle.ts";
@@ -58,7 +59,7 @@ export class Client {
   /** The body of a successful answer, as it arrives. `timeoutMs` is the longest silence. */
   async open(request: Request, call: Call): Promise<http.IncomingMessage> {
     const asked = this.#credentials.route();
-    const route = await asked;
+    const route = await (this.#credentials.isAsking ? abortable(asked, call.signal) : asked);
     call.signal.throwIfAborted();
     if (request.method !== "GET") call.fence?.();
     const response = await dispatch(route, request, call).catch((error: unknown) => this.#unreachable(error, call));

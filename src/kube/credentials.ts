@@ -4,6 +4,7 @@ import { createSecureContext, type SecureContext } from "node:tls";
 import { urlToHttpOptions } from "node:url";
 import { isEqual, mapValues } from "es-toolkit";
 import { HttpsProxyAgent } from "https-proxy-agent";
+import pTimeout from "p-timeout";
 import { getProxyForUrl } from "proxy-from-env";
 import { SocksProxyAgent } from "socks-proxy-agent";
 import { messageOf, SyncError } from "../model/errors.ts";
@@ -18,6 +19,7 @@ export interface Route {
 }
 
 const FRESH_FOR_MS = 60_000;
+const LONGEST_ASK_MS = 30_000;
 const POOL = { keepAlive: true, keepAliveMsecs: 15_000, noDelay: true };
 
 /** Asks the kubeconfig once for all concurrent requests, since each asking may start an exec plugin. */
@@ -26,6 +28,7 @@ export class Credentials {
   #found: FoundCluster;
   #route: Promise<Route> | undefined;
   #askedMs = 0;
+  #isAsking = false;
   #pool: { readonly agent: http.Agent; readonly tls: https.RequestOptions } | undefined;
 
   constructor(find: () => FoundCluster) {
@@ -37,14 +40,26 @@ export class Credentials {
     return `${new URL(this.#found.cluster.server).origin} (context ${this.#found.context})`;
   }
 
+  /** Whether `route` has to wait for the kubeconfig. */
+  get isAsking(): boolean {
+    return this.#isAsking;
+  }
+
   route(): Promise<Route> {
     if (!this.#route || performance.now() - this.#askedMs > FRESH_FOR_MS) {
       this.#askedMs = performance.now();
-      this.#route = this.#ask().catch((cause: unknown) => {
-        this.#route = undefined;
-        const message = `Cannot get credentials for ${this.description}: ${messageOf(cause instanceof SyntaxError ? "the exec plugin did not print JSON" : cause).trim()}`;
-        throw new SyncError("ClusterAuthFailed", message, { retry: true, cause });
+      const asking = pTimeout(this.#ask(), {
+        milliseconds: LONGEST_ASK_MS,
+        message: "the exec plugin did not answer in 30 s",
       });
+      this.#isAsking = true;
+      this.#route = asking
+        .finally(() => (this.#isAsking = false))
+        .catch((cause: unknown) => {
+          this.#route = undefined;
+          const message = `Cannot get credentials for ${this.description}: ${messageOf(cause instanceof SyntaxError ? "the exec plugin did not print JSON" : cause).trim()}`;
+          throw new SyncError("ClusterAuthFailed", message, { retry: true, cause });
+        });
     }
     return this.#route;
   }

@@ -77,7 +77,7 @@ export class Discovery {
     if (lists.some((list) => list.kind !== "APIGroupDiscoveryList")) {
       throw new SyncError(
         "DiscoveryFailed",
-        "The cluster has no aggregated discovery. Setpoint needs Kubernetes 1.27 or later.",
+        "The cluster has no aggregated discovery. Setpoint needs Kubernetes 1.28 or later.",
       );
     }
     // A slow earlier reading must not overwrite this one.

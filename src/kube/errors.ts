@@ -30,7 +30,7 @@ const MALFORMED = /failed to create (typed|manager for existing)|invalid group\/
 
 function reasonFor(code: number, message: string): FailureReason {
   if (code === 401) return "ClusterAuthFailed";
-  if (code === 403 && / cannot |attempting to grant/.test(message)) return "Forbidden";
+  if (code === 403 && /User ".*" cannot |attempting to grant/.test(message)) return "Forbidden";
   const isRefusal = (code < 500 && code !== 429) || MALFORMED.test(message) || message.includes("webhook");
   return isRefusal ? "ObjectRefused" : "ClusterUnreachable";
 }

@@ -81,6 +81,7 @@ export class Feed<T> {
 
   async #list(isLost = false): Promise<Collection> {
     const { locate, selector, metadataOnly, keep, onList, onEvent } = this.#options;
+    const before = this.#version;
     const collection = await locate(isLost);
     try {
       const { items, version } = await this.#api.list(
@@ -89,7 +90,8 @@ export class Feed<T> {
         keep,
       );
       this.#version = version;
-      onList(items, version);
+      // After a restore of etcd, versions are lower than those that we know, and yet newer.
+      onList(items, Number(version) < Number(before) ? "Infinity" : version);
     } catch (error) {
       if (hasCode(error, 404, 410) && !isLost) return this.#list(true);
       throw error;

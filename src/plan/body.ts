@@ -1,8 +1,9 @@
-import { mapValues, omit } from "es-toolkit";
+import { mapValues, omit, pick } from "es-toolkit";
 import type { Desired } from "../model/desired.ts";
 import { objectAt, type JsonObject } from "../model/json.ts";
 import type { Manifest } from "../model/manifest.ts";
 import { ANNOTATION, LABEL } from "../model/names.ts";
+import { MARKER_KEYS } from "./markers.ts";
 
 /** What is hashed and applied, before our marks are added. */
 export function contentOf({ apiVersion, kind, body }: Manifest, namespace: string): JsonObject {
@@ -28,4 +29,17 @@ export function bodyOf(desired: Desired, setId: string): JsonObject {
   const labels = { ...objectAt(metadata, "labels"), [LABEL.partOf]: setId };
   const annotations = { ...objectAt(metadata, "annotations"), [ANNOTATION.hash]: desired.hash };
   return { ...content, metadata: { ...metadata, labels, annotations } };
+}
+
+/** No ignore rule hands over our marks or the markers: without them a member is lost, or deleted against Git's wish. */
+export function withMarksOf(declared: JsonObject, body: JsonObject): JsonObject {
+  const keys = [LABEL.partOf, ANNOTATION.hash, ...MARKER_KEYS];
+  const section = (name: string): JsonObject => ({
+    ...omit(objectAt(body, "metadata", name), keys),
+    ...pick(objectAt(declared, "metadata", name), keys),
+  });
+  return {
+    ...body,
+    metadata: { ...objectAt(body, "metadata"), labels: section("labels"), annotations: section("annotations") },
+  };
 }

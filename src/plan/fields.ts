@@ -59,7 +59,3 @@ function stepInto(value: Json | undefined, step: string): Json | undefined {
       key.every(([name, wanted]) => (valueAt(item, name) ?? wanted) === wanted),
   );
 }
-
-export function startsWith(path: FieldPath, prefix: FieldPath): boolean {
-  return prefix.every((step, index) => path[index] === step);
-}

@@ -17,6 +17,8 @@ export type Step =
   | { readonly do: "nothing" | "create" }
   /** Git has not changed it, and it is gone or has lost our label. */
   | { readonly do: "restore" }
+  /** The same, but it is to stay gone if it is. */
+  | { readonly do: "seek" }
   | { readonly do: "update" | "adopt" | "inspect" | "mark" | "outwait"; readonly live: Live }
   | { readonly do: "ignore"; readonly reason: string }
   | { readonly do: "refuse"; readonly live: Live; readonly owner: Owner };
@@ -59,7 +61,7 @@ function planAbsent(desired: Desired, wasApplied: boolean, { force }: MemberCont
   if (!wasApplied) return { do: "create" };
   if (expires(desired)) return NOTHING;
   if (force === "apply") return { do: "create" };
-  return desired.mode === "on-change" ? NOTHING : { do: "restore" };
+  return desired.mode === "on-change" ? { do: "seek" } : { do: "restore" };
 }
 
 /** Restoring a Job that its TTL removed would run it again, without end. */

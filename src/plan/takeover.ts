@@ -1,18 +1,8 @@
-import { maxBy, partition } from "es-toolkit";
+import { partition } from "es-toolkit";
 import picomatch from "picomatch";
 import { textAt, valueAt, type JsonObject } from "../model/json.ts";
 import { ANNOTATION, FIELD_MANAGER } from "../model/names.ts";
-import {
-  entriesOf,
-  fieldsOf,
-  isOurApply,
-  leavesOf,
-  managerOf,
-  resolve,
-  setOf,
-  startsWith,
-  type FieldPath,
-} from "./fields.ts";
+import { entriesOf, fieldsOf, isOurApply, leavesOf, managerOf, resolve, setOf, type FieldPath } from "./fields.ts";
 import { MARKER_KEYS } from "./markers.ts";
 
 /**
@@ -55,7 +45,7 @@ function isMarker([first, , key = ""]: FieldPath): boolean {
   return first === "f:metadata" && MARKER_KEYS.includes(key.slice(2));
 }
 
-function isRemovable(leaf: FieldPath): boolean {
+export function isRemovable(leaf: FieldPath): boolean {
   return !isMarker(leaf) && !ASSIGNED.test(leaf.join("/"));
 }
 
@@ -74,67 +64,16 @@ export function inherited(body: JsonObject): Claim {
     const manager = managerOf(entry);
     if (manager === FIELD_MANAGER) return true;
     if (isDeclared(leaf, entry, body)) return true;
-    const deployed =
-      DEPLOYERS.test(manager) ||
-      manager === "before-first-apply" ||
-      valueAt(fieldsOf(entry), ...HASH_PATH) !== undefined;
-    return deployed && isRemovable(leaf) && (!isFilled || leaf[0] === "f:metadata");
+    const isRestorer = manager === "before-first-apply" || valueAt(fieldsOf(entry), ...HASH_PATH) !== undefined;
+    // A restorer also owns the keys that controllers generated, and those may exist nowhere else.
+    if (isRestorer && body.kind === "Secret" && leaf[0] === "f:data") return false;
+    return (isRestorer || DEPLOYERS.test(manager)) && isRemovable(leaf) && (!isFilled || leaf[0] === "f:metadata");
   };
 }
 
 /** For `drift: strict`: whatever people added. */
 export function addedByPeople(body: JsonObject, editors: readonly string[]): Claim {
   return (leaf, entry) => isPerson(managerOf(entry), editors) && isRemovable(leaf) && resolve(body, leaf) === undefined;
-}
-
-const RENAMEABLE_LISTS = new Set(["f:containers", "f:initContainers", "f:ports"]);
-
-/**
- * What an editor put in the place of something declared that is now missing: a renamed container, a changed port.
- * Once the server has `refused` an apply, also other swaps, such as `valueFrom` for `value`.
- */
-export function displacing(live: JsonObject, body: JsonObject, refused: boolean): Claim {
-  const suspects = entriesOf(live).flatMap((entry) =>
-    isOurApply(entry) || entry.subresource
-      ? []
-      : leavesOf(fieldsOf(entry)).flatMap((leaf) => {
-          const place = leaf.slice(
-            0,
-            leaf.findIndex((_, at) => resolve(body, leaf.slice(0, at + 1)) === undefined),
-          );
-          const undeclared = resolve(body, leaf) === undefined && place.length > 1 && place[0] !== "f:metadata";
-          const relevant = refused || RENAMEABLE_LISTS.has(place.at(-1) ?? "");
-          return undeclared && relevant && lacksDeclared(place, live, body) ? [{ entry, place }] : [];
-        }),
-  );
-  // An injected sidecar sits in the same list as a renamed container. People are suspected first, then the latest writer.
-  const rank = ({ entry }: { entry: JsonObject }): number =>
-    Date.parse(textAt(entry, "time") ?? "0") + (isPerson(managerOf(entry), []) ? 1e13 : 0);
-  const culprits = suspects.filter((suspect) => {
-    const rivals = suspects.filter(({ place }) => place.join("/") === suspect.place.join("/"));
-    return rank(suspect) === rank(maxBy(rivals, rank) ?? suspect);
-  });
-  return (leaf, entry) =>
-    isRemovable(leaf) &&
-    resolve(body, leaf) === undefined &&
-    culprits.some((it) => it.entry === entry && startsWith(leaf, it.place) && !isInsideDeclared(leaf, it.place, body));
-}
-
-function isInsideDeclared(leaf: FieldPath, place: FieldPath, body: JsonObject): boolean {
-  return resolve(body, leaf.slice(0, place.length + 1)) !== undefined;
-}
-
-function lacksDeclared(place: FieldPath, live: JsonObject, body: JsonObject): boolean {
-  const declared = resolve(body, place);
-  const actual = resolve(live, place);
-  if (!Array.isArray(declared)) return Object.keys(declared ?? {}).some((key) => valueAt(actual, key) === undefined);
-  const identity = (item: JsonObject[string]): unknown =>
-    valueAt(item, "port") ?? valueAt(item, "containerPort") ?? valueAt(item, "mountPath") ?? valueAt(item, "name");
-  const protocol = (item: JsonObject[string]): unknown => valueAt(item, "protocol") ?? "TCP";
-  const present = Array.isArray(actual) ? actual : [];
-  return declared.some(
-    (item) => !present.some((it) => identity(it) === identity(item) && protocol(it) === protocol(item)),
-  );
 }
 
 /** The object's `managedFields` with the claimed fields moved into our entry. Undefined when nothing is claimed. */

@@ -23,6 +23,7 @@ export interface Pruning {
   readonly plan: () => Promise<PrunePlan>;
   /** Saves the record, whose holds must outlive a crash in the midst of deleting. */
   readonly saveHolds: () => Promise<void>;
+  readonly redact?: (message: string) => string;
   readonly inTurn: <T>(key: string, work: () => Promise<T>) => Promise<T>;
 }
 
@@ -95,7 +96,12 @@ async function retireOne(
     if (retirement.remains) round.outcomes.push({ ref: live, action: "leaving", reason: "terminating", stuck: false });
   } catch (cause) {
     call.signal.throwIfAborted();
-    const { reason, message } = asSyncError(cause);
+    const { reason, message: said } = asSyncError(cause);
+    // A webhook may quote the Secret, whose values Git no longer tells us.
+    const isUnsafe = live.kind === "Secret" && reason === "ObjectRefused";
+    const message = isUnsafe
+      ? 'the server refused. "kubectl delete --dry-run=server" shows why.'
+      : (pruning.redact?.(said) ?? said);
     const error = new SyncError(reason, `Cannot ${how} ${formatRef(live)}, which has left Git: ${message}`, {
       retry: true,
       cause,

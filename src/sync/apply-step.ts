@@ -1,9 +1,8 @@
 import { partition } from "es-toolkit";
 import { applyInStages } from "../apply/stages.ts";
-import { observeScope, type Blind } from "../applyset/observe.ts";
+import { blindTo, observeScope, type Blind } from "../applyset/observe.ts";
 import type { Call } from "../kube/client.ts";
 import type { Desired } from "../model/desired.ts";
-import { kindId } from "../model/identity.ts";
 import type { Outcome } from "../model/outcome.ts";
 import type { SyncParts } from "./parts.ts";
 
@@ -14,10 +13,11 @@ export interface ApplyOptions {
   readonly onProgress: OnProgress;
 }
 
-/** Applies what the enforced commit changed, and whatever else does not match it. */
+/** Applies what the enforced commit changed, and whatever else does not match it. `unscoped` is what the scope left out. */
 export async function applyStep(
   parts: SyncParts,
   { isResync, onProgress }: ApplyOptions,
+  unscoped: Blind,
   call: Call,
 ): Promise<{ outcomes: Outcome[]; blind: Blind }> {
   const { session, settings, parent, reporter, enforcer } = parts;
@@ -25,13 +25,12 @@ export async function applyStep(
   let blind: Blind = new Map();
   const observe = async (): Promise<Blind> =>
     (blind = await observeScope(session, parent.setId, reporter.record.scope));
-  if (isResync) session.members.distrust(reporter.record.scope.kinds);
   await observe();
 
   const [settled, pending] = partition([...desired.values()], (it) => !isResync && enforcer.isSettled(it));
   let done = 0;
   const converge = async (it: Desired, unlisted: Blind, sinceMs: number): Promise<Outcome> => {
-    const unknown = unlisted.get(kindId(it));
+    const unknown = blindTo(unscoped, it) ?? blindTo(unlisted, it);
     const outcome = unknown
       ? enforcer.failure(it, unknown)
       : await enforcer.converge(it, { ...call, sinceMs, force: isResync ? "apply" : undefined });

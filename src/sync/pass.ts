@@ -1,9 +1,11 @@
 import pMap from "p-map";
-import pTimeout from "p-timeout";
+import { ensureTargetNamespace } from "../apply/stages.ts";
 import type { Controls } from "../applyset/marks.ts";
 import { observeScope } from "../applyset/observe.ts";
+import { abortable } from "../kube/abortable.ts";
 import type { Call } from "../kube/client.ts";
 import { MOST_IN_FLIGHT } from "../kube/throttle.ts";
+import type { Desired } from "../model/desired.ts";
 import { asSyncError } from "../model/errors.ts";
 import type { Commit } from "../model/source.ts";
 import type { DesiredSet } from "../plan/desired.ts";
@@ -13,7 +15,7 @@ import type { PassResult } from "../status/transitions.ts";
 import { applyStep, type OnProgress } from "./apply-step.ts";
 import { coverage } from "./fingerprints.ts";
 import type { SyncParts } from "./parts.ts";
-import { adjustRecord, findLostMembers, place } from "./prepare.ts";
+import { adjustRecord, findLostMembers, place, widenScope } from "./prepare.ts";
 import { pruneStep } from "./prune-step.ts";
 import { BrokenCommit, type Loaded } from "./source.ts";
 
@@ -38,13 +40,14 @@ export async function runPass(parts: SyncParts, request: PassRequest, call: Call
   const showUp = (): void => void parts.reporter.save(call).catch(() => undefined);
   const timer = parts.parent.stored ? undefined : setTimeout(showUp, SHOW_UP_AFTER_MS);
   try {
-    const prepared = await abortable(prepare(parts, request), call).finally(() => clearTimeout(timer));
+    const prepared = await abortable(prepare(parts, request), call.signal).finally(() => clearTimeout(timer));
     commit = prepared.commit;
     if (!(await parts.charts.save(prepared.rendered, call))) return await runPass(parts, request, call);
     return await parts.session.passes.run(() => carryOut(parts, prepared, request, call));
   } catch (error) {
     call.signal.throwIfAborted();
-    if (!commit) await abortable(repairFromLastGood(parts, call), call).catch(() => call.signal.throwIfAborted());
+    if (!commit)
+      await abortable(repairFromLastGood(parts, call), call.signal).catch(() => call.signal.throwIfAborted());
     const tried = error instanceof BrokenCommit ? error.commit : commit;
     return { commit: tried, failure: asSyncError(error), problems: [], outcomes: [], skipped: [], objects: 0 };
   }
@@ -72,6 +75,7 @@ async function carryOut(
 ): Promise<PassResult> {
   const { reporter, enforcer, settings } = parts;
   call.signal.throwIfAborted();
+  const unscoped = await abortable(widenScope(parts, desired, request.isResync), call.signal);
   adjustRecord(reporter.record, desired, settings);
   reporter.record.rendered = commit.id;
   // The wider scope is saved before the first write, so that a crash cannot leave a member where no one would look.
@@ -83,7 +87,7 @@ async function carryOut(
     ? setTimeout(() => void announce(parts, commit, call).catch(() => undefined), ANNOUNCE_AFTER_MS)
     : undefined;
   try {
-    const { outcomes, blind } = await applyStep(parts, request, call);
+    const { outcomes, blind } = await applyStep(parts, request, unscoped, call);
     const applyFailed = outcomes.some(({ action }) => action === "failed");
     const { approval } = request.controls;
     const pruned = await pruneStep(parts, { commitId: commit.id, rendered, blind, applyFailed, approval }, call);
@@ -121,11 +125,11 @@ async function repairFromLastGood(parts: SyncParts, call: Call): Promise<void> {
   const applied = [...enforcer.desired.values()].filter(
     (it) => record.ledger.has(it.hashTag) && !enforcer.isSettled(it),
   );
+  const isAbsent = ({ key }: Desired): boolean => settings.drift !== "report" && !session.members.index.get(key);
+  await ensureTargetNamespace(
+    applied,
+    { cluster: session.cluster, targetNamespace: settings.targetNamespace, desired: enforcer.desired, isAbsent },
+    call,
+  );
   await pMap(applied, ({ key }) => enforcer.repair(key, "normal"), { concurrency: MOST_IN_FLIGHT });
-}
-
-/** Ends the wait, and leaves the work to finish for the other syncs that share it. */
-function abortable<T>(work: Promise<T>, { signal }: Call): Promise<T> {
-  work.catch(() => undefined);
-  return pTimeout(work, { milliseconds: Infinity, signal });
 }

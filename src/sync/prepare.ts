@@ -1,4 +1,5 @@
 import { serves } from "../apply/applier.ts";
+import { blindTo, observeScope, type Blind } from "../applyset/observe.ts";
 import { EVERY_GROUP, takeInFound, type SetRecord } from "../applyset/record.ts";
 import { SyncError } from "../model/errors.ts";
 import { formatRef } from "../model/identity.ts";
@@ -75,9 +76,21 @@ export async function findLostMembers(
     takeInFound(record, await session.search.inGroups(setId, record.unsearched, call));
 }
 
-/** Makes the record that of a new desired state. The scope only widens here; it narrows once the prune is done. */
+/** Takes in only what could be listed. A misspelt namespace in the scope could never be seen to be empty, and so never leave it. */
+export async function widenScope(
+  { session, parent, reporter: { record } }: SyncParts,
+  desired: DesiredSet,
+  isResync: boolean,
+): Promise<Blind> {
+  if (isResync) session.members.distrust(record.scope.kinds);
+  const all = [...desired.values()];
+  const blind = await observeScope(session, parent.setId, joinScopes(record.scope, scopeOf(all)));
+  record.scope = joinScopes(record.scope, scopeOf(all.filter((it) => !blindTo(blind, it))));
+  return blind;
+}
+
+/** Makes the record that of a new desired state. */
 export function adjustRecord(record: SetRecord, desired: DesiredSet, settings: SyncSettings): void {
-  record.scope = joinScopes(record.scope, scopeOf(desired.values()));
   record.protectKinds = settings.protectKinds;
   record.pruneLimit = settings.pruneLimit;
   const hashTags = new Set(Array.from(desired.values(), ({ hashTag }) => hashTag));

@@ -37,6 +37,7 @@ export async function pruneStep(parts: SyncParts, options: PruneOptions, call: C
       record,
       plan: () => plan(parts, stale(), options, call),
       saveHolds: () => reporter.save(call),
+      redact: (message) => enforcer.redact(message),
       inTurn: (key, work) => enforcer.inTurn(key, work),
     },
     call,
