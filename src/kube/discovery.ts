@@ -29,6 +29,7 @@ export class Discovery {
   readonly #signal: AbortSignal;
   #kinds = new Map<string, KindInfo>();
   #downGroups = new Set<string>();
+  #crds: Promise<{ items: string[] } | undefined> | undefined;
   #reading: { readonly startedMs: number; readonly done: Promise<void> } | undefined;
 
   constructor(api: Api, signal: AbortSignal) {
@@ -65,8 +66,12 @@ export class Discovery {
     const { group } = parseKindId(id);
     if (this.#downGroups.has(group)) return false;
     if (this.kinds.some((kind) => kind.group === group)) return true;
-    const crds = await this.#api.list(CRDS, { signal: this.#signal, metadataOnly: true }, nameOf).catch(tolerate(403));
-    return !crds?.items.some((name) => name.slice(name.indexOf(".") + 1) === group);
+    const call = { signal: this.#signal, metadataOnly: true };
+    this.#crds ??= this.#api
+      .list(CRDS, call, nameOf)
+      .catch(tolerate(403))
+      .finally(() => (this.#crds = undefined));
+    return !(await this.#crds)?.items.some((name) => name.slice(name.indexOf(".") + 1) === group);
   }
 
   async #read(earlier: Promise<void> | undefined): Promise<void> {
