@@ -1,4 +1,4 @@
-import { chmod, rm } from "node:fs/promises";
+import { chmod, readFile, rm } from "node:fs/promises";
 import { createRequire } from "node:module";
 import { dirname, join } from "node:path";
 import { build } from "esbuild";
@@ -13,6 +13,16 @@ const withoutTypedClients = {
     bundler.onLoad({ filter: /client-node.dist.gen.index\.js$/ }, ({ path }) => ({
       contents: 'export * from "./configuration.js"; export * from "./servers.js";',
       resolveDir: dirname(path),
+    }));
+  },
+};
+
+// Without WebCrypto, isomorphic-git hashes with node:crypto, which saves a job on the thread pool for each object.
+const withoutWebCrypto = {
+  name: "without-web-crypto",
+  setup(bundler) {
+    bundler.onLoad({ filter: /isomorphic-git.index\.cjs$/ }, async ({ path }) => ({
+      contents: `${await readFile(path, "utf8")}\nvar crypto;`,
     }));
   },
 };
@@ -38,7 +48,7 @@ await build({
   },
   // ssh2 tries these native modules, and does without them.
   external: ["cpu-features", "*.node"],
-  plugins: [withoutTypedClients],
+  plugins: [withoutTypedClients, withoutWebCrypto],
   banner: {
     js: '#!/usr/bin/env node\nimport { createRequire as makeRequire } from "node:module"; const require = makeRequire(import.meta.url);',
   },
