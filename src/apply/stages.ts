@@ -1,5 +1,6 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import pMap from "p-map";
+import type { Members } from "../applyset/members.ts";
 import type { Blind } from "../applyset/observe.ts";
 import type { Call } from "../kube/client.ts";
 import type { Cluster } from "../kube/cluster.ts";
@@ -18,6 +19,7 @@ export interface Rollout {
   readonly desired: DesiredSet;
   readonly targetNamespace: string;
   readonly isAbsent: (desired: Desired) => boolean;
+  readonly members: Members;
   readonly observe: () => Promise<Blind>;
   readonly converge: (desired: Desired, blind: Blind, sinceMs: number) => Promise<Outcome>;
 }
@@ -44,7 +46,9 @@ export async function applyInStages(
     }
     const run = (objects: readonly Desired[], sinceMs = performance.now()): Promise<Outcome[]> =>
       pMap(objects, (it) => rollout.converge(it, blind, sinceMs), { concurrency: MOST_IN_FLIGHT, stopOnError: false });
-    const results = await run(stage);
+    const running = run(stage);
+    rollout.members.skipEchoes(stage, running);
+    const results = await running;
     const failed = stage.filter((_, index) => results[index]?.action === "failed");
     if (dependsOnCrds && failed.length > 0) {
       // The server takes a moment to use a CRD's new schema.
@@ -62,7 +66,7 @@ export async function applyInStages(
 
 export async function ensureTargetNamespace(
   pending: readonly Desired[],
-  { cluster, desired, targetNamespace, isAbsent }: Omit<Rollout, "observe" | "converge">,
+  { cluster, desired, targetNamespace, isAbsent }: Omit<Rollout, "members" | "observe" | "converge">,
   call: Call,
 ): Promise<void> {
   if (desired.has(keyOf({ group: "", kind: NAMESPACE, namespace: "", name: targetNamespace }))) return;

@@ -26,6 +26,10 @@ export class MemberIndex {
     return [...(this.#bySet.get(setId)?.values() ?? [])];
   }
 
+  hasKind(kind: string): boolean {
+    return [...this.#byKey.values()].some((live) => kindId(live) === kind);
+  }
+
   isNews(key: string, version: string): boolean {
     const known = this.#byKey.get(key);
     return !known || isNewer(version, known.resourceVersion);

@@ -1,3 +1,4 @@
+import { groupBy } from "es-toolkit";
 import { nameOf, versionOf } from "../kube/api.ts";
 import type { Cluster } from "../kube/cluster.ts";
 import { collectionOf } from "../kube/discovery.ts";
@@ -19,6 +20,7 @@ interface KindFeeds {
   isClusterWide: boolean;
 }
 
+const LEAST_BULK = 100;
 const MOST_IDS_IN_SELECTOR = 20;
 
 export function memberSelector(setIds: readonly string[]): string {
@@ -111,6 +113,14 @@ export class Members {
     } finally {
       if (--flight.requests === 0) this.#inFlight.delete(key);
       for (const replay of flight.events.splice(0)) replay();
+    }
+  }
+
+  /** For a kind's first members, in bulk: one listing afterwards costs far less than an event for each. */
+  skipEchoes(creations: readonly ObjectRef[], work: Promise<unknown>): void {
+    for (const [id, { length }] of Object.entries(groupBy(creations, kindId))) {
+      if (length >= LEAST_BULK && !this.index.hasKind(id))
+        this.#kinds.get(id)?.feeds.forEach((feed) => feed.lookAway(work));
     }
   }
 

@@ -34,6 +34,7 @@ export class Feed<T> {
   #listed: Promise<Collection> | undefined;
   #version = "";
   #isFollowing = false;
+  #away: Promise<unknown> | undefined;
   #echoTimer: NodeJS.Timeout | undefined;
   #expected = "";
 
@@ -67,6 +68,12 @@ export class Feed<T> {
       if (this.#version === seen) this.reconnect();
       else this.expect(this.#expected);
     }, LONGEST_ECHO_MS).unref();
+  }
+
+  /** Stops watching during `work`, and lists again afterwards. */
+  lookAway(work: Promise<unknown>): void {
+    this.#away ??= work.catch(() => undefined);
+    this.reconnect();
   }
 
   reconnect(): void {
@@ -106,6 +113,11 @@ export class Feed<T> {
     this.#isFollowing = true;
     let failures = 0;
     while (!this.#life.signal.aborted) {
+      if (this.#away) {
+        await this.#away;
+        this.#away = undefined;
+        this.distrust();
+      }
       const { signal } = (this.#connection = new AbortController());
       const startedMs = performance.now();
       try {

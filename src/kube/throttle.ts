@@ -3,7 +3,7 @@ import { Slots } from "./slots.ts";
 /** `direct` requests never queue, `urgent` ones have a queue of their own, `background` ones go after `normal` ones. */
 export type Priority = "direct" | "urgent" | "normal" | "background";
 
-export const MOST_IN_FLIGHT = 24;
+export const MOST_IN_FLIGHT = 16;
 const SLOW_MS = 2000;
 const LONGEST_YIELD_MS = 250;
 

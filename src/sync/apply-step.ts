@@ -40,6 +40,7 @@ export async function applyStep(
   const isAbsent = ({ key }: Desired): boolean => !session.members.index.get(key);
   const rollout = {
     cluster: session.cluster,
+    members: session.members,
     desired,
     targetNamespace: settings.targetNamespace,
     isAbsent,

@@ -103,7 +103,7 @@ test("waits as long as a 429 asks, and then sends fewer at once", async ({ repo,
   let [inFlight, mostAfterwards] = [0, 0];
   proxy.intercept(async ({ method, path, respond, forward }) => {
     if (method !== "PATCH" || !/\/c\d+$/.test(path)) return;
-    if (refusedAt.size < 24 && !refusedAt.has(path)) {
+    if (refusedAt.size < 16 && !refusedAt.has(path)) {
       refusedAt.set(path, performance.now());
       return respond(429, "slow down", { "Retry-After": "1" });
     }
@@ -114,7 +114,7 @@ test("waits as long as a 429 asks, and then sends fewer at once", async ({ repo,
   });
   expect((await setpoint.sync()).code).toBe(0);
   expect(Math.min(...pauses)).toBeGreaterThan(990);
-  expect(mostAfterwards).toBeLessThan(16);
+  expect(mostAfterwards).toBeLessThan(15);
 });
 
 test.for(["cutWatches", "expireWatches"])(
@@ -132,6 +132,25 @@ test.for(["cutWatches", "expireWatches"])(
       .toEqual(["value", "value"]);
   },
 );
+
+test("finds what was edited while it created members in bulk, and watches them afterwards", async ({
+  repo,
+  cluster,
+  setpoint,
+  proxy,
+}) => {
+  proxy.intercept(
+    ({ isWrite, path }) =>
+      isWrite && path.endsWith("/c119") && cluster.patch(configMap("c0"), { data: { key: "edited" } }),
+  );
+  await setpoint.start();
+  await setpoint.reaches(await repo.commit({ "a.yaml": many(120) }));
+  await setpoint.until("repair", ({ detail }) => detail.drift.repaired.length === 1);
+  await cluster.delete(configMap("c1"));
+  await expect
+    .poll(async () => [await valueOf(cluster, "c0"), await valueOf(cluster, "c1")])
+    .toEqual(["value", "value"]);
+});
 
 test("notices a silent watch when its own write does not come back", async ({ repo, cluster, setpoint, proxy }) => {
   await setpoint.start();
