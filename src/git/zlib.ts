@@ -1,4 +1,5 @@
 import { deflateSync, inflateSync, type ZlibOptions } from "node:zlib";
+import { LRUCache } from "lru-cache";
 import { SyncError } from "../model/errors.ts";
 import { formatBytes, LIMITS } from "../model/limits.ts";
 import { codeOf } from "./source.ts";
@@ -9,7 +10,8 @@ interface Inflated {
 }
 
 /** Small chunks come from Node's shared pool. */
-const OPTIONS: ZlibOptions = { info: true, chunkSize: 2048, maxOutputLength: LIMITS.gitObjectBytes };
+const CHUNK_BYTES = 512;
+const OPTIONS: ZlibOptions = { info: true, chunkSize: CHUNK_BYTES, maxOutputLength: LIMITS.gitObjectBytes };
 
 function inflateBounded(bytes: Uint8Array): Inflated {
   try {
@@ -22,13 +24,28 @@ function inflateBounded(bytes: Uint8Array): Inflated {
   }
 }
 
+const REMEMBERED_BYTES = 4 * 1024 * 1024;
+const byPack = new WeakMap<ArrayBufferLike, LRUCache<number, Inflated>>();
+
+/** isomorphic-git unpacks a file's whole chain of deltas for each read, a dozen on average. A pack never changes. */
+function inflateOnce(bytes: Uint8Array): Inflated {
+  const recent = byPack.get(bytes.buffer) ?? new LRUCache<number, Inflated>({ maxSize: REMEMBERED_BYTES });
+  byPack.set(bytes.buffer, recent);
+  const known = recent.get(bytes.byteOffset);
+  if (known) return known;
+  const { buffer, engine } = inflateBounded(bytes);
+  const inflated = { buffer, engine: { bytesWritten: engine.bytesWritten } };
+  recent.set(bytes.byteOffset, inflated, { size: buffer.length + CHUNK_BYTES });
+  return inflated;
+}
+
 class Inflate {
   readonly strm = { avail_in: 0 };
   result: Buffer | undefined;
 
   /** isomorphic-git hands over the whole rest of the pack, and reads back how much of it is left. */
   push(bytes: Uint8Array): boolean {
-    const { buffer, engine } = inflateBounded(bytes);
+    const { buffer, engine } = inflateOnce(bytes);
     this.result = buffer;
     this.strm.avail_in = bytes.length - engine.bytesWritten;
     return true;
