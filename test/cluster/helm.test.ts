@@ -36,7 +36,7 @@ test("layers values, reads inline ones as Helm does, and follows a Secret", asyn
     setpoint.config,
     `namespace: ${setpoint.namespace}
 syncs:
-  - { name: app, repo: "${repo.url}", path: web, targetNamespace: ${ns}, helm: {
+  - { name: app, repo: "${repo.url}", path: web, targetNamespace: ${ns}, interval: 100ms, helm: {
       valuesFiles: [../env/prod.yaml],
       valuesFrom: [{ secret: values, namespace: ${ns} }],
       setFrom: { e: { secret: values, namespace: ${ns}, key: token } },
