@@ -3,8 +3,8 @@ import { VERSION } from "../model/names.ts";
 import type { Flags } from "./flags.ts";
 
 const ONE_SYNC = [
-  ["--repo <url>", "Git repository: an HTTP(S) URL or a local path"],
-  ["--ref <ref>", "branch, tag or commit (default: the remote's HEAD)"],
+  ["--repo <url>", "Git repository: an HTTP(S) or SSH URL, or a local path"],
+  ["--ref <ref>", "branch, tag, commit or semver:<range> (default: the remote's HEAD)"],
   ["--path <path>", 'folder or file in the repository (default: ".")'],
   ["--name <name>", "name of the sync (default: made from repository, path and target namespace)"],
   ["--target-namespace <name>", 'for objects that name no namespace (default: "default")'],

@@ -1,25 +1,23 @@
 import didYouMean from "didyoumean2";
 import { SyncError } from "../model/errors.ts";
 import { listSome, printable } from "../model/text.ts";
-import type { Refs } from "./source.ts";
+import { type Refs, TAG_OBJECT } from "./source.ts";
+import { isRange, TAGS } from "./versions.ts";
 
 const BRANCH_OR_TAG = /^refs\/(?:heads|tags)\//;
-
-export function isBranchOrTag(name: string): boolean {
-  return BRANCH_OR_TAG.test(name);
-}
 
 export function isCommitId(ref: string): boolean {
   return /^[\da-f]{40}$/i.test(ref);
 }
 
 /** Keeps out what Git forbids, and so what could leave the refs folder or break a request. */
-export function isRefName(ref: string): boolean {
+function isRefName(ref: string): boolean {
   return ref.length <= 250 && !/^$|[\p{Cc} ~^:?*[\\]|\.\.|^\/|\/$|\/\//u.test(ref);
 }
 
 /** The full names that `ref` can mean. */
 export function meaningsOf(ref: string): string[] {
+  if (isRange(ref)) return [TAGS];
   if (!isRefName(ref)) {
     throw new SyncError(
       "RefNotFound",
@@ -36,7 +34,21 @@ export function pickRef(label: string, ref: string, refs: Refs): string | undefi
   throw new SyncError("RefAmbiguous", message, { retry: true });
 }
 
+/** The id of an annotated tag that points at the commit. */
+export function tagOf(refs: Refs, commitId: string): string | undefined {
+  return [...refs].flatMap(([name, id]) => (id === commitId ? (refs.get(name + TAG_OBJECT) ?? []) : []))[0];
+}
+
+/** What the branches and tags name, unpeeled. */
+export function tipsOf(refs: Refs): string[] {
+  return [...refs].flatMap(([name, id]) => (BRANCH_OR_TAG.test(name) && !refs.has(name + TAG_OBJECT) ? [id] : []));
+}
+
 export function refNotFound(label: string, ref: string, fullNames: readonly string[]): SyncError {
+  if (isRange(ref)) {
+    const message = `${label} has no tag in the range "${ref}". Push a tag such as v1.2.3, or widen the range.`;
+    return new SyncError("RefNotFound", printable(message), { retry: true });
+  }
   const names = ref.startsWith("refs/") ? fullNames : fullNames.map((name) => name.replace(BRANCH_OR_TAG, ""));
   return new SyncError("RefNotFound", printable(`${label} ${whyMissing(ref, names)}`), { retry: true });
 }

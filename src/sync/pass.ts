@@ -7,6 +7,7 @@ import { MOST_IN_FLIGHT } from "../kube/throttle.ts";
 import { asSyncError } from "../model/errors.ts";
 import type { Commit } from "../model/source.ts";
 import type { DesiredSet } from "../plan/desired.ts";
+import { noLongerScaled } from "../plan/scaling.ts";
 import { changedCoverage } from "../plan/suspicion.ts";
 import type { PassResult } from "../status/transitions.ts";
 import { applyStep, type OnProgress } from "./apply-step.ts";
@@ -28,15 +29,19 @@ interface Prepared extends Loaded {
 
 /** A pass that ends sooner is reported once, at its end. */
 const ANNOUNCE_AFTER_MS = 2000;
+const SHOW_UP_AFTER_MS = 5000;
 
 /** One pass, from commit to result. It throws only when it is aborted. */
 export async function runPass(parts: SyncParts, request: PassRequest, call: Call): Promise<PassResult> {
   let commit: Commit | undefined;
+  // A new sync shows up in the cluster even while its first fetch drags on.
+  const showUp = (): void => void parts.reporter.save(call).catch(() => undefined);
+  const timer = parts.parent.stored ? undefined : setTimeout(showUp, SHOW_UP_AFTER_MS);
   try {
-    const prepared = await abortable(prepare(parts, request), call);
+    const prepared = await abortable(prepare(parts, request), call).finally(() => clearTimeout(timer));
     commit = prepared.commit;
     if (!(await parts.charts.save(prepared.rendered, call))) return await runPass(parts, request, call);
-    return await carryOut(parts, prepared, request, call);
+    return await parts.session.passes.run(() => carryOut(parts, prepared, request, call));
   } catch (error) {
     call.signal.throwIfAborted();
     if (!commit) await abortable(repairFromLastGood(parts, call), call).catch(() => call.signal.throwIfAborted());
@@ -66,6 +71,7 @@ async function carryOut(
   call: Call,
 ): Promise<PassResult> {
   const { reporter, enforcer, settings } = parts;
+  call.signal.throwIfAborted();
   adjustRecord(reporter.record, desired, settings);
   reporter.record.rendered = commit.id;
   // The wider scope is saved before the first write, so that a crash cannot leave a member where no one would look.
@@ -79,7 +85,9 @@ async function carryOut(
   try {
     const { outcomes, blind } = await applyStep(parts, request, call);
     const applyFailed = outcomes.some(({ action }) => action === "failed");
-    const pruned = await pruneStep(parts, { rendered, blind, applyFailed, approval: request.controls.approval }, call);
+    const { approval } = request.controls;
+    const pruned = await pruneStep(parts, { commitId: commit.id, rendered, blind, applyFailed, approval }, call);
+    for (const { key } of noLongerScaled(desired, pruned)) await enforcer.repair(key, call.priority, "inspect");
     return {
       commit,
       failure: undefined,

@@ -3,10 +3,16 @@ import { asSyncError, type FailureReason } from "../model/errors.ts";
 import { keyOf } from "../model/identity.ts";
 import { locator } from "../plan/placement.ts";
 import type { SyncParts } from "./parts.ts";
-import type { Stance } from "./siblings.ts";
+import type { Basis, Stance } from "./siblings.ts";
 import type { Loaded } from "./source.ts";
 
-const OUTAGES = new Set<FailureReason>(["RepoUnreachable", "RepoAuthFailed", "CacheUnusable", "InternalError"]);
+const OUTAGES = new Set<FailureReason>([
+  "RepoUnreachable",
+  "RepoAuthFailed",
+  "HostKeyRefused",
+  "CacheUnusable",
+  "InternalError",
+]);
 
 /** What a sync declares now. A pinned one will go on to its ref's tip, so what that declares is its own as well. */
 export async function stanceOf(parts: SyncParts, notBeforeMs: number): Promise<Stance> {
@@ -24,6 +30,14 @@ export async function stanceOf(parts: SyncParts, notBeforeMs: number): Promise<S
   };
 }
 
+/** Judged by two commits, an object that moved to this sync in one and back in the next would seem to be nobody's. */
+export async function stanceSince(parts: SyncParts, { repo, ref, commitId }: Basis, now: Stance): Promise<Stance> {
+  const { settings, source } = parts;
+  if (settings.repo !== repo || settings.ref !== ref || (now.commitId ?? commitId) === commitId) return now;
+  const then = await stanceAt(parts, commitId, 0, (id) => source.recall(id));
+  return { ...now, refs: new Map([...then.refs, ...now.refs]), brokenTexts: [...then.brokenTexts, ...now.brokenTexts] };
+}
+
 /** If the commit does not render: what the sync last declared, and what that commit's files say. */
 async function stanceAt(
   { session, settings, source, parent, enforcer }: SyncParts,
@@ -38,11 +52,11 @@ async function stanceAt(
     const manifests = (await load(id).catch(() => undefined))?.rendered.manifests;
     if (!manifests) {
       const { texts, isPartial } = await source.texts(id);
-      return { ...last, brokenTexts: texts, ...(isPartial && { unread: { namespaces } }) };
+      return { ...last, commitId: id, brokenTexts: texts, ...(isPartial && { unread: { namespaces } }) };
     }
     const locate = locator(manifests, session.cluster.discovery.kind, settings.targetNamespace);
     const refs = new Map(manifests.map(locate).map((ref) => [keyOf(ref), ref]));
-    return { ...last, refs, mayYield: !isSuspended(parent.controls), isRendered: true };
+    return { ...last, commitId: id, refs, mayYield: !isSuspended(parent.controls), isRendered: true };
   } catch (error) {
     const isOutage = OUTAGES.has(asSyncError(error).reason);
     return { ...last, unread: { namespaces, ...(isOutage && { unreachableRepo: settings.repo }) } };

@@ -19,7 +19,7 @@ import type { SyncParts } from "./parts.ts";
 import { runPass } from "./pass.ts";
 import type { Session } from "./session.ts";
 import { Source } from "./source.ts";
-import { stanceOf } from "./stance.ts";
+import { stanceOf, stanceSince } from "./stance.ts";
 
 /** Why a sync asks to be run: `controls` were changed, a member needs a `pass`, a repair `failed`, or there is news to `report`. */
 export type Need = "controls" | "pass" | "failed" | "report";
@@ -67,6 +67,7 @@ export class Sync implements SyncParts {
       setId,
       policy: settings,
       ledger,
+      declared: () => this.enforcer.desired,
       askOwner: (live, sinceMs) => session.siblings.askOwner(live, sinceMs),
     });
     this.enforcer = new Enforcer({
@@ -78,12 +79,12 @@ export class Sync implements SyncParts {
       onOutcome: (outcome) => this.#noteBetweenPasses(outcome),
       onUnsettled: () => this.onNeed("pass"),
     });
-    this.parent.onChange = (controlsChanged) => this.onNeed(controlsChanged ? "controls" : "report");
     session.members.subscribe(setId, (change) => this.#notice(change));
     session.siblings.add({
       name,
       setId,
       stance: (notBeforeMs) => stanceOf(this, notBeforeMs),
+      stanceSince: (basis, stance) => stanceSince(this, basis, stance),
       surrender: (key) => this.enforcer.surrender(key),
       nudge: () => this.retryIfRefused(),
       wake: () => this.onNeed("pass"),
@@ -97,6 +98,8 @@ export class Sync implements SyncParts {
   /** Undefined when it is suspended. Throws when it is aborted, or its status cannot be claimed or saved. */
   async pass({ signal, priority, onProgress = () => undefined }: PassOptions): Promise<PassResult | undefined> {
     const { parent, reporter } = this;
+    await parent.ready();
+    parent.onChange = (controlsChanged) => this.onNeed(controlsChanged ? "controls" : "report");
     // Another writer may have moved on from the commit that we last enforced.
     if (await reporter.open({ signal })) this.enforcer.follow(new Map());
     const { controls } = parent;
@@ -121,7 +124,7 @@ export class Sync implements SyncParts {
       fresh,
     );
     await reporter.save({ signal: this.session.signal, priority });
-    return result;
+    return { ...result, outcomes: fresh };
   }
 
   /** Saves what has happened between passes, and puts right a status ConfigMap that was edited or deleted. */
