@@ -2,9 +2,9 @@ import { randomBytes } from "node:crypto";
 import { once } from "node:events";
 import { createServer, type IncomingMessage } from "node:http";
 import { groupBy } from "es-toolkit";
-import { parseApi, type Capabilities, type Gateway } from "../model/charts.ts";
+import { parseApi, type Capabilities, type Gateway, type Lookup } from "../model/charts.ts";
 import { messageOf } from "../model/errors.ts";
-import { listAt, objectAt, type JsonObject } from "../model/json.ts";
+import { listAt, objectAt, textAt, type JsonObject } from "../model/json.ts";
 import type { Client } from "./client.ts";
 import { ApiError } from "./errors.ts";
 
@@ -16,7 +16,7 @@ interface Answer {
 
 const AGGREGATED = "application/json;g=apidiscovery.k8s.io;v=v2;as=APIGroupDiscoveryList";
 const NO_KINDS: Answer = { code: 200, body: { apiVersion: "v1", kind: "APIResourceList", resources: [] } };
-const API_PATH = /^\/(api|apis\/[^/]+)\/[^/]+(?<resource>(\/namespaces\/[^/]+)?(\/[^/]+){1,2})?$/;
+const API_PATH = /^(\/(?:api|apis\/[^/]+)\/[^/]+)(?:(?:\/namespaces\/([^/]+))?\/([^/]+)(?:\/([^/]+))?)?$/;
 
 /**
  * Stands in for the API server on loopback while `work` runs. Helm thus holds no credential, runs no exec plugin,
@@ -29,21 +29,33 @@ export async function withGateway<T>(
 ): Promise<T> {
   // Go's client sends no token over plain HTTP, so the secret that keeps other local users out is in the path.
   const prefix = `/${randomBytes(16).toString("hex")}`;
-  const lookups = new Set<string>();
+  const lookups: Lookup[] = [];
+  const listings = new Map<string, JsonObject>();
   const secrets = new Set([prefix]);
   const life = new AbortController();
+  const get = (path: string): Promise<JsonObject> => client.send({ method: "GET", path }, { signal: life.signal });
   const answer = async ({ method, url = "" }: IncomingMessage): Promise<Answer> => {
     if (method !== "GET" || !url.startsWith(`${prefix}/`)) return refusal(403, "refused");
     const path = url.slice(prefix.length).replace(/\?.*/, "");
     if (path === "/version") return { code: 200, body: capabilities.version };
     if (path === "/api" || path === "/apis") return discovery(capabilities, path === "/api");
-    const match = API_PATH.exec(path);
-    if (!match) return refusal(403, "lookup reads only objects and lists of objects");
-    if (match.groups?.resource !== undefined) lookups.add(path);
-    // A 404 would fail the lookup, and so keep the chart from bringing the very CRD that it looks for.
-    else if (!capabilities.apis.some((api) => api.startsWith(`${path.replace(/^\/apis?\//, "")}/`))) return NO_KINDS;
-    const body = await client.send({ method: "GET", path }, { signal: life.signal });
-    for (const value of secretValues(body)) secrets.add(value);
+    const [, api, namespace = "", plural, name = ""] = API_PATH.exec(path) ?? [];
+    if (api === undefined) return refusal(403, "lookup reads only objects and lists of objects");
+    if (plural === undefined) {
+      // A 404 would fail the lookup, and so keep the chart from bringing the very CRD that it looks for.
+      if (!capabilities.apis.some((it) => it.startsWith(`${api.replace(/^\/apis?\//, "")}/`))) return NO_KINDS;
+      const body = await get(path);
+      listings.set(api, body);
+      return { code: 200, body };
+    }
+    const resource = listAt(listings.get(api), "resources").find((it) => textAt(it, "name") === plural);
+    const lookup: Lookup = { kind: textAt(resource, "kind") ?? "", namespace, name, secrets: [] };
+    lookups.push(lookup);
+    const body = await get(path);
+    for (const value of secretValues(body)) {
+      secrets.add(value);
+      lookup.secrets.push(value);
+    }
     return { code: 200, body };
   };
   const server = createServer((request, response) => {

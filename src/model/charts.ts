@@ -8,12 +8,20 @@ export interface Capabilities {
   readonly apis: readonly string[];
 }
 
+/** What one call of `lookup` asked for. `name` is "" for a list, and `namespace` for all or none. */
+export interface Lookup {
+  readonly kind: string;
+  readonly namespace: string;
+  readonly name: string;
+  /** The values of the Secrets that it found. */
+  readonly secrets: string[];
+}
+
 /** Helm's way to the cluster, for one render. */
 export interface Gateway {
   /** It is the credential, so it must appear on no command line. */
   readonly url: string;
-  /** The API paths that `lookup` has asked for. */
-  readonly lookups: ReadonlySet<string>;
+  readonly lookups: readonly Lookup[];
   /** The values of the Secrets that it was given. It grows while helm runs. */
   readonly secrets: Set<string>;
 }

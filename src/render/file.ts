@@ -59,7 +59,7 @@ export async function parseFile(
     }
     await pause();
   }
-  refuseCiphertext(manifests, text);
+  refuseCiphertext(manifests, substitution !== undefined || text.includes("AES256_GCM"));
   if (manifests.length === 0) skipped ??= "empty";
   return { manifests, skipped, bytes: bytes.length + aliased * BYTES_PER_ALIASED_VALUE };
 }

@@ -128,6 +128,11 @@ export function* readInSteps(text: string, file: string): Generator<Document[], 
   yield reader.finished;
 }
 
+/** For a program's output, so that only the documents that matter are parsed. */
+export function splitDocuments(text: string): string[] {
+  return text.split(/^(?=---\n)/m);
+}
+
 /** No documents if the text is not YAML. */
 export function readIfYaml(text: string): Json[] {
   return attempt(() => readDocuments(text, ""))[1] ?? [];

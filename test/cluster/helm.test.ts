@@ -346,3 +346,61 @@ isolatedTest(
     expect(await dataOf(cluster, "b")).toEqual({ a: "b" });
   },
 );
+
+test("a .helmignore reaches neither a file:// dependency nor what a link leads to", async ({ repo, setpoint }) => {
+  const dependencies = ["../beside", "parts/inside"].map((path) => ({
+    name: path.split("/").at(-1),
+    version: "1.0.0",
+    repository: `file://${path}`,
+  }));
+  const named = { "extra.yaml": configMapTemplate("{{ .Chart.Name }}") };
+  await repo.commit({
+    ...chart("web", { ...named, shared: symlink("../common") }, { dependencies }),
+    "web/.helmignore": "extra.yaml\ncommon/*.yaml\n",
+    "web/common/a.yaml": configMapTemplate("linked"),
+    ...chart("web/parts/inside", named),
+    ...chart("beside", { ...named, "draft1.yaml": configMapTemplate("draft") }),
+    "beside/.helmignore": "draft[0-9].yaml\n",
+  });
+  setpoint.configure({ path: "web" });
+  expect(Object.keys(printed(await setpoint.render())).toSorted()).toEqual(["beside", "inside", "linked"]);
+});
+
+test.for(["kind", "namespace"])(
+  "reads again what it copies from a namesake of another %s",
+  async (other, { repo, cluster, setpoint, ns }) => {
+    const [make, namespace] = other === "kind" ? [secret, ns] : [configMap, `${ns}-origin`];
+    const origin = (zone) => ({ ...make("a", { zone }), metadata: { name: "a", namespace } });
+    await cluster.apply({ apiVersion: "v1", kind: "Namespace", metadata: { name: namespace } });
+    await cluster.apply(origin("east"));
+    const found = `(lookup "v1" "${origin("").kind}" "${namespace}" "a").data.zone`;
+    const data = `zone: {{ ${found} ${other === "kind" ? "| b64dec" : ""} }}`;
+    await repo.commit(chart("web", { "a.yaml": configMapTemplate("a", data) }));
+    await syncs(setpoint);
+    await cluster.apply(origin("west"));
+    await syncs(setpoint);
+    expect(await dataOf(cluster, "a")).toEqual({ zone: "west" });
+  },
+);
+
+test("hides a Secret's value that lookup has put where the server quotes it", async ({ repo, cluster, setpoint }) => {
+  await cluster.apply(secret("login", { password: "canary password!" }));
+  const password = `{{ (lookup "v1" "Secret" .Release.Namespace "login").data.password | b64dec }}`;
+  await repo.commit(chart("web", { "a.yaml": configMap("a", {}, { labels: { password } }) }));
+  for (const _ of ["rendered", "saved"]) expect((await setpoint.sync()).code).toBe(1);
+  expect((await setpoint.status()).message).toContain("[hidden]");
+  expect(setpoint.output()).not.toContain("canary");
+});
+
+test("renders again when an alias is given another repository", async ({ repo, cluster, setpoint, onTestFinished }) => {
+  const dependencies = [{ name: "remote", version: "1.0.0", repository: "@mirror" }];
+  await repo.commit(chart("web", {}, { dependencies }));
+  for (const _ of ["old", "new"]) {
+    const server = await startChartServer("remote", ["1.0.0"]);
+    onTestFinished(server.stop);
+    setpoint.configure({ helm: { repositories: [{ name: "mirror", url: server.http }] } });
+    await syncs(setpoint);
+    expect(server.downloads).toEqual(["1.0.0"]);
+  }
+  expect(await dataOf(cluster, "remote")).toMatchObject({ version: "1.0.0" });
+});

@@ -1,8 +1,9 @@
 import { readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { parseAllDocuments } from "yaml";
+import { chart } from "../harness/chart-server.ts";
 import { expect, test } from "../harness/fixtures.ts";
-import { configMap, deployment, secret } from "../harness/objects.ts";
+import { configMap, deployment, job, secret } from "../harness/objects.ts";
 import { scratchDir } from "../harness/processes.ts";
 import { countRuns, kustomization, replaceProgram, watchTemporary } from "../harness/renderers.ts";
 import { symlink, toYaml } from "../harness/repo.ts";
@@ -234,4 +235,41 @@ test("removes the folder that a killed process left", async ({ repo, setpoint })
   setpoint.env.PATH = PATH;
   expect((await setpoint.render()).code).toBe(0);
   expect(leftovers()).toEqual([]);
+});
+
+test("an inflated chart's tests and delete hooks are not applied", async ({ repo, setpoint }) => {
+  const hooks = ["pre-install", "pre-delete", "test"].map((hook) =>
+    job(hook, { annotations: { "helm.sh/hook": hook } }),
+  );
+  await repo.commit({
+    ...chart("charts/web", { "a.yaml": configMap("a"), "hooks.yaml": hooks }),
+    "charts/web/values.yaml": {},
+    "kustomization.yaml": kustomization({ helmCharts: [{ name: "web", releaseName: "web" }] }),
+  });
+  setpoint.configure({ kustomize: { helmCharts: true } });
+  expect(namesIn(await setpoint.render())).toEqual(["a", "pre-install"]);
+});
+
+test("an inflated chart reads nothing outside the repository", async ({ repo, setpoint }) => {
+  const outside = join(setpoint.home, "outside.json");
+  writeFileSync(outside, '{"size": "canary", "enum": ["canary"]}');
+  const inflating = (name, fields = {}) => ({
+    ...chart(`${name}/charts/web`, { "a.yaml": configMap("a", { size: "x{{ .Values.size }}" }) }),
+    [`${name}/charts/web/values.yaml`]: { size: 1 },
+    [`${name}/kustomization.yaml`]: kustomization({ helmCharts: [{ name: "web", ...fields }] }),
+  });
+  await repo.commit({
+    ...inflating("comma", { additionalValuesFiles: [`a.yaml,${outside}`] }),
+    "comma/a.yaml": {},
+    [`comma/a.yaml,${outside}`]: {},
+    ...inflating("schema"),
+    "schema/charts/web/values.schema.json": { properties: { size: { $ref: `file://${outside}` } } },
+  });
+  const outputs: string[] = [];
+  for (const path of ["comma", "schema"]) {
+    setpoint.configure({ path, kustomize: { helmCharts: true } });
+    const { stdout, stderr } = await setpoint.render();
+    outputs.push(stdout + stderr);
+  }
+  expect(outputs).toEqual([expect.stringContaining("holds a comma"), expect.stringContaining("size: x1")]);
 });

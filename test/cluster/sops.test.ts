@@ -102,3 +102,15 @@ test("a decrypted value that the server quotes from another kind is hidden", asy
   expect((await setpoint.sync()).stdout).toContain("[hidden]");
   expect(setpoint.output() + JSON.stringify(await setpoint.status())).not.toContain("c4nary");
 });
+
+test("refuses ciphertext that comes by a variable, or lies in binaryData", async ({ repo, setpoint }) => {
+  const file = await (await ageKey()).encrypt("a.yaml", { token: "canary" });
+  await repo.commit({
+    "variable.yaml": configMap("a", { token: "${TOKEN}" }),
+    "binary.yaml": { ...configMap("a"), binaryData: { file: btoa(file) } },
+  });
+  for (const path of ["variable.yaml", "binary.yaml"]) {
+    setpoint.configure({ path, substitute: { vars: { TOKEN: /ENC\[.*/.exec(file)![0] } } });
+    expect.soft((await setpoint.render()).stderr).toContain("holds SOPS ciphertext");
+  }
+});

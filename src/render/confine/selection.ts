@@ -23,7 +23,7 @@ export class Selection {
   /** From a link to the real path at which it ends. */
   readonly #links = new Map<string, string>();
   readonly #broken = new Map<string, Unresolved>();
-  readonly #trees = new Set<string>();
+  readonly #wholeTrees = new Set<string>();
 
   constructor(snapshot: Snapshot) {
     this.#snapshot = snapshot;
@@ -47,20 +47,27 @@ export class Selection {
   }
 
   /** Adds all that is under a folder. A link that leads nowhere, or outside, fails only the program that reads it. */
-  async addTree(folder: Target, isIgnored: (path: string, isFolder: boolean) => boolean = () => false): Promise<void> {
-    if (this.#trees.has(folder.path)) return;
-    this.#trees.add(folder.path);
+  async addTree(folder: Target, isIgnored?: (path: string, isFolder: boolean) => boolean): Promise<void> {
+    if (this.#wholeTrees.has(folder.path)) return;
+    if (!isIgnored) this.#wholeTrees.add(folder.path);
     this.targets.set(folder.path, folder);
     if (this.targets.size > MAX_ENTRIES) throw overLimit(folder.path, `${MAX_ENTRIES} files`, "Move files out of it");
     for (const [name, { type }] of await this.#snapshot.list(folder.id)) {
       const path = join(folder.path, name);
       if (/^\.{0,2}$|\//.test(name)) throw failure("PathOutsideRepo", path, "Git allows no such name. Remove it.");
-      if (isIgnored(path, type === "folder" || type === "submodule")) continue;
+      if (isIgnored?.(path, type === "folder" || type === "submodule")) continue;
       const child = await this.add(folder, name);
       if (child === "submodule") throw unresolvedError(child, path, "remove it");
       if (typeof child === "string") this.#broken.set(path, child);
-      else if (child.type === "folder") await this.addTree(child, isIgnored);
+      // A program knows what is behind a link by the link's path, of which `isIgnored` is not told.
+      else if (child.type === "folder") await this.addTree(child, type === "link" ? undefined : isIgnored);
     }
+  }
+
+  /** Real paths, also of what links of that name lead to. */
+  filesNamed(name: string): string[] {
+    const paths = [...this.targets.keys(), ...this.#links.keys()].filter((path) => posix.basename(path) === name);
+    return paths.map((path) => this.#links.get(path) ?? path);
   }
 
   digest(): string {

@@ -19,16 +19,20 @@ export interface Remote {
   readonly ca: string | undefined;
 }
 
+/** With the URL that its repository's alias stands for. */
+export function located(chart: Dependency, { repositories = [] }: HelmSettings): Dependency {
+  const named = repositories.find(({ name }) => [`@${name}`, `alias:${name}`].includes(chart.repository));
+  return { ...chart, repository: bare(named?.url ?? chart.repository) };
+}
+
 export async function remoteOf(
   chart: Dependency,
   helm: HelmSettings,
   subject: string,
   inputs: Inputs,
 ): Promise<Remote> {
-  const { repository } = chart;
   const { repo, repositories = [] } = helm;
-  const named = repositories.find(({ name }) => repository === `@${name}` || repository === `alias:${name}`);
-  const url = bare(named?.url ?? repository);
+  const url = located(chart, helm).repository;
   if (!/^(https?|oci):\/\/[^\s/]/.test(url) || !URL.canParse(url)) {
     const advice = isAlias(url)
       ? `Give ${url} a \`url\` in \`helm.repositories\`.`

@@ -8,7 +8,7 @@ import { Selection } from "../confine/selection.ts";
 import { failure } from "../failures.ts";
 import type { Target } from "../resolve.ts";
 import type { Output, Tool, ToolContext } from "../tool.ts";
-import { remoteOf } from "./access.ts";
+import { located, remoteOf } from "./access.ts";
 import { archivesIn } from "./archives.ts";
 import { gather } from "./dependencies.ts";
 import { pack, unpack } from "./memo.ts";
@@ -65,13 +65,14 @@ async function releaseOf(
     throw failure("PathNotFound", subject, "there is no Chart.yaml here. Correct `path`, or set `helm.chart`.");
   const selection = new Selection(snapshot);
   const base = isRoot ? folder.path : path.replace(/^\.$/, "");
+  const supplies = upstream ? [] : await gather(snapshot, folder, selection);
   return {
     name: releaseName(helm.releaseName ?? settings.name, posix.relative(`/${base}`, `/${folder.path}`)),
     namespace: settings.targetNamespace,
     subject,
     chart: upstream ?? folder.path,
     selection,
-    supplies: upstream ? [] : await gather(snapshot, folder, selection),
+    supplies: supplies.map((it) => ("remote" in it ? { ...it, remote: located(it.remote, helm) } : it)),
     layers: await layersOf(helm, base, selection, context),
     download: memoize(async (wanted: Dependency) => {
       const remote = await remoteOf(wanted, helm, subject, context.inputs);
@@ -119,5 +120,5 @@ async function inputsOf({ name, namespace, chart, selection, supplies, layers, d
   const floating = await Promise.all(remotes.filter((it) => !isExact(it)).map(download));
   const contents = floating.map((bytes) => digest(bytes).toString("hex"));
   const values = layers.map(({ id, path }) => [id, path]);
-  return shortDigest(canonicalJson([name, namespace, chart, selection.digest(), contents, values]), 32);
+  return shortDigest(canonicalJson([name, namespace, chart, remotes, selection.digest(), contents, values]), 32);
 }

@@ -52,10 +52,7 @@ function isLocal({ repository }: Dependency): boolean {
 async function select(snapshot: Snapshot, folder: Target, selection: Selection): Promise<void> {
   const isIgnored = ignoredBy((await textIn(snapshot, folder, ".helmignore")) ?? "");
   const prefix = join(folder.path, "");
-  await selection.addTree(
-    folder,
-    (path, isFolder) => path.startsWith(prefix) && isIgnored(path.slice(prefix.length), isFolder),
-  );
+  await selection.addTree(folder, (path, isFolder) => isIgnored(path.slice(prefix.length), isFolder));
 }
 
 async function missing(snapshot: Snapshot, folder: Target): Promise<Dependency[]> {

@@ -1,7 +1,7 @@
 import { isObject, objectAt, textAt, type Json, type JsonObject } from "../../model/json.ts";
 import { ANNOTATION } from "../../model/names.ts";
 import { toYaml } from "../print.ts";
-import { readDocuments } from "../reader.ts";
+import { readDocuments, splitDocuments } from "../reader.ts";
 
 const HOOK = "helm.sh/hook";
 
@@ -25,13 +25,10 @@ export function settleHook(document: Json): JsonObject[] {
   return [{ ...document, metadata: { ...metadata, name, annotations } }];
 }
 
-/** `text` is what helm printed for one template. */
+/** `text` is what helm printed, itself or through kustomize. */
 export function withHooksSettled(text: string, file: string): string {
   if (!text.includes(HOOK)) return text;
   const settle = (part: string): string =>
     part.includes(HOOK) ? `---\n${toYaml(readDocuments(part, file).flatMap(settleHook))}` : part;
-  return text
-    .split(/^(?=---\n# Source: )/m)
-    .map(settle)
-    .join("");
+  return splitDocuments(text).map(settle).join("");
 }

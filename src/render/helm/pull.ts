@@ -1,7 +1,7 @@
-import { mkdir, readdir, readFile, stat } from "node:fs/promises";
+import { mkdtemp, readdir, readFile, stat } from "node:fs/promises";
 import { join } from "node:path";
 import { formatBytes, LIMITS } from "../../model/limits.ts";
-import { runProgram, type Confinement } from "../confine/program.ts";
+import { runProgram, type Confinement, type Invocation } from "../confine/program.ts";
 import { withWorkspace, type Workspace } from "../confine/workspace.ts";
 import { failure, overLimit } from "../failures.ts";
 import type { Remote } from "./access.ts";
@@ -23,8 +23,7 @@ export function pull({ name, version }: Dependency, remote: Remote, confinement:
       const invocation = { program: "helm", args, stdin, subject, network: true, explain } as const;
       return runProgram(workspace, invocation, { ...confinement, secrets });
     };
-    const folder = join(workspace.root, "pulled");
-    await mkdir(folder);
+    const folder = await mkdtemp(join(workspace.root, "archive-"));
     const trust = remote.ca === undefined ? [] : [`--ca-file=${await workspace.write("ca.crt", remote.ca)}`];
     const pulling = ["pull", `--version=${version}`, `--destination=${folder}`, ...trust];
     if (url.startsWith("oci://"))
@@ -35,10 +34,27 @@ export function pull({ name, version }: Dependency, remote: Remote, confinement:
       await helm(adding, login.password);
       await helm([...pulling, `upstream/${name}`]);
     }
-    const file = join(folder, (await readdir(folder))[0] ?? "");
-    if ((await stat(file)).size <= LIMITS.fileBytes) return readFile(file);
-    throw overLimit(subject, `${formatBytes(LIMITS.fileBytes)} for a chart`, "Use a smaller one");
+    return archiveIn(folder, subject);
   });
+}
+
+/** The archive that `helm dependency build` makes of a `file://` dependency. `subject` is its folder. */
+export async function packageChart(
+  subject: string,
+  workspace: Workspace,
+  explain: NonNullable<Invocation["explain"]>,
+  confinement: Confinement,
+): Promise<Uint8Array> {
+  const folder = await mkdtemp(join(workspace.root, "archive-"));
+  const args = ["package", `--destination=${folder}`, join(workspace.repo, subject)];
+  await runProgram(workspace, { program: "helm", args, subject, explain }, confinement);
+  return archiveIn(folder, subject);
+}
+
+async function archiveIn(folder: string, subject: string): Promise<Uint8Array> {
+  const file = join(folder, (await readdir(folder))[0] ?? "");
+  if ((await stat(file)).size <= LIMITS.fileBytes) return readFile(file);
+  throw overLimit(subject, `${formatBytes(LIMITS.fileBytes)} for a chart`, "Use a smaller one");
 }
 
 async function registryFlags({ url, login, plainHttp }: Remote, workspace: Workspace): Promise<string[]> {

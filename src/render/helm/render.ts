@@ -1,10 +1,10 @@
-import { posix } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { isDeepStrictEqual } from "node:util";
 import type { Capabilities, ChartCluster, Gateway } from "../../model/charts.ts";
 import { SyncError } from "../../model/errors.ts";
 import { withWorkspace } from "../confine/workspace.ts";
 import type { ToolContext } from "../tool.ts";
+import { isDeclared, secretsShown } from "./lookups.ts";
 import type { Memo } from "./memo.ts";
 import { stage, type Release } from "./stage.ts";
 import { steady, type Printed } from "./steady.ts";
@@ -39,11 +39,12 @@ export async function renderInCluster(
     if (traits.asksCluster) cluster.follow();
     return cluster.withGateway(capabilities, async (gateway) => {
       const printed = await print(staged, earlier?.printed, gateway, context);
+      const outside = gateway.lookups.filter((it) => !isDeclared(it, printed, release.namespace));
       return {
         inputs,
         capabilities: traits.asksCluster ? capabilities : undefined,
-        looksOutside: looksOutside(gateway.lookups, printed),
-        secrets: [...context.secrets].toSorted(),
+        looksOutside: outside.length > 0,
+        secrets: [...new Set([...context.secrets, ...secretsShown(outside, printed)])].toSorted(),
         printed,
       };
     });
@@ -63,17 +64,11 @@ async function print(
   const run = (): Promise<Printed> =>
     template(staged, gateway, context).catch((error: unknown) => {
       const dependsOnCluster =
-        error instanceof SyncError && (gateway.lookups.size > 0 || /calling lookup/.test(error.message));
+        error instanceof SyncError && (gateway.lookups.length > 0 || /calling lookup/.test(error.message));
       throw dependsOnCluster ? new SyncError(error.reason, error.message, { retry: true }) : error;
     });
   const first = await run();
   if (!saved || isDeepStrictEqual(first, saved)) return first;
   await sleep(CLOCK_TICK_MS, undefined, { signal: context.signal });
   return steady(saved, first, await run());
-}
-
-function looksOutside(lookups: ReadonlySet<string>, printed: Printed): boolean {
-  if (lookups.size === 0) return false;
-  const declared = Object.values(printed).flatMap((text) => text.match(/(?<=^ {2}name: ["']?)[^\s"']+/gm) ?? []);
-  return [...lookups].some((path) => !declared.includes(posix.basename(path)));
 }

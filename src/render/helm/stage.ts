@@ -1,9 +1,11 @@
-import { cp, mkdir, rename, writeFile } from "node:fs/promises";
+import { mkdir, writeFile } from "node:fs/promises";
 import { join, relative } from "node:path";
+import { memoize } from "es-toolkit";
 import type { Selection } from "../confine/selection.ts";
 import type { Workspace } from "../confine/workspace.ts";
 import type { ToolContext } from "../tool.ts";
 import type { Dependency } from "./metadata.ts";
+import { packageChart } from "./pull.ts";
 import type { Supply } from "./dependencies.ts";
 import type { Staged } from "./template.ts";
 import type { Traits } from "./traits.ts";
@@ -67,18 +69,14 @@ async function writeChart(
     traits.note(plain, path);
     return plain;
   });
+  // As a folder, a dependency would fall under its parent's .helmignore and not under its own.
+  const packaged = memoize((folder: string) => packageChart(folder, workspace, selection.explain, context));
   for (const [index, supply] of supplies.entries()) {
+    const bytes = await ("remote" in supply ? download(supply.remote) : packaged(supply.folder));
     const charts = join(workspace.repo, supply.parent, "charts");
     await mkdir(charts, { recursive: true });
     // Helm goes by the name in Chart.yaml, so one from Git never has to become a path.
-    const place = join(charts, `setpoint-dependency-${index}`);
-    if ("remote" in supply) await writeFile(`${place}.tgz`, await download(supply.remote), { flag: "wx" });
-    else {
-      // By way of another place, since the dependency's folder may hold the chart that uses it.
-      const copy = join(workspace.root, "copy");
-      await cp(join(workspace.repo, supply.folder), copy, { recursive: true });
-      await rename(copy, place);
-    }
+    await writeFile(join(charts, `setpoint-dependency-${index}.tgz`), bytes, { flag: "wx" });
   }
   return join(workspace.repo, chart);
 }

@@ -6,6 +6,11 @@ import { failure } from "../failures.ts";
 const OUTWARD_SCHEMA =
   /"\$\w*[rR]ef"\s*:\s*"(?!#)|"\$schema"\s*:\s*"(?!https?:\/\/json-schema\.org\/)|\\u00(24|52|[67][\da-fA-F])/;
 
+/** For a helm whose flags are not ours to give: a schema that refers outward becomes one that allows all. */
+export function withoutOutwardSchema(bytes: Uint8Array): Uint8Array {
+  return OUTWARD_SCHEMA.test(Buffer.from(bytes).toString("latin1")) ? Buffer.from("{}") : bytes;
+}
+
 /** What the text of a chart and its values shows. A false alarm costs a render, or the check of the values. */
 export class Traits {
   asksCluster = false;

@@ -6,6 +6,8 @@ import type { Invocation } from "../confine/program.ts";
 import { Selection } from "../confine/selection.ts";
 import { withWorkspace } from "../confine/workspace.ts";
 import type { Workspace } from "../confine/workspace.ts";
+import { withHooksSettled } from "../helm/hooks.ts";
+import { withoutOutwardSchema } from "../helm/traits.ts";
 import { toYaml } from "../print.ts";
 import { readIfYaml } from "../reader.ts";
 import { assignedValues, decodedData, leavesOf } from "../sops/secrets.ts";
@@ -41,6 +43,7 @@ async function build(
   overrides: Overrides,
   context: ToolContext,
 ): Promise<(Output | Omission)[]> {
+  const schemas = new Set(survey.usesHelm ? survey.selection.filesNamed("values.schema.json") : []);
   const written = new Map<string, Uint8Array>();
   await survey.selection.writeTo(workspace.repo, async (stored, { path }) => {
     const isOverridden = path === root.file.path && hasOverrides(overrides);
@@ -48,18 +51,20 @@ async function build(
       ? Buffer.from(toYaml([withOverrides(root.body, overrides)]))
       : await context.decrypt(stored, path);
     written.set(path, bytes);
-    return bytes;
+    return schemas.has(path) ? withoutOutwardSchema(bytes) : bytes;
   });
-  const bytes = await runProgram(workspace, invocation(workspace, root, survey), {
+  const printed = await runProgram(workspace, invocation(workspace, root, survey), {
     ...context,
     // kustomize quotes whole objects in its errors. They are looked for only if it fails.
     get secrets() {
       return new Set([...context.secrets, ...secretsInGit(written, survey)]);
     },
   });
+  const output = `${root.file.path} (output)`;
+  const bytes = survey.usesHelm ? Buffer.from(withHooksSettled(printed.toString(), output)) : printed;
   const empty = [...survey.resourceFiles].filter((file) => !/^(?!---)[ \t]*[^#\s]/m.test(asText(written.get(file))));
   return [
-    ...(bytes.length > 0 ? [{ file: `${root.file.path} (output)`, bytes }] : []),
+    ...(bytes.length > 0 ? [{ file: output, bytes }] : []),
     ...empty.map((file): Omission => ({ file, skipped: "empty resource" })),
   ];
 }

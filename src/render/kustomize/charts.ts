@@ -23,6 +23,8 @@ export function chartReferences(chart: Json, globals: Json, file: string): Chart
       `a chart's name, version or release starts with "-" or holds "..". Correct it.`,
     );
   }
+  if (textsAt(chart, "additionalValuesFiles").some((path) => path.includes(",")))
+    throw failure("RenderFailed", file, "a values file's path holds a comma, at which helm would split it. Rename it.");
   const homes = textsAt(globals, "chartHome");
   const folders = names.flatMap((name) => [name, ...versions.map((version) => `${name}-${version}`)]);
   return {

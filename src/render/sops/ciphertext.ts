@@ -4,10 +4,9 @@ import { CIPHERTEXT } from "./format.ts";
 import { decodedData, leavesOf } from "./secrets.ts";
 
 /** For values that have lost their `sops` block, or that a tool has copied out of an encrypted file. */
-export function refuseCiphertext(manifests: readonly Manifest[], fileText: string): void {
-  const isMentioned = fileText.includes("AES256_GCM");
+export function refuseCiphertext(manifests: readonly Manifest[], mayHoldItPlain: boolean): void {
   for (const { body, origin } of manifests) {
-    if (![...decodedData(body), ...(isMentioned ? leavesOf(body) : [])].some((text) => CIPHERTEXT.test(text))) continue;
+    if (![...decodedData(body), ...(mayHoldItPlain ? leavesOf(body) : [])].some((it) => CIPHERTEXT.test(it))) continue;
     const remedy = "Encrypt the whole file with sops, and keep its `sops` block";
     throw failure("DecryptionFailed", origin, `this object holds SOPS ciphertext, which is never applied. ${remedy}.`);
   }

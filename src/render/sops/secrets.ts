@@ -24,8 +24,8 @@ function identityOf(document: Json): string[] {
 }
 
 export function decodedData(document: Json): string[] {
-  if (textAt(document, "kind") !== "Secret") return [];
-  return leavesOf(objectAt(document, "data")).flatMap((value) => decodeText(Buffer.from(value, "base64")) ?? []);
+  const encoded = objectAt(document, textAt(document, "kind") === "Secret" ? "data" : "binaryData");
+  return leavesOf(encoded).flatMap((value) => decodeText(Buffer.from(value, "base64")) ?? []);
 }
 
 const linesOf = (text: string): string[] => text.split("\n").map((line) => line.trim());
