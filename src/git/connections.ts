@@ -3,9 +3,8 @@ import https from "node:https";
 import tls, { type SecureContext } from "node:tls";
 import { HttpsProxyAgent } from "https-proxy-agent";
 import { getProxyForUrl } from "proxy-from-env";
-import type { SyncError } from "../model/errors.ts";
+import { codeOf, type SyncError } from "../model/errors.ts";
 import type { Login } from "./credentials.ts";
-import { codeOf } from "./source.ts";
 import { authFailed, type Headers } from "./transport.ts";
 
 export type Trust = Pick<Login, "ca" | "clientCert" | "clientKey">;

@@ -1,10 +1,9 @@
 import type { IncomingMessage } from "node:http";
 import { pick } from "es-toolkit";
-import { SyncError } from "../model/errors.ts";
+import { codeOf, SyncError } from "../model/errors.ts";
 import { Connections } from "./connections.ts";
 import type { Credentials, Login } from "./credentials.ts";
 import { InstallationTokens } from "./github-app.ts";
-import { codeOf } from "./source.ts";
 import { authFailed, type Headers, Transport, type TransportLimits } from "./transport.ts";
 import type { HttpAddress } from "./url.ts";
 

@@ -1,10 +1,10 @@
 import { dirname, join } from "node:path";
 import { LRUCache } from "lru-cache";
 import PQueue from "p-queue";
-import { SyncError } from "../model/errors.ts";
+import { codeOf, SyncError } from "../model/errors.ts";
 import { addPack, lastCommitOf, type Line, lineOf, linesIn, remove, roomIn, tidy } from "./cache.ts";
 import { Server } from "./server.ts";
-import { codeOf, commitNotFound, type Read, type Refs, type Source, TAG_OBJECT } from "./source.ts";
+import { commitNotFound, type Read, type Refs, type Source, TAG_OBJECT } from "./source.ts";
 import { isMissing, Store } from "./store.ts";
 import type { Transport } from "./transport.ts";
 

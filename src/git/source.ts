@@ -32,7 +32,3 @@ export function commitNotFound(label: string, id: string): SyncError {
     retry: true,
   });
 }
-
-export function codeOf(error: unknown): string | undefined {
-  return error instanceof Error && "code" in error && typeof error.code === "string" ? error.code : undefined;
-}

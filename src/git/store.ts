@@ -2,10 +2,10 @@ import { hash } from "node:crypto";
 import { existsSync, readdirSync, readFileSync, statSync } from "node:fs";
 import { readFile } from "node:fs/promises";
 import { Errors, type PromiseFsClient } from "isomorphic-git";
-import { SyncError } from "../model/errors.ts";
+import { codeOf, SyncError } from "../model/errors.ts";
 import { formatBytes, LIMITS } from "../model/limits.ts";
 import { printable } from "../model/text.ts";
-import { codeOf, type Read } from "./source.ts";
+import { type Read } from "./source.ts";
 
 const IDLE_MS = 2000;
 const FOLDER = { isDirectory: () => true };

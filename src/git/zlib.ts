@@ -1,7 +1,6 @@
 import { deflateSync, inflateSync, type ZlibOptions } from "node:zlib";
-import { SyncError } from "../model/errors.ts";
+import { codeOf, SyncError } from "../model/errors.ts";
 import { formatBytes, LIMITS } from "../model/limits.ts";
-import { codeOf } from "./source.ts";
 
 interface Inflated {
   readonly buffer: Buffer;

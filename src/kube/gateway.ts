@@ -4,7 +4,7 @@ import { createServer, type IncomingMessage } from "node:http";
 import { groupBy } from "es-toolkit";
 import { parseApi, type Capabilities, type Gateway, type Lookup } from "../model/charts.ts";
 import { messageOf } from "../model/errors.ts";
-import { listAt, objectAt, textAt, type JsonObject } from "../model/json.ts";
+import { bytesAt, listAt, textAt, type JsonObject } from "../model/json.ts";
 import type { Client } from "./client.ts";
 import { ApiError } from "./errors.ts";
 
@@ -81,8 +81,7 @@ export async function withGateway<T>(
 
 function secretValues(answer: JsonObject): string[] {
   const found = answer.kind === "SecretList" ? listAt(answer, "items") : answer.kind === "Secret" ? [answer] : [];
-  const encoded = found.flatMap((secret) => Object.values(objectAt(secret, "data")));
-  return encoded.flatMap((value) => (typeof value === "string" ? [Buffer.from(value, "base64").toString()] : []));
+  return found.flatMap((secret) => bytesAt(secret, "data")).map(([, value]) => value.toString());
 }
 
 function refusal(code: number, message: string): Answer {

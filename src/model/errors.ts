@@ -56,6 +56,10 @@ export function messageOf(error: unknown): string {
   return error instanceof Error ? error.message : String(error);
 }
 
+export function codeOf(error: unknown): string | undefined {
+  return error instanceof Error && "code" in error && typeof error.code === "string" ? error.code : undefined;
+}
+
 export function asSyncError(error: unknown): SyncError {
   if (error instanceof SyncError) return error;
   return new SyncError("InternalError", `Unexpected failure: ${messageOf(error)}`, { retry: true, cause: error });

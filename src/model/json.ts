@@ -39,3 +39,9 @@ export function listAt(root: Json | undefined, ...path: string[]): Json[] {
   const value = valueAt(root, ...path);
   return Array.isArray(value) ? value : [];
 }
+
+/** The entries of a map of texts, such as a Secret's `data`, decoded. */
+export function bytesAt(root: Json | undefined, key: string, encoding: BufferEncoding = "base64"): [string, Buffer][] {
+  const entries = Object.entries(objectAt(root, key));
+  return entries.map(([name, value]) => [name, Buffer.from(typeof value === "string" ? value : "", encoding)]);
+}

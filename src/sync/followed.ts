@@ -4,9 +4,9 @@ import { basename, join } from "node:path";
 import { core, versionOf, type Address, type Api } from "../kube/api.ts";
 import { hasCode } from "../kube/errors.ts";
 import { Feed } from "../kube/feed.ts";
-import { messageOf } from "../model/errors.ts";
+import { codeOf, messageOf } from "../model/errors.ts";
 import { inputError, type InputRef } from "../model/inputs.ts";
-import { objectAt, type JsonObject } from "../model/json.ts";
+import { bytesAt, isObject } from "../model/json.ts";
 import { formatBytes, LIMITS } from "../model/limits.ts";
 
 export type Values = ReadonlyMap<string, Uint8Array>;
@@ -41,9 +41,7 @@ export class FileInput implements Followed {
     try {
       return new Map(await this.#entries(this.#path, true));
     } catch (error) {
-      if (error instanceof Error && "code" in error && error.code === "ENOENT" && "path" in error) {
-        if (error.path === this.#path) return undefined;
-      }
+      if (codeOf(error) === "ENOENT" && isObject(error) && error.path === this.#path) return undefined;
       throw inputError({ file: this.#path }, `${messageOf(error)}.`, error);
     }
   }
@@ -116,12 +114,7 @@ export class ObjectInput implements Followed {
     await this.#feed?.ready();
     const object = await this.#api().get(this.#address, { signal: this.#signal, priority: "urgent" });
     if (!object) return undefined;
-    const data = decode(object, "data", "secret" in this.#ref ? "base64" : "utf8");
-    return new Map([...data, ...decode(object, "binaryData", "base64")]);
+    const data = bytesAt(object, "data", "secret" in this.#ref ? "base64" : "utf8");
+    return new Map([...data, ...bytesAt(object, "binaryData")]);
   }
-}
-
-function decode(object: JsonObject, field: string, encoding: BufferEncoding): [string, Uint8Array][] {
-  const entries = Object.entries(objectAt(object, field));
-  return entries.map(([key, value]) => [key, Buffer.from(typeof value === "string" ? value : "", encoding)]);
 }

@@ -104,16 +104,19 @@ test("finds charts under a path, with vendored, local and locked dependencies", 
 test("decrypts the values files that it uses, and no others", async ({ repo, setpoint }) => {
   const [ours, theirs] = [await ageKey(), await ageKey()];
   await repo.commit({
-    ...chart("web", { "a.yaml": configMapTemplate("a", "token: {{ .Values.token }}") }),
+    ...chart("web", { "a.yaml": configMapTemplate("a", "token: {{ .Values.token }}, size: x{{ len .Values.word }}") }),
     "web/prod.yaml": await ours.encrypt("prod.yaml", { token: "canary-token" }),
     "web/staging.yaml": await theirs.encrypt("staging.yaml", { token: "other" }),
+    "web/envs/test/values.yaml": await theirs.encrypt("values.yaml", { token: "other" }),
+    "web/values.yaml": symlink("../shared.yaml"),
+    "shared.yaml": await ours.encrypt("shared.yaml", { word: "five!" }),
   });
   setpoint.env.AGE_KEY = ours.text;
   const configure = (file) =>
     setpoint.configure({ path: "web", sops: { ageKeys: [{ env: "AGE_KEY" }] }, helm: { valuesFiles: [file] } });
   configure("prod.yaml");
-  expect(printed(await setpoint.render()).a).toEqual({ token: "[hidden]" });
-  expect(printed(await setpoint.render("--show-secrets")).a).toEqual({ token: "canary-token" });
+  expect(printed(await setpoint.render()).a).toEqual({ token: "[hidden]", size: "x5" });
+  expect(printed(await setpoint.render("--show-secrets")).a).toEqual({ token: "canary-token", size: "x5" });
   configure("staging.yaml");
   expect((await setpoint.render()).stderr).toContain("web/staging.yaml: cannot decrypt");
 });
@@ -126,7 +129,8 @@ test("reads nothing outside the repository", async ({ repo, setpoint }) => {
     "link/values.yaml": symlink(outside),
     ...chart("dependency", {}, { dependencies: [{ name: "x", repository: "file://../.." }] }),
     ...chart("schema", { "a.yaml": configMapTemplate("a") }),
-    "schema/values.schema.json": { $ref: `file://${outside}` },
+    "schema/values.schema.json": symlink("rules"),
+    "schema/rules": JSON.stringify({ $ref: `file://${outside}` }),
   });
   for (const sync of [
     { path: "link" },
@@ -403,4 +407,16 @@ test("renders again when an alias is given another repository", async ({ repo, c
     expect(server.downloads).toEqual(["1.0.0"]);
   }
   expect(await dataOf(cluster, "remote")).toMatchObject({ version: "1.0.0" });
+});
+
+test("follows a lock file that .helmignore lists", async ({ repo, cluster, setpoint, onTestFinished }) => {
+  const server = await startChartServer("remote", ["1.0.0", "1.1.0"]);
+  onTestFinished(server.stop);
+  const at = (version) => ({ dependencies: [{ name: "remote", version, repository: server.http }] });
+  const locking = (version) => ({ "web/Chart.lock": at(version) });
+  const first = await repo.commit({ ...chart("web", {}, at("^1")), ...locking("1.0.0"), "web/.helmignore": "*.lock" });
+  await setpoint.start();
+  await setpoint.reaches(first);
+  await setpoint.reaches(await repo.commit(locking("1.1.0")));
+  expect(await dataOf(cluster, "remote")).toMatchObject({ version: "1.1.0" });
 });

@@ -1,8 +1,7 @@
 import PQueue from "p-queue";
 import type { Client, ClientChannel } from "ssh2";
-import { messageOf, SyncError } from "../../model/errors.ts";
+import { codeOf, messageOf, SyncError } from "../../model/errors.ts";
 import type { Credentials } from "../credentials.ts";
-import { codeOf } from "../source.ts";
 import { FLUSH, type Headers, SERVICE_LINE, Transport, type TransportLimits } from "../transport.ts";
 import type { SshAddress } from "../url.ts";
 import { sshLoginOf } from "./login.ts";

@@ -1,5 +1,6 @@
 import { mkdirSync, symlinkSync, writeFileSync } from "node:fs";
 import { posix } from "node:path";
+import { groupBy } from "es-toolkit";
 import pMap from "p-map";
 import type { SyncError } from "../../model/errors.ts";
 import { formatBytes, LIMITS } from "../../model/limits.ts";
@@ -11,7 +12,8 @@ import { pacer } from "../pause.ts";
 import { join, resolve, unresolvedError } from "../resolve.ts";
 import type { Target, Unresolved } from "../resolve.ts";
 
-export type Transform = (bytes: Uint8Array, file: Target) => Promise<Uint8Array>;
+/** `aliases` are the file's own path and those of the links to it, by any of which a program may come to read it. */
+export type Transform = (bytes: Uint8Array, file: Target, aliases: readonly string[]) => Promise<Uint8Array>;
 
 const MAX_ENTRIES = 100_000;
 
@@ -64,10 +66,8 @@ export class Selection {
     }
   }
 
-  /** Real paths, also of what links of that name lead to. */
-  filesNamed(name: string): string[] {
-    const paths = [...this.targets.keys(), ...this.#links.keys()].filter((path) => posix.basename(path) === name);
-    return paths.map((path) => this.#links.get(path) ?? path);
+  has(path: string): boolean {
+    return this.targets.has(path) || this.#links.has(path);
   }
 
   digest(): string {
@@ -97,13 +97,15 @@ export class Selection {
       await pause();
     }
     let total = 0;
+    const linksTo = groupBy([...this.#links], ([, target]) => `/${target}`);
     const write = async (file: Target): Promise<void> => {
       const bytes = await this.#snapshot.read(file.id);
       if ((total += bytes.length) > LIMITS.renderBytes) {
         throw overLimit(file.path, `${formatBytes(LIMITS.renderBytes)} for all files of a render`, "Use fewer");
       }
       refusePointer(bytes, file.path);
-      writeFileSync(posix.join(repo, file.path), (await transform?.(bytes, file)) ?? bytes, { flag: "wx" });
+      const aliases = [file.path, ...(linksTo[`/${file.path}`] ?? []).map(([link]) => link)];
+      writeFileSync(posix.join(repo, file.path), (await transform?.(bytes, file, aliases)) ?? bytes, { flag: "wx" });
       await pause();
     };
     // Every write ends before the first error is thrown, or one could land after the folder's removal.

@@ -3,7 +3,7 @@ import { mkdir, mkdtemp, readdir, realpath, rm, writeFile } from "node:fs/promis
 import { hostname, tmpdir } from "node:os";
 import { dirname, join } from "node:path";
 import { once } from "es-toolkit";
-import { messageOf, SyncError } from "../../model/errors.ts";
+import { codeOf, messageOf, SyncError } from "../../model/errors.ts";
 
 /** A private folder for one render. */
 export interface Workspace {
@@ -23,7 +23,7 @@ function isGone(pid: number): boolean {
   try {
     return !process.kill(pid, 0);
   } catch (error) {
-    return error instanceof Error && "code" in error && error.code === "ESRCH";
+    return codeOf(error) === "ESRCH";
   }
 }
 

@@ -36,7 +36,7 @@ export interface ChartSurroundings {
 export function helmTool(settings: ChartSettings, { charts: cluster, cacheDir }: ChartSurroundings): Tool {
   return async (folder, context) => {
     const release = await releaseOf(folder, settings, cacheDir, context);
-    const { selection, layers } = release;
+    const { selection, supplies, layers } = release;
     const run = async (): Promise<(Output | SavedRender)[]> => {
       if (await isLibrary(folder, context)) return [];
       if (cluster) return runInCluster(release, folder.path, cluster, context);
@@ -44,7 +44,8 @@ export function helmTool(settings: ChartSettings, { charts: cluster, cacheDir }:
     };
     return {
       selection,
-      digest: shortDigest(JSON.stringify([layers.map(({ id }) => id), await cluster?.version()])),
+      // The selection lacks a lock file that .helmignore lists.
+      digest: shortDigest(JSON.stringify([supplies, layers.map(({ id }) => id), await cluster?.version()])),
       run,
     };
   };

@@ -24,8 +24,12 @@ export interface Release {
   readonly download: (chart: Dependency) => Promise<Uint8Array>;
 }
 
+const READ_BY_HELM = /(?<=^|\/)(values\.yaml$|(templates|crds)\/)/g;
+
 /** Other encrypted files in a chart may be another environment's, with another key. */
-const READ_BY_HELM = /(^|\/)(values\.yaml$|(templates|crds)\/)/;
+function isReadByHelm(path: string, selection: Selection): boolean {
+  return [...path.matchAll(READ_BY_HELM)].some(({ index }) => selection.has(`${path.slice(0, index)}Chart.yaml`));
+}
 
 export async function stage(
   release: Release,
@@ -64,9 +68,9 @@ async function writeChart(
     return bytes;
   };
   if (typeof chart !== "string") return workspace.write("chart.tgz", await download(chart));
-  await selection.writeTo(workspace.repo, async (bytes, { path }) => {
-    const plain = READ_BY_HELM.test(path) ? await context.decrypt(bytes, path) : bytes;
-    traits.note(plain, path);
+  await selection.writeTo(workspace.repo, async (bytes, { path }, aliases) => {
+    const plain = aliases.some((it) => isReadByHelm(it, selection)) ? await context.decrypt(bytes, path) : bytes;
+    for (const alias of aliases) traits.note(plain, alias);
     return plain;
   });
   // As a folder, a dependency would fall under its parent's .helmignore and not under its own.

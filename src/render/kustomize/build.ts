@@ -43,15 +43,16 @@ async function build(
   overrides: Overrides,
   context: ToolContext,
 ): Promise<(Output | Omission)[]> {
-  const schemas = new Set(survey.usesHelm ? survey.selection.filesNamed("values.schema.json") : []);
   const written = new Map<string, Uint8Array>();
-  await survey.selection.writeTo(workspace.repo, async (stored, { path }) => {
+  await survey.selection.writeTo(workspace.repo, async (stored, { path }, aliases) => {
     const isOverridden = path === root.file.path && hasOverrides(overrides);
     const bytes = isOverridden
       ? Buffer.from(toYaml([withOverrides(root.body, overrides)]))
       : await context.decrypt(stored, path);
     written.set(path, bytes);
-    return schemas.has(path) ? withoutOutwardSchema(bytes) : bytes;
+    return survey.usesHelm && aliases.some((it) => it.endsWith("/values.schema.json"))
+      ? withoutOutwardSchema(bytes)
+      : bytes;
   });
   const printed = await runProgram(workspace, invocation(workspace, root, survey), {
     ...context,

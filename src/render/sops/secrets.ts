@@ -1,5 +1,5 @@
 import { difference } from "es-toolkit";
-import { objectAt, textAt } from "../../model/json.ts";
+import { bytesAt, textAt } from "../../model/json.ts";
 import type { Json } from "../../model/json.ts";
 import { decodeText } from "../../model/text.ts";
 import { readIfYaml } from "../reader.ts";
@@ -24,8 +24,8 @@ function identityOf(document: Json): string[] {
 }
 
 export function decodedData(document: Json): string[] {
-  const encoded = objectAt(document, textAt(document, "kind") === "Secret" ? "data" : "binaryData");
-  return leavesOf(encoded).flatMap((value) => decodeText(Buffer.from(value, "base64")) ?? []);
+  const entries = bytesAt(document, textAt(document, "kind") === "Secret" ? "data" : "binaryData");
+  return entries.flatMap(([, value]) => decodeText(value) ?? []);
 }
 
 const linesOf = (text: string): string[] => text.split("\n").map((line) => line.trim());
