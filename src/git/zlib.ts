@@ -1,8 +1,7 @@
 import { deflateSync, inflateSync, type ZlibOptions } from "node:zlib";
 import { LRUCache } from "lru-cache";
-import { SyncError } from "../model/errors.ts";
+import { codeOf, SyncError } from "../model/errors.ts";
 import { formatBytes, LIMITS } from "../model/limits.ts";
-import { codeOf } from "./source.ts";
 
 interface Inflated {
   readonly buffer: Buffer;

@@ -36,7 +36,7 @@ test("layers values, reads inline ones as Helm does, and follows a Secret", asyn
     setpoint.config,
     `namespace: ${setpoint.namespace}
 syncs:
-  - { name: app, repo: "${repo.url}", path: web, targetNamespace: ${ns}, helm: {
+  - { name: app, repo: "${repo.url}", path: web, targetNamespace: ${ns}, interval: 100ms, helm: {
       valuesFiles: [../env/prod.yaml],
       valuesFrom: [{ secret: values, namespace: ${ns} }],
       setFrom: { e: { secret: values, namespace: ${ns}, key: token } },
@@ -104,16 +104,19 @@ test("finds charts under a path, with vendored, local and locked dependencies", 
 test("decrypts the values files that it uses, and no others", async ({ repo, setpoint }) => {
   const [ours, theirs] = [await ageKey(), await ageKey()];
   await repo.commit({
-    ...chart("web", { "a.yaml": configMapTemplate("a", "token: {{ .Values.token }}") }),
+    ...chart("web", { "a.yaml": configMapTemplate("a", "token: {{ .Values.token }}, size: x{{ len .Values.word }}") }),
     "web/prod.yaml": await ours.encrypt("prod.yaml", { token: "canary-token" }),
     "web/staging.yaml": await theirs.encrypt("staging.yaml", { token: "other" }),
+    "web/envs/test/values.yaml": await theirs.encrypt("values.yaml", { token: "other" }),
+    "web/values.yaml": symlink("../shared.yaml"),
+    "shared.yaml": await ours.encrypt("shared.yaml", { word: "five!" }),
   });
   setpoint.env.AGE_KEY = ours.text;
   const configure = (file) =>
     setpoint.configure({ path: "web", sops: { ageKeys: [{ env: "AGE_KEY" }] }, helm: { valuesFiles: [file] } });
   configure("prod.yaml");
-  expect(printed(await setpoint.render()).a).toEqual({ token: "[hidden]" });
-  expect(printed(await setpoint.render("--show-secrets")).a).toEqual({ token: "canary-token" });
+  expect(printed(await setpoint.render()).a).toEqual({ token: "[hidden]", size: "x5" });
+  expect(printed(await setpoint.render("--show-secrets")).a).toEqual({ token: "canary-token", size: "x5" });
   configure("staging.yaml");
   expect((await setpoint.render()).stderr).toContain("web/staging.yaml: cannot decrypt");
 });
@@ -126,7 +129,8 @@ test("reads nothing outside the repository", async ({ repo, setpoint }) => {
     "link/values.yaml": symlink(outside),
     ...chart("dependency", {}, { dependencies: [{ name: "x", repository: "file://../.." }] }),
     ...chart("schema", { "a.yaml": configMapTemplate("a") }),
-    "schema/values.schema.json": { $ref: `file://${outside}` },
+    "schema/values.schema.json": symlink("rules"),
+    "schema/rules": JSON.stringify({ $ref: `file://${outside}` }),
   });
   for (const sync of [
     { path: "link" },
@@ -346,3 +350,73 @@ isolatedTest(
     expect(await dataOf(cluster, "b")).toEqual({ a: "b" });
   },
 );
+
+test("a .helmignore reaches neither a file:// dependency nor what a link leads to", async ({ repo, setpoint }) => {
+  const dependencies = ["../beside", "parts/inside"].map((path) => ({
+    name: path.split("/").at(-1),
+    version: "1.0.0",
+    repository: `file://${path}`,
+  }));
+  const named = { "extra.yaml": configMapTemplate("{{ .Chart.Name }}") };
+  await repo.commit({
+    ...chart("web", { ...named, shared: symlink("../common") }, { dependencies }),
+    "web/.helmignore": "extra.yaml\ncommon/*.yaml\n",
+    "web/common/a.yaml": configMapTemplate("linked"),
+    ...chart("web/parts/inside", named),
+    ...chart("beside", { ...named, "draft1.yaml": configMapTemplate("draft") }),
+    "beside/.helmignore": "draft[0-9].yaml\n",
+  });
+  setpoint.configure({ path: "web" });
+  expect(Object.keys(printed(await setpoint.render())).toSorted()).toEqual(["beside", "inside", "linked"]);
+});
+
+test.for(["kind", "namespace"])(
+  "reads again what it copies from a namesake of another %s",
+  async (other, { repo, cluster, setpoint, ns }) => {
+    const [make, namespace] = other === "kind" ? [secret, ns] : [configMap, `${ns}-origin`];
+    const origin = (zone) => ({ ...make("a", { zone }), metadata: { name: "a", namespace } });
+    await cluster.apply({ apiVersion: "v1", kind: "Namespace", metadata: { name: namespace } });
+    await cluster.apply(origin("east"));
+    const found = `(lookup "v1" "${origin("").kind}" "${namespace}" "a").data.zone`;
+    const data = `zone: {{ ${found} ${other === "kind" ? "| b64dec" : ""} }}`;
+    await repo.commit(chart("web", { "a.yaml": configMapTemplate("a", data) }));
+    await syncs(setpoint);
+    await cluster.apply(origin("west"));
+    await syncs(setpoint);
+    expect(await dataOf(cluster, "a")).toEqual({ zone: "west" });
+  },
+);
+
+test("hides a Secret's value that lookup has put where the server quotes it", async ({ repo, cluster, setpoint }) => {
+  await cluster.apply(secret("login", { password: "canary password!" }));
+  const password = `{{ (lookup "v1" "Secret" .Release.Namespace "login").data.password | b64dec }}`;
+  await repo.commit(chart("web", { "a.yaml": configMap("a", {}, { labels: { password } }) }));
+  for (const _ of ["rendered", "saved"]) expect((await setpoint.sync()).code).toBe(1);
+  expect((await setpoint.status()).message).toContain("[hidden]");
+  expect(setpoint.output()).not.toContain("canary");
+});
+
+test("renders again when an alias is given another repository", async ({ repo, cluster, setpoint, onTestFinished }) => {
+  const dependencies = [{ name: "remote", version: "1.0.0", repository: "@mirror" }];
+  await repo.commit(chart("web", {}, { dependencies }));
+  for (const _ of ["old", "new"]) {
+    const server = await startChartServer("remote", ["1.0.0"]);
+    onTestFinished(server.stop);
+    setpoint.configure({ helm: { repositories: [{ name: "mirror", url: server.http }] } });
+    await syncs(setpoint);
+    expect(server.downloads).toEqual(["1.0.0"]);
+  }
+  expect(await dataOf(cluster, "remote")).toMatchObject({ version: "1.0.0" });
+});
+
+test("follows a lock file that .helmignore lists", async ({ repo, cluster, setpoint, onTestFinished }) => {
+  const server = await startChartServer("remote", ["1.0.0", "1.1.0"]);
+  onTestFinished(server.stop);
+  const at = (version) => ({ dependencies: [{ name: "remote", version, repository: server.http }] });
+  const locking = (version) => ({ "web/Chart.lock": at(version) });
+  const first = await repo.commit({ ...chart("web", {}, at("^1")), ...locking("1.0.0"), "web/.helmignore": "*.lock" });
+  await setpoint.start();
+  await setpoint.reaches(first);
+  await setpoint.reaches(await repo.commit(locking("1.1.0")));
+  expect(await dataOf(cluster, "remote")).toMatchObject({ version: "1.1.0" });
+});

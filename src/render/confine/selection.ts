@@ -1,5 +1,6 @@
 import { mkdirSync, symlinkSync, writeFileSync } from "node:fs";
 import { posix } from "node:path";
+import { groupBy } from "es-toolkit";
 import pMap from "p-map";
 import type { SyncError } from "../../model/errors.ts";
 import { formatBytes, LIMITS } from "../../model/limits.ts";
@@ -11,7 +12,8 @@ import { pacer } from "../pause.ts";
 import { join, resolve, unresolvedError } from "../resolve.ts";
 import type { Target, Unresolved } from "../resolve.ts";
 
-export type Transform = (bytes: Uint8Array, file: Target) => Promise<Uint8Array>;
+/** `aliases` are the file's own path and those of the links to it, by any of which a program may come to read it. */
+export type Transform = (bytes: Uint8Array, file: Target, aliases: readonly string[]) => Promise<Uint8Array>;
 
 const MAX_ENTRIES = 100_000;
 
@@ -23,7 +25,7 @@ export class Selection {
   /** From a link to the real path at which it ends. */
   readonly #links = new Map<string, string>();
   readonly #broken = new Map<string, Unresolved>();
-  readonly #trees = new Set<string>();
+  readonly #wholeTrees = new Set<string>();
 
   constructor(snapshot: Snapshot) {
     this.#snapshot = snapshot;
@@ -47,20 +49,25 @@ export class Selection {
   }
 
   /** Adds all that is under a folder. A link that leads nowhere, or outside, fails only the program that reads it. */
-  async addTree(folder: Target, isIgnored: (path: string, isFolder: boolean) => boolean = () => false): Promise<void> {
-    if (this.#trees.has(folder.path)) return;
-    this.#trees.add(folder.path);
+  async addTree(folder: Target, isIgnored?: (path: string, isFolder: boolean) => boolean): Promise<void> {
+    if (this.#wholeTrees.has(folder.path)) return;
+    if (!isIgnored) this.#wholeTrees.add(folder.path);
     this.targets.set(folder.path, folder);
     if (this.targets.size > MAX_ENTRIES) throw overLimit(folder.path, `${MAX_ENTRIES} files`, "Move files out of it");
     for (const [name, { type }] of await this.#snapshot.list(folder.id)) {
       const path = join(folder.path, name);
       if (/^\.{0,2}$|\//.test(name)) throw failure("PathOutsideRepo", path, "Git allows no such name. Remove it.");
-      if (isIgnored(path, type === "folder" || type === "submodule")) continue;
+      if (isIgnored?.(path, type === "folder" || type === "submodule")) continue;
       const child = await this.add(folder, name);
       if (child === "submodule") throw unresolvedError(child, path, "remove it");
       if (typeof child === "string") this.#broken.set(path, child);
-      else if (child.type === "folder") await this.addTree(child, isIgnored);
+      // A program knows what is behind a link by the link's path, of which `isIgnored` is not told.
+      else if (child.type === "folder") await this.addTree(child, type === "link" ? undefined : isIgnored);
     }
+  }
+
+  has(path: string): boolean {
+    return this.targets.has(path) || this.#links.has(path);
   }
 
   digest(): string {
@@ -90,13 +97,15 @@ export class Selection {
       await pause();
     }
     let total = 0;
+    const linksTo = groupBy([...this.#links], ([, target]) => `/${target}`);
     const write = async (file: Target): Promise<void> => {
       const bytes = await this.#snapshot.read(file.id);
       if ((total += bytes.length) > LIMITS.renderBytes) {
         throw overLimit(file.path, `${formatBytes(LIMITS.renderBytes)} for all files of a render`, "Use fewer");
       }
       refusePointer(bytes, file.path);
-      writeFileSync(posix.join(repo, file.path), (await transform?.(bytes, file)) ?? bytes, { flag: "wx" });
+      const aliases = [file.path, ...(linksTo[`/${file.path}`] ?? []).map(([link]) => link)];
+      writeFileSync(posix.join(repo, file.path), (await transform?.(bytes, file, aliases)) ?? bytes, { flag: "wx" });
       await pause();
     };
     // Every write ends before the first error is thrown, or one could land after the folder's removal.

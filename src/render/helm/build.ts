@@ -8,7 +8,7 @@ import { Selection } from "../confine/selection.ts";
 import { failure } from "../failures.ts";
 import type { Target } from "../resolve.ts";
 import type { Output, Tool, ToolContext } from "../tool.ts";
-import { remoteOf } from "./access.ts";
+import { located, remoteOf } from "./access.ts";
 import { archivesIn } from "./archives.ts";
 import { gather } from "./dependencies.ts";
 import { pack, unpack } from "./memo.ts";
@@ -36,7 +36,7 @@ export interface ChartSurroundings {
 export function helmTool(settings: ChartSettings, { charts: cluster, cacheDir }: ChartSurroundings): Tool {
   return async (folder, context) => {
     const release = await releaseOf(folder, settings, cacheDir, context);
-    const { selection, layers } = release;
+    const { selection, supplies, layers } = release;
     const run = async (): Promise<(Output | SavedRender)[]> => {
       if (await isLibrary(folder, context)) return [];
       if (cluster) return runInCluster(release, folder.path, cluster, context);
@@ -44,7 +44,8 @@ export function helmTool(settings: ChartSettings, { charts: cluster, cacheDir }:
     };
     return {
       selection,
-      digest: shortDigest(JSON.stringify([layers.map(({ id }) => id), await cluster?.version()])),
+      // The selection lacks a lock file that .helmignore lists.
+      digest: shortDigest(JSON.stringify([supplies, layers.map(({ id }) => id), await cluster?.version()])),
       run,
     };
   };
@@ -65,13 +66,14 @@ async function releaseOf(
     throw failure("PathNotFound", subject, "there is no Chart.yaml here. Correct `path`, or set `helm.chart`.");
   const selection = new Selection(snapshot);
   const base = isRoot ? folder.path : path.replace(/^\.$/, "");
+  const supplies = upstream ? [] : await gather(snapshot, folder, selection);
   return {
     name: releaseName(helm.releaseName ?? settings.name, posix.relative(`/${base}`, `/${folder.path}`)),
     namespace: settings.targetNamespace,
     subject,
     chart: upstream ?? folder.path,
     selection,
-    supplies: upstream ? [] : await gather(snapshot, folder, selection),
+    supplies: supplies.map((it) => ("remote" in it ? { ...it, remote: located(it.remote, helm) } : it)),
     layers: await layersOf(helm, base, selection, context),
     download: memoize(async (wanted: Dependency) => {
       const remote = await remoteOf(wanted, helm, subject, context.inputs);
@@ -119,5 +121,5 @@ async function inputsOf({ name, namespace, chart, selection, supplies, layers, d
   const floating = await Promise.all(remotes.filter((it) => !isExact(it)).map(download));
   const contents = floating.map((bytes) => digest(bytes).toString("hex"));
   const values = layers.map(({ id, path }) => [id, path]);
-  return shortDigest(canonicalJson([name, namespace, chart, selection.digest(), contents, values]), 32);
+  return shortDigest(canonicalJson([name, namespace, chart, remotes, selection.digest(), contents, values]), 32);
 }

@@ -1,9 +1,11 @@
-import { cp, mkdir, rename, writeFile } from "node:fs/promises";
+import { mkdir, writeFile } from "node:fs/promises";
 import { join, relative } from "node:path";
+import { memoize } from "es-toolkit";
 import type { Selection } from "../confine/selection.ts";
 import type { Workspace } from "../confine/workspace.ts";
 import type { ToolContext } from "../tool.ts";
 import type { Dependency } from "./metadata.ts";
+import { packageChart } from "./pull.ts";
 import type { Supply } from "./dependencies.ts";
 import type { Staged } from "./template.ts";
 import type { Traits } from "./traits.ts";
@@ -22,8 +24,12 @@ export interface Release {
   readonly download: (chart: Dependency) => Promise<Uint8Array>;
 }
 
+const READ_BY_HELM = /(?<=^|\/)(values\.yaml$|(templates|crds)\/)/g;
+
 /** Other encrypted files in a chart may be another environment's, with another key. */
-const READ_BY_HELM = /(^|\/)(values\.yaml$|(templates|crds)\/)/;
+function isReadByHelm(path: string, selection: Selection): boolean {
+  return [...path.matchAll(READ_BY_HELM)].some(({ index }) => selection.has(`${path.slice(0, index)}Chart.yaml`));
+}
 
 export async function stage(
   release: Release,
@@ -62,23 +68,19 @@ async function writeChart(
     return bytes;
   };
   if (typeof chart !== "string") return workspace.write("chart.tgz", await download(chart));
-  await selection.writeTo(workspace.repo, async (bytes, { path }) => {
-    const plain = READ_BY_HELM.test(path) ? await context.decrypt(bytes, path) : bytes;
-    traits.note(plain, path);
+  await selection.writeTo(workspace.repo, async (bytes, { path }, aliases) => {
+    const plain = aliases.some((it) => isReadByHelm(it, selection)) ? await context.decrypt(bytes, path) : bytes;
+    for (const alias of aliases) traits.note(plain, alias);
     return plain;
   });
+  // As a folder, a dependency would fall under its parent's .helmignore and not under its own.
+  const packaged = memoize((folder: string) => packageChart(folder, workspace, selection.explain, context));
   for (const [index, supply] of supplies.entries()) {
+    const bytes = await ("remote" in supply ? download(supply.remote) : packaged(supply.folder));
     const charts = join(workspace.repo, supply.parent, "charts");
     await mkdir(charts, { recursive: true });
     // Helm goes by the name in Chart.yaml, so one from Git never has to become a path.
-    const place = join(charts, `setpoint-dependency-${index}`);
-    if ("remote" in supply) await writeFile(`${place}.tgz`, await download(supply.remote), { flag: "wx" });
-    else {
-      // By way of another place, since the dependency's folder may hold the chart that uses it.
-      const copy = join(workspace.root, "copy");
-      await cp(join(workspace.repo, supply.folder), copy, { recursive: true });
-      await rename(copy, place);
-    }
+    await writeFile(join(charts, `setpoint-dependency-${index}.tgz`), bytes, { flag: "wx" });
   }
   return join(workspace.repo, chart);
 }
