@@ -2,7 +2,7 @@ import { randomBytes } from "node:crypto";
 import { once } from "node:events";
 import { createServer, type IncomingMessage } from "node:http";
 import { groupBy } from "es-toolkit";
-import { parseApi, type Capabilities, type Gateway, type Lookup } from "../model/charts.ts";
+import { lookupKey, parseApi, type Capabilities, type Gateway, type Lookup } from "../model/charts.ts";
 import { messageOf } from "../model/errors.ts";
 import { bytesAt, listAt, textAt, type JsonObject } from "../model/json.ts";
 import type { Client } from "./client.ts";
@@ -30,6 +30,7 @@ export async function withGateway<T>(
   // Go's client sends no token over plain HTTP, so the secret that keeps other local users out is in the path.
   const prefix = `/${randomBytes(16).toString("hex")}`;
   const lookups: Lookup[] = [];
+  const absent = new Set<string>();
   const listings = new Map<string, JsonObject>();
   const secrets = new Set([prefix]);
   const life = new AbortController();
@@ -51,6 +52,7 @@ export async function withGateway<T>(
     const resource = listAt(listings.get(api), "resources").find((it) => textAt(it, "name") === plural);
     const lookup: Lookup = { kind: textAt(resource, "kind") ?? "", namespace, name, secrets: [] };
     lookups.push(lookup);
+    if (absent.has(lookupKey(lookup))) return refusal(404, "not found");
     const body = await get(path);
     for (const value of secretValues(body)) {
       secrets.add(value);
@@ -71,6 +73,7 @@ export async function withGateway<T>(
     return await work({
       url: `http://127.0.0.1:${typeof address === "object" && address?.port}${prefix}`,
       lookups,
+      absent,
       secrets,
     });
   } finally {

@@ -17,11 +17,17 @@ export interface Lookup {
   readonly secrets: string[];
 }
 
+export function lookupKey({ kind, namespace, name }: Lookup): string {
+  return `${kind}/${namespace}/${name}`;
+}
+
 /** Helm's way to the cluster, for one render. */
 export interface Gateway {
   /** It is the credential, so it must appear on no command line. */
   readonly url: string;
   readonly lookups: readonly Lookup[];
+  /** Add the `lookupKey` of an object that helm is to be told does not exist. */
+  readonly absent: Set<string>;
   /** The values of the Secrets that it was given. It grows while helm runs. */
   readonly secrets: Set<string>;
 }

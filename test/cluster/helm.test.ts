@@ -420,3 +420,18 @@ test("follows a lock file that .helmignore lists", async ({ repo, cluster, setpo
   await setpoint.reaches(await repo.commit(locking("1.1.0")));
   expect(await dataOf(cluster, "remote")).toMatchObject({ version: "1.1.0" });
 });
+
+test("keeps a Secret that a chart leaves out only because lookup finds it", async ({ repo, cluster, setpoint }) => {
+  const guard = `{{ if and (not (lookup "v1" "Secret" .Release.Namespace "login")) (not .Values.disabled) }}`;
+  const login = `${guard}\n${passwordTemplate("{{ randAlphaNum 16 | b64enc }}")}{{ end }}`;
+  await repo.commit(chart("web", { "login.yaml": login, "a.yaml": configMapTemplate("a", "a: x{{ .Values.size }}") }));
+  await syncs(setpoint);
+  const mark = await setpoint.mark();
+  await repo.commit({ "web/values.yaml": { size: 2 } });
+  await syncs(setpoint);
+  await repeatWritesNothing(setpoint);
+  expect(await writesOf(mark)).toEqual(["patch a"]);
+  await repo.commit({ "web/values.yaml": { disabled: true } });
+  await syncs(setpoint);
+  expect(await cluster.get(secret("login"))).toBeUndefined();
+});

@@ -1,21 +1,47 @@
-import type { Lookup } from "../../model/charts.ts";
-import { textAt } from "../../model/json.ts";
+import { uniqBy } from "es-toolkit";
+import { lookupKey, type Lookup } from "../../model/charts.ts";
+import { textAt, type Json } from "../../model/json.ts";
 import { hider } from "../../plan/redact.ts";
 import { readIfYaml, splitDocuments } from "../reader.ts";
 import type { Printed } from "./steady.ts";
 
-/** Whether the chart prints the very object that it looked up, and not a namesake such as a copy in its own namespace. */
-export function isDeclared({ kind, namespace, name }: Lookup, printed: Printed, releaseNamespace: string): boolean {
-  if (name === "") return false;
-  return Object.values(printed)
-    .flatMap(splitDocuments)
-    .flatMap((text) => (text.includes(name) && text.includes(kind) ? readIfYaml(text) : []))
-    .some(
-      (it) =>
-        textAt(it, "kind") === kind &&
-        textAt(it, "metadata", "name") === name &&
-        ["", textAt(it, "metadata", "namespace") || releaseNamespace].includes(namespace),
-    );
+/** The chart's own document for what it looked up. A namesake, such as a copy in its own namespace, is not that. */
+export function declarationOf(
+  { kind, namespace, name }: Lookup,
+  printed: Printed,
+  releaseNamespace: string,
+): { file: string; text: string } | undefined {
+  if (name === "") return undefined;
+  const isIt = (document: Json): boolean =>
+    textAt(document, "kind") === kind &&
+    textAt(document, "metadata", "name") === name &&
+    ["", textAt(document, "metadata", "namespace") || releaseNamespace].includes(namespace);
+  return Object.entries(printed)
+    .flatMap(([file, all]) => splitDocuments(all).map((text) => ({ file, text })))
+    .find(({ text }) => text.includes(name) && text.includes(kind) && readIfYaml(text).some(isIt));
+}
+
+/**
+ * Puts back what `saved` had and the chart now leaves out only because `lookup` finds it. A prune of that would have
+ * the next render draw a new password. `printWithout` renders as if those objects did not exist.
+ */
+export async function withGuarded(
+  printed: Printed,
+  saved: Printed,
+  lookups: readonly Lookup[],
+  releaseNamespace: string,
+  printWithout: (absent: readonly Lookup[]) => Promise<Printed>,
+): Promise<Printed> {
+  const declares = (output: Printed, it: Lookup): boolean => declarationOf(it, output, releaseNamespace) !== undefined;
+  const dropped = uniqBy(lookups, lookupKey).filter((it) => declares(saved, it) && !declares(printed, it));
+  if (dropped.length === 0) return printed;
+  const afresh = await printWithout(dropped);
+  const kept = dropped
+    .filter((it) => declares(afresh, it))
+    .flatMap((it) => declarationOf(it, saved, releaseNamespace) ?? []);
+  const whole = { ...printed };
+  for (const { file, text } of kept) whole[file] = (whole[file] ?? "") + text;
+  return whole;
 }
 
 /** Only these are kept with the output: a chart may list every Secret of the cluster. */

@@ -1,10 +1,10 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { isDeepStrictEqual } from "node:util";
-import type { Capabilities, ChartCluster, Gateway } from "../../model/charts.ts";
+import { lookupKey, type Capabilities, type ChartCluster, type Gateway, type Lookup } from "../../model/charts.ts";
 import { SyncError } from "../../model/errors.ts";
 import { withWorkspace } from "../confine/workspace.ts";
 import type { ToolContext } from "../tool.ts";
-import { isDeclared, secretsShown } from "./lookups.ts";
+import { declarationOf, secretsShown, withGuarded } from "./lookups.ts";
 import type { Memo } from "./memo.ts";
 import { stage, type Release } from "./stage.ts";
 import { steady, type Printed } from "./steady.ts";
@@ -38,8 +38,13 @@ export async function renderInCluster(
     const staged = await stage(release, workspace, traits, context);
     if (traits.asksCluster) cluster.follow();
     return cluster.withGateway(capabilities, async (gateway) => {
-      const printed = await print(staged, earlier?.printed, gateway, context);
-      const outside = gateway.lookups.filter((it) => !isDeclared(it, printed, release.namespace));
+      const printWithout = (absent: readonly Lookup[]): Promise<Printed> => {
+        for (const lookup of absent) gateway.absent.add(lookupKey(lookup));
+        return print(staged, undefined, gateway, context);
+      };
+      const latest = await print(staged, earlier?.printed, gateway, context);
+      const printed = await withGuarded(latest, saved?.printed ?? {}, gateway.lookups, release.namespace, printWithout);
+      const outside = gateway.lookups.filter((it) => !declarationOf(it, printed, release.namespace));
       return {
         inputs,
         capabilities: traits.asksCluster ? capabilities : undefined,
