@@ -215,6 +215,21 @@ test("GitHub Enterprise gets a description that it accepts, after its rate limit
   });
 });
 
+test("a commit that has used up GitHub's statuses is not blamed on the token, and holds up no other", async () => {
+  const full = JSON.stringify({
+    errors: [{ message: "This SHA and context has reached the maximum number of statuses." }],
+  });
+  const github = await mockService(({ url }) => (url.endsWith(id("1")) ? [422, {}, full] : [201]));
+  const { sync, logs } = notifying({ name: "full", github: { url: github.url, token: given("pat") } });
+  const shop = sync("shop");
+  shop.applies(id("1"));
+  shop.applies(id("2"));
+  await poll(() => counted("full", "sent")).toBe(1);
+  expect([github.received.length, counted("full", "failed")]).toEqual([2, 1]);
+  expect(logs.join()).toContain("1,000 statuses");
+  expect(logs.join()).not.toContain("secret");
+});
+
 test("a GitHub App signs in once for a repository", async () => {
   const minted = JSON.stringify({ token: "minted", expires_at: new Date(Date.now() + 3_600_000) });
   const github = await mockService(({ url }) => [200, {}, url.endsWith("/installation") ? '{"id":7}' : minted]);

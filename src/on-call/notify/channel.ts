@@ -31,6 +31,8 @@ export interface Channel<Item> {
   post(items: readonly [Item, ...Item[]]): Promise<Post>;
   /** Whether a refusal only says that the service has this already. */
   isRepeat?(code: number, body: string): boolean;
+  /** What to say of a refusal that is no fault of the settings. It must not quote the answer. */
+  explain?(body: string): string | undefined;
 }
 
 export function json(value: JsonObject): Buffer {

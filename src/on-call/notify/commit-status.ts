@@ -15,6 +15,8 @@ interface Status extends Verdict {
 
 const GITHUB_STATES = { pending: "pending", success: "success", failure: "failure", superseded: "error" };
 const GITLAB_STATES = { pending: "running", success: "success", failure: "failed", superseded: "canceled" };
+const GITHUB_FULL =
+  "A commit has had GitHub's limit of 1,000 statuses from one sync, and keeps the last. Look for a sync whose health flaps.";
 
 export function github(settings: GithubSettings, sender: Sender): Channel<Status> {
   const { url, apiUrl = apiOf(new URL(url)) } = settings;
@@ -32,6 +34,7 @@ export function github(settings: GithubSettings, sender: Sender): Channel<Status
       },
       body: json({ state: GITHUB_STATES[state], context, description: fitted(description, 140) }),
     }),
+    explain: (body) => (body.includes("maximum number of statuses") ? GITHUB_FULL : undefined),
   };
 }
 

@@ -37,6 +37,7 @@ interface Reply {
 interface Submission {
   readonly post: () => Promise<Post>;
   readonly isRepeat: (code: number, body: string) => boolean;
+  readonly explain: (body: string) => string | undefined;
   readonly onSetback: (error: Error) => void;
 }
 
@@ -62,7 +63,7 @@ export class HttpPoster {
     });
   }
 
-  async #attempt({ post, isRepeat }: Submission): Promise<void> {
+  async #attempt({ post, isRepeat, explain }: Submission): Promise<void> {
     const holdMs = this.#holdUntilMs - performance.now();
     if (holdMs > 0) await sleep(holdMs, undefined, { signal: this.#signal });
     const request = await post();
@@ -74,10 +75,8 @@ export class HttpPoster {
     this.#holdUntilMs = performance.now() + Math.min(askedMs ?? 0, LONGEST_HOLD_MS);
     // GitHub answers 403 past a rate limit, and GitLab 409 while another status of the commit is being written.
     const retry = code >= 500 || [408, 409, 429].includes(code) || (code === 403 && askedMs !== undefined);
-    throw new Undelivered(
-      `It answered HTTP ${code}.${retry ? "" : " Check the URL, the secret and its rights."}`,
-      retry,
-    );
+    const advice = explain(body) ?? "Check the URL, the secret and its rights.";
+    throw new Undelivered(`It answered HTTP ${code}.${retry ? "" : ` ${advice}`}`, retry);
   }
 
   /** One request, with no retry. */

@@ -68,6 +68,7 @@ export class Outbox<Item> {
       await this.#poster.deliver({
         post: () => this.#channel.post(items),
         isRepeat: (code, body) => this.#channel.isRepeat?.(code, body) ?? false,
+        explain: (body) => this.#channel.explain?.(body),
         onSetback: (error) => this.#complain(messageOf(error)),
       });
       this.#lastComplaint = "";
