@@ -1,4 +1,4 @@
-import { groupBy } from "es-toolkit";
+import { groupBy, noop } from "es-toolkit";
 import { nameOf, versionOf } from "../kube/api.ts";
 import type { Cluster } from "../kube/cluster.ts";
 import { collectionOf } from "../kube/discovery.ts";
@@ -18,6 +18,8 @@ interface KindFeeds {
   readonly feeds: Map<string, Feed<Live>>;
   readonly users: Set<string>;
   isClusterWide: boolean;
+  /** The sets that the last listing by any of the feeds covered, if it is being followed. */
+  followed: ReadonlySet<string | undefined>;
 }
 
 const LEAST_BULK = 100;
@@ -80,6 +82,7 @@ export class Members {
       feeds: new Map<string, Feed<Live>>(),
       users: new Set(),
       isClusterWide: true,
+      followed: new Set(),
     };
     this.#kinds.set(kindId(kind), entry);
     entry.users.add(setId);
@@ -95,7 +98,9 @@ export class Members {
       // A cluster-wide watch that once worked keeps trying, since other syncs rely on it.
       entry.isClusterWide = false;
     }
-    return list(namespaces);
+    const failures = await list(namespaces);
+    // Those feeds were closed if the cluster-wide one has come back meanwhile.
+    return entry.isClusterWide ? list([""]) : failures;
   }
 
   /** Stops following the kinds that no set has any longer. */
@@ -158,10 +163,11 @@ export class Members {
     for (const { feeds } of this.#kinds.values()) feeds.forEach((feed) => feed.close());
   }
 
-  #feed({ feeds }: KindFeeds, kind: KindInfo, namespace: string): Feed<Live> {
+  #feed(entry: KindFeeds, kind: KindInfo, namespace: string): Feed<Live> {
+    const { feeds } = entry;
     const { api, discovery } = this.#cluster;
     const id = kindId(kind);
-    let followed = new Set<string | undefined>();
+    let followed: KindFeeds["followed"] = new Set();
     const feed =
       feeds.get(namespace) ??
       new Feed(api, {
@@ -175,8 +181,12 @@ export class Members {
         onList: (items, version) => {
           const changes = this.index.replace(id, namespace, items, version);
           // A set's first listing is no news to it: the pass that asked for it goes on to plan every member.
-          for (const change of changes) if (followed.has((change.before ?? change.after)?.setId)) this.#tell(change);
-          if (this.#watch) followed = new Set(this.index.setIds);
+          const told = namespace === "" ? entry.followed : followed;
+          for (const change of changes) if (told.has((change.before ?? change.after)?.setId)) this.#tell(change);
+          if (namespace === "") widen(entry);
+          // Rights may have been granted. Asking only when a namespace is listed again costs nothing at rest.
+          else if (followed.size > 0) this.#feed(entry, kind, "").ready().catch(noop);
+          if (this.#watch) entry.followed = followed = new Set(this.index.setIds);
         },
         onEvent: this.#watch ? (object, isGone) => this.#hear(kind, object, isGone) : undefined,
       });
@@ -201,5 +211,14 @@ export class Members {
     if (!matters(change)) return;
     for (const setId of new Set([change.before?.setId, change.after?.setId]))
       this.#listeners.get(setId ?? "")?.(change);
+  }
+}
+
+function widen(entry: KindFeeds): void {
+  entry.isClusterWide = true;
+  for (const [namespace, feed] of entry.feeds) {
+    if (namespace === "") continue;
+    feed.close();
+    entry.feeds.delete(namespace);
   }
 }

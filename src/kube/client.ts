@@ -32,8 +32,10 @@ export interface Request {
 
 const TIMEOUT_MS = 60_000;
 const RETRIES = { throttled: 8, failed: 2, warmingUp: 4 };
-/** How long after an outage a refusal may come from a server that has yet to load its roles. */
-const LONGEST_START_MS = 30_000;
+/** No server restarts within this time. */
+const STAYS_STARTED_MS = 2000;
+/** The checks of /readyz that fail only during a start. Others can fail for days, while rights are judged correctly. */
+const STARTING = /\[-\](informer-sync|poststarthook)/;
 /** Admission could not update the count. The object itself has not been looked at. */
 const QUOTA_CONFLICT = /^Operation cannot be fulfilled on (cluster)?resourcequotas\b/;
 
@@ -41,8 +43,7 @@ const QUOTA_CONFLICT = /^Operation cannot be fulfilled on (cluster)?resourcequot
 export class Client {
   readonly throttle = new Throttle();
   readonly #credentials: Credentials;
-  /** Until the server is seen to be ready again. */
-  #outageMs = -Infinity;
+  #seenStartedMs = -Infinity;
 
   constructor(credentials: Credentials) {
     this.#credentials = credentials;
@@ -71,10 +72,8 @@ export class Client {
     const route = await (this.#credentials.isAsking ? abortable(asked, call.signal) : asked);
     call.signal.throwIfAborted();
     if (request.method !== "GET") call.fence?.();
-    const mayBeStarting = performance.now() - this.#outageMs < LONGEST_START_MS;
     const response = await dispatch(route, request, call).catch((error: unknown) => {
       call.signal.throwIfAborted();
-      this.#outageMs = performance.now();
       apiRequests.add({ method: request.method, code: "none" });
       return this.#unreachable(error, call);
     });
@@ -84,10 +83,12 @@ export class Client {
     if (code === 401) this.#credentials.renew(asked);
     const error = apiError(code, await textOf(response).catch(() => ""), response.headers["retry-after"]);
     if (code === 429 && !isWarmingUp(error)) this.throttle.refused();
-    if (code !== 403 || error.reason !== "Forbidden" || !mayBeStarting) throw error;
-    // Callers take a missing right as lasting: they watch each namespace instead, or count an autoscaler as absent.
-    if (await isReady(route, call.signal)) this.#outageMs = -Infinity;
-    return this.#unreachable("it is still starting", call);
+    if (error.reason !== "Forbidden" || performance.now() - this.#seenStartedMs < STAYS_STARTED_MS) throw error;
+    // Callers take a missing right as lasting: they watch each namespace instead, or do without what they asked for.
+    if (await isStarting(route, call.signal).catch((cause: unknown) => this.#unreachable(cause, call)))
+      return this.#unreachable("it is still starting", call);
+    this.#seenStartedMs = performance.now();
+    throw error;
   }
 
   async #exchange(request: Request, call: Call): Promise<JsonObject> {
@@ -105,11 +106,16 @@ export class Client {
   }
 }
 
-function isReady(route: Route, signal: AbortSignal): Promise<boolean> {
-  return dispatch(route, { method: "GET", path: "/readyz", accept: "*/*" }, { signal }).then(
-    (response) => response.resume().statusCode === 200,
-    () => false,
-  );
+/** Until it has loaded its roles, a server refuses what they allow. */
+async function isStarting(route: Route, signal: AbortSignal): Promise<boolean> {
+  const ask = async (path: string): Promise<{ isRefused: boolean; text: string }> => {
+    const response = await dispatch(route, { method: "GET", path, accept: "*/*" }, { signal });
+    return { isRefused: response.statusCode === 403, text: await textOf(response) };
+  };
+  const readiness = await ask("/readyz");
+  if (!readiness.isRefused) return STARTING.test(readiness.text);
+  // A gateway may always refuse /readyz, but not discovery. If that answers, the roles may just have come in.
+  return (await ask("/api")).isRefused || STARTING.test((await ask("/readyz")).text);
 }
 
 function isWorthRepeating({ path }: Request, error: Error, attempt: number): boolean {

@@ -40,7 +40,7 @@ export class KindWatch {
   }
 
   expect(live: Live): void {
-    this.#informers.get(this.#isClusterWide ? "" : live.namespace)?.expect(live, live.resourceVersion);
+    for (const place of new Set(["", live.namespace])) this.#informers.get(place)?.expect(live, live.resourceVersion);
   }
 
   /** Tries again at once what has failed. */
@@ -49,29 +49,45 @@ export class KindWatch {
   }
 
   close(): void {
-    for (const informer of this.#informers.values()) informer.close();
-    this.#informers.clear();
+    this.#closeWhere(() => true);
+  }
+
+  #closeWhere(isOver: (namespace: string) => boolean): void {
+    for (const [namespace, informer] of this.#informers) {
+      if (!isOver(namespace)) continue;
+      informer.close();
+      this.#informers.delete(namespace);
+    }
   }
 
   #open(namespace: string): Informer<Assessment> {
     const { kind, as, rule } = this.subject;
-    const informer = new Informer(this.#cluster, {
+    let listings = 0;
+    const informer: Informer<Assessment> = new Informer(this.#cluster, {
       ...assessor(kind, rule),
       kind,
       namespace,
       selector: this.#selector,
       call: { as },
-      onChange: (object) => this.#tell(object),
+      onChange: (object) => {
+        if (!object && namespace === "") this.#chooseWidth(informer);
+        // Rights may have been granted. Asking only when a namespace is listed again costs nothing at rest.
+        else if (!object && !informer.failure && ++listings > 1 && !this.#informers.has("")) this.#open("");
+        this.#tell(object);
+      },
     });
     this.#informers.set(namespace, informer);
     return informer;
   }
 
+  /** After each attempt to list the whole cluster. */
+  #chooseWidth({ failure }: Informer<Assessment>): void {
+    if (!failure) this.#isClusterWide = true;
+    else if (this.subject.kind.namespaced && hasCode(failure, 403)) this.#isClusterWide = false;
+    this.#closeWhere((namespace) => (namespace === "") !== this.#isClusterWide);
+  }
+
   #tell(object: JsonObject | undefined): void {
-    if (this.subject.kind.namespaced && hasCode(this.#informers.get("")?.failure, 403)) {
-      this.close();
-      this.#isClusterWide = false;
-    }
     if (object) this.listeners.get(textAt(object, "metadata", "labels", LABEL.partOf) ?? "")?.();
     else for (const listener of this.listeners.values()) listener();
   }

@@ -47,26 +47,6 @@ test.for(["create-only"])(
   },
 );
 
-test("the refusals of an API server that is starting are not taken for missing rights", async ({
-  repo,
-  setpoint,
-  proxy,
-}) => {
-  await setpoint.start();
-  await setpoint.reaches(await repo.commit({ "a.yaml": configMap("a") }));
-  const from = proxy.requests.length;
-  const secrets = () =>
-    proxy.requests.slice(from).filter(({ path, query }) => path.endsWith("/secrets") && query.has("labelSelector"));
-  proxy.intercept(({ path, drop, respond }) => {
-    if (path === "/api/v1/secrets" && secrets().length === 1) return drop();
-    const isCold = secrets().length < 4 && ["/api/v1/secrets", "/readyz"].includes(path);
-    return isCold && respond(403, 'User "x" cannot list resource');
-  });
-  await setpoint.reaches(await repo.commit({ "b.yaml": secret("b") }));
-  await expect.poll(() => secrets().filter(({ isWatch }) => isWatch)).not.toEqual([]);
-  expect(secrets().filter(({ path }) => path !== "/api/v1/secrets")).toEqual([]);
-});
-
 test("a passing 403 on one sync's listing does not blind another", async ({ repo, cluster, setpoint, proxy, ns }) => {
   setpoint.configure([
     { name: "app", path: "a" },

@@ -117,6 +117,7 @@ export async function startProxy(access: Access, user = "setpoint") {
       rule = next;
     },
     openWatches: () => watches.size,
+    watchedPaths: () => [...watches.keys()].map(({ req }) => req.url!.replace(/\?.*/, "")),
     cutWatches: () => watches.forEach((_, response) => response.destroy()),
     /** The watches that are open now stay open, but deliver nothing more. */
     silenceWatches: () => watches.forEach((answer) => answer.unpipe().resume()),
