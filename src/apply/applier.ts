@@ -153,7 +153,7 @@ export class Applier {
   #job(desired: Desired, attempt: Attempt): MemberJob {
     const { setId, policy, ledger, preserved } = this.#parts;
     const handle = this.handleFor(desired, attempt);
-    const isAutoscaled = (): Promise<boolean> =>
+    const isAutoscaled = (): Promise<boolean | undefined> =>
       this.#autoscalers.scales(desired, this.#parts.declared(), attempt.sinceMs, attempt);
     return {
       desired,

@@ -7,7 +7,7 @@ import { declaredTargets, scaleKey, targetOf } from "../plan/scaling.ts";
 
 interface Listing {
   readonly startedMs: number;
-  readonly targets: Promise<string[]>;
+  readonly targets: Promise<string[] | undefined>;
 }
 
 /** Tells which workloads an autoscaler scales, in Git or in the cluster, with one listing for each namespace of a pass. */
@@ -20,7 +20,13 @@ export class Autoscalers {
     this.#api = api;
   }
 
-  async scales(workload: ObjectRef, desired: DesiredSet, notBeforeMs: number, call: Call): Promise<boolean> {
+  /** Undefined where autoscalers may not be listed. */
+  async scales(
+    workload: ObjectRef,
+    desired: DesiredSet,
+    notBeforeMs: number,
+    call: Call,
+  ): Promise<boolean | undefined> {
     const declared = this.#declared.get(desired) ?? declaredTargets(desired);
     this.#declared.set(desired, declared);
     if (declared.has(scaleKey(workload))) return true;
@@ -32,12 +38,14 @@ export class Autoscalers {
         ? known
         : { startedMs: performance.now(), targets: this.#list(namespace, call) };
     this.#listings.set(namespace, listing);
-    return (await listing.targets).includes(scaleKey(workload));
+    return (await listing.targets)?.includes(scaleKey(workload));
   }
 
-  async #list(namespace: string, call: Call): Promise<string[]> {
+  #list(namespace: string, call: Call): Promise<string[] | undefined> {
     const collection = { apiVersion: "autoscaling/v2", plural: "horizontalpodautoscalers", namespace };
-    const listing = await this.#api.list(collection, call, (it) => targetOf(it, namespace)).catch(tolerate(403, 404));
-    return listing?.items ?? [];
+    return this.#api
+      .list(collection, call, (it) => targetOf(it, namespace))
+      .catch(tolerate(404))
+      .then((listing) => listing?.items ?? [], tolerate(403));
   }
 }

@@ -11,7 +11,7 @@ import { renamed } from "../plan/displacement.ts";
 import { ignoredFields, isHandedOver, withLiveValues } from "../plan/ignored-fields.ts";
 import { staysHeadless, wantsAddress } from "../plan/immutable.ts";
 import { markerChanges, type Ledger, type Step } from "../plan/member.ts";
-import { declaresReplicas, REPLICAS } from "../plan/scaling.ts";
+import { declaresReplicas, mayBeAutoscaled, REPLICAS, scalerOf } from "../plan/scaling.ts";
 import { addedByPeople, anyOf, inherited, isPerson, type Claim } from "../plan/takeover.ts";
 import { isToolMark, unmarking } from "../plan/tool-marks.ts";
 import { findDrift, repairDrift } from "./inspect.ts";
@@ -24,7 +24,8 @@ export interface MemberJob {
   readonly setId: string;
   readonly policy: Policy;
   readonly ledger: Ledger;
-  readonly isAutoscaled: () => Promise<boolean>;
+  /** Undefined if that cannot be looked up. */
+  readonly isAutoscaled: () => Promise<boolean | undefined>;
   /** What an interrupted recreation had taken from the object that it deleted. */
   readonly carried: () => Promise<JsonObject | undefined>;
 }
@@ -152,7 +153,7 @@ export async function replacementOf(job: MemberJob, old: JsonObject): Promise<Js
   const declared = bodyOf(job.desired, job.setId);
   const body = withMarksOf(declared, withLiveValues(declared, old, ignoredFields(job.policy.ignore, job.desired)));
   const replicas = valueAt(old, ...REPLICAS);
-  const keepsCount = job.handle.kind.scalable && (await job.isAutoscaled());
+  const keepsCount = job.handle.kind.scalable && (await leavesCount(job, scalerOf(old)));
   return keepsCount ? { ...body, spec: { ...objectAt(body, "spec"), replicas } } : body;
 }
 
@@ -175,8 +176,13 @@ function planRewrite(job: MemberJob, seen: Seen, handedOver: readonly string[][]
   };
 }
 
-async function handedOverFields({ desired, handle, policy, isAutoscaled }: MemberJob, live: Live): Promise<string[][]> {
+async function leavesCount({ desired, policy, isAutoscaled }: MemberJob, scaler: string | undefined): Promise<boolean> {
+  return (await isAutoscaled()) ?? mayBeAutoscaled(desired, scaler, policy.editors);
+}
+
+async function handedOverFields(job: MemberJob, live: Live): Promise<string[][]> {
+  const { desired, handle, policy } = job;
   const ignored = ignoredFields(policy.ignore, desired);
   const setsReplicas = handle.kind.scalable && (live.ownsReplicas || declaresReplicas(desired));
-  return setsReplicas && (await isAutoscaled()) ? [...ignored, REPLICAS] : ignored;
+  return setsReplicas && (await leavesCount(job, live.scaler)) ? [...ignored, REPLICAS] : ignored;
 }

@@ -23,6 +23,8 @@ export interface Live extends ObjectRef {
   /** The other field managers, but for those of subresources. */
   readonly managers: readonly string[];
   readonly ownsReplicas: boolean;
+  /** The manager that set the present count through the scale subresource. */
+  readonly scaler: string | undefined;
   readonly ownsClusterIp: boolean;
   /** Where it stood in the order of applying, if not in wave 0 with no dependency. */
   readonly order: { readonly wave: number; readonly dependsOn: readonly string[] } | undefined;

@@ -3,6 +3,8 @@ import type { ObjectRef } from "../model/identity.ts";
 import { textAt, valueAt, type JsonObject } from "../model/json.ts";
 import { only, type Outcome } from "../model/outcome.ts";
 import type { DesiredSet } from "./desired.ts";
+import { entriesOf, managerOf } from "./fields.ts";
+import { isPerson } from "./takeover.ts";
 
 export const REPLICAS = ["spec", "replicas"];
 
@@ -26,6 +28,16 @@ export function declaredTargets(desired: DesiredSet): Set<string> {
 
 export function declaresReplicas({ manifest }: Desired): boolean {
   return valueAt(manifest.body, ...REPLICAS) !== undefined;
+}
+
+export function scalerOf(object: JsonObject): string | undefined {
+  const entry = entriesOf(object).find(({ subresource }) => subresource === "scale");
+  return entry && managerOf(entry);
+}
+
+/** For when autoscalers cannot be listed. One that is content with Git's count leaves no trace. */
+export function mayBeAutoscaled(desired: Desired, scaler: string | undefined, editors: readonly string[]): boolean {
+  return !declaresReplicas(desired) || (scaler !== undefined && !isPerson(scaler, editors));
 }
 
 /** The workloads whose count may be Git's again, now that an autoscaler has been pruned. */

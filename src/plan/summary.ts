@@ -5,6 +5,7 @@ import { ANNOTATION, FIELD_MANAGER, LABEL } from "../model/names.ts";
 import { tagOf } from "./digest.ts";
 import { entriesOf, fieldsOf, isOurApply, managerOf } from "./fields.ts";
 import { markersOf } from "./markers.ts";
+import { scalerOf } from "./scaling.ts";
 import { HASH_PATH } from "./takeover.ts";
 import { toolOf } from "./tool-marks.ts";
 import { dependenciesOf, waveOf } from "./waves.ts";
@@ -39,6 +40,7 @@ export function summarise(object: JsonObject, kind: KindInfo): Live {
     ownsHash: ours.some((entry) => valueAt(fieldsOf(entry), ...HASH_PATH) !== undefined),
     managers: managers.length > 0 ? managers : NO_KEYS,
     ownsReplicas: valueAt(applied, "f:spec", "f:replicas") !== undefined,
+    scaler: scalerOf(object),
     ownsClusterIp: valueAt(applied, "f:spec", "f:clusterIP") !== undefined,
     order: orderOf(metadata),
     hasFinalizers: listAt(metadata, "finalizers").length > 0,
