@@ -1,7 +1,8 @@
-import { chmod, readFile, rm, writeFile } from "node:fs/promises";
+import { chmod, rm, writeFile } from "node:fs/promises";
 import { createRequire } from "node:module";
 import { dirname, join } from "node:path";
 import { build } from "esbuild";
+import { fasterGit } from "./faster-git.ts";
 import { licencesOf } from "./licences.ts";
 
 const outdir = process.argv[2] ?? "dist";
@@ -14,16 +15,6 @@ const withoutTypedClients = {
     bundler.onLoad({ filter: /client-node.dist.gen.index\.js$/ }, ({ path }) => ({
       contents: 'export * from "./configuration.js"; export * from "./servers.js";',
       resolveDir: dirname(path),
-    }));
-  },
-};
-
-// Without WebCrypto, isomorphic-git hashes with node:crypto, which saves a job on the thread pool for each object.
-const withoutWebCrypto = {
-  name: "without-web-crypto",
-  setup(bundler) {
-    bundler.onLoad({ filter: /isomorphic-git.index\.cjs$/ }, async ({ path }) => ({
-      contents: `${await readFile(path, "utf8")}\nvar crypto;`,
     }));
   },
 };
@@ -50,7 +41,7 @@ const command = await build({
   },
   // ssh2 tries these native modules, and does without them.
   external: ["cpu-features", "*.node"],
-  plugins: [withoutTypedClients, withoutWebCrypto],
+  plugins: [withoutTypedClients, fasterGit],
   banner: {
     js: '#!/usr/bin/env node\nimport { createRequire as makeRequire } from "node:module"; const require = makeRequire(import.meta.url);',
   },

@@ -1,5 +1,4 @@
 import { deflateSync, inflateSync, type ZlibOptions } from "node:zlib";
-import { LRUCache } from "lru-cache";
 import { codeOf, SyncError } from "../model/errors.ts";
 import { formatBytes, LIMITS } from "../model/limits.ts";
 
@@ -23,28 +22,13 @@ function inflateBounded(bytes: Uint8Array): Inflated {
   }
 }
 
-const REMEMBERED_BYTES = 4 * 1024 * 1024;
-const byPack = new WeakMap<ArrayBufferLike, LRUCache<number, Inflated>>();
-
-/** isomorphic-git unpacks a file's whole chain of deltas for each read, a dozen on average. A pack never changes. */
-function inflateOnce(bytes: Uint8Array): Inflated {
-  const recent = byPack.get(bytes.buffer) ?? new LRUCache<number, Inflated>({ maxSize: REMEMBERED_BYTES });
-  byPack.set(bytes.buffer, recent);
-  const known = recent.get(bytes.byteOffset);
-  if (known) return known;
-  const { buffer, engine } = inflateBounded(bytes);
-  const inflated = { buffer, engine: { bytesWritten: engine.bytesWritten } };
-  recent.set(bytes.byteOffset, inflated, { size: buffer.length + CHUNK_BYTES });
-  return inflated;
-}
-
 class Inflate {
   readonly strm = { avail_in: 0 };
   result: Buffer | undefined;
 
   /** isomorphic-git hands over the whole rest of the pack, and reads back how much of it is left. */
   push(bytes: Uint8Array): boolean {
-    const { buffer, engine } = inflateOnce(bytes);
+    const { buffer, engine } = inflateBounded(bytes);
     this.result = buffer;
     this.strm.avail_in = bytes.length - engine.bytesWritten;
     return true;
