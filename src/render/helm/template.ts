@@ -1,11 +1,12 @@
-import { mkdtemp, readdir, readFile } from "node:fs/promises";
+import { readFileSync } from "node:fs";
+import { mkdtemp, readdir } from "node:fs/promises";
 import { join, relative } from "node:path";
-import pMap from "p-map";
 import type { Gateway } from "../../model/charts.ts";
 import { formatBytes, LIMITS } from "../../model/limits.ts";
 import { runProgram, type Confinement, type Invocation } from "../confine/program.ts";
 import type { Workspace } from "../confine/workspace.ts";
 import { overLimit } from "../failures.ts";
+import { pacer } from "../pause.ts";
 import type { Printed } from "./steady.ts";
 import { serverFlags } from "./version.ts";
 
@@ -53,11 +54,16 @@ async function collect(folder: string, output: string, subject: string): Promise
   const files = (await readdir(folder, { recursive: true, withFileTypes: true }))
     .filter((entry) => entry.isFile() && entry.parentPath.startsWith(output))
     .map((entry) => join(entry.parentPath, entry.name));
+  const printed: [string, string][] = [];
+  const pause = pacer();
   let total = 0;
-  const read = async (file: string): Promise<[string, string]> => {
-    const bytes = await readFile(file);
-    if ((total += bytes.length) <= LIMITS.fileBytes) return [relative(output, file), bytes.toString()];
-    throw overLimit(subject, `${formatBytes(LIMITS.fileBytes)} for a chart's output`, "Split the chart");
-  };
-  return Object.fromEntries(await pMap(files.toSorted(), read, { concurrency: 8 }));
+  for (const file of files.toSorted()) {
+    // For many small files, the thread pool costs several times what the reading does.
+    const bytes = readFileSync(file);
+    if ((total += bytes.length) > LIMITS.fileBytes)
+      throw overLimit(subject, `${formatBytes(LIMITS.fileBytes)} for a chart's output`, "Split the chart");
+    printed.push([relative(output, file), bytes.toString()]);
+    await pause();
+  }
+  return Object.fromEntries(printed);
 }
