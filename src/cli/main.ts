@@ -9,6 +9,8 @@ import { program } from "./program.ts";
 setFlagsFromString("--heap-growing-percent=50");
 // Under a CPU limit, each of thousands of short collections would wait for a helper thread.
 setFlagsFromString("--no-parallel-scavenge");
+// Inlining makes the compiler spend more time and memory on the libraries' generators than it wins back.
+setFlagsFromString("--no-turbo-inlining");
 // Thousands of requests wait on one signal.
 EventEmitter.defaultMaxListeners = 0;
 // A reader such as `head` may close the pipe, which is no reason to stop half-way through a pass.
