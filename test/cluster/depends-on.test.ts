@@ -12,13 +12,14 @@ const db = daemonSet("db");
 const files = { "base/db.yaml": db, "middle/a.yaml": configMap("middle"), "app/a.yaml": app("1") };
 const waits = (setpoint, reason, name = "app") =>
   setpoint.until(`wait with ${reason}`, (it) => it.phase === "Waiting" && it.reason === reason, name);
+const versionIn = async (cluster) => (await cluster.get(app("")))?.data.version;
+const closed = { kind: "deny", schedule: "0 0 * * *", duration: "25h" };
 
 test("a chain waits for its root at the same commit, repairs drift meanwhile, and yields to a pin", async ({
   repo,
   cluster,
   setpoint,
 }) => {
-  const version = async () => (await cluster.get(app("")))?.data.version;
   setpoint.configure([
     sync("app", "middle"),
     sync("middle", "base"),
@@ -34,7 +35,7 @@ test("a chain waits for its root at the same commit, repairs drift meanwhile, an
   );
   expect((await waits(setpoint, "DependencyNotFound", "lost")).message).toContain("nowhere");
   expect((await waits(setpoint, "DependencyCycle", "hen")).message).toContain("hen → egg → hen");
-  expect(await version()).toBeUndefined();
+  expect(await versionIn(cluster)).toBeUndefined();
   await turn(cluster, db, "up");
   await setpoint.reaches(first);
 
@@ -44,11 +45,11 @@ test("a chain waits for its root at the same commit, repairs drift meanwhile, an
   await agent.stop();
   await cluster.patch(app(""), { data: { version: "edited" } });
   await setpoint.start();
-  await expect.poll(version).toBe("1");
+  await expect.poll(() => versionIn(cluster)).toBe("1");
 
   await setpoint.annotate({ "setpoint.dev/pin": second });
   expect((await setpoint.reaches(second)).message).toContain(`Pinned to ${second.slice(0, 7)}`);
-  expect([await version(), (await setpoint.status("middle")).revision]).toEqual(["2", first]);
+  expect([await versionIn(cluster), (await setpoint.status("middle")).revision]).toEqual(["2", first]);
 });
 
 test("a dependency may be run by another process", async ({ repo, cluster, setpoint }) => {
@@ -90,7 +91,7 @@ test("sync takes its syncs in order, and does not wait for one that nobody runs"
     code: 1,
     stdout: expect.stringContaining("base, whose phase is Failed"),
   });
-  expect((await cluster.get(app("")))?.data.version).toBe("1");
+  expect(await versionIn(cluster)).toBe("1");
 });
 
 test("a window holds back commits until it opens, and a suspension ends by itself", async ({
@@ -98,8 +99,6 @@ test("a window holds back commits until it opens, and a suspension ends by itsel
   cluster,
   setpoint,
 }) => {
-  const version = async () => (await cluster.get(app("")))?.data.version;
-  const closed = { kind: "deny", schedule: "0 0 * * *", duration: "25h" };
   const first = await repo.commit({ "a.yaml": app("1") });
   expect((await setpoint.sync()).code).toBe(0);
   const second = await repo.commit({ "a.yaml": app("2") });
@@ -111,7 +110,7 @@ test("a window holds back commits until it opens, and a suspension ends by itsel
     labels: { "setpoint.dev/attention": "false" },
   });
   await cluster.delete(app(""));
-  await expect.poll(version).toBe("1");
+  await expect.poll(() => versionIn(cluster)).toBe("1");
   await agent.stop();
 
   setpoint.configure({ interval: "1h", windows: [{ kind: "allow", schedule: "*/3 * * * * *", duration: "1s" }] });
@@ -126,7 +125,7 @@ test("a window holds back commits until it opens, and a suspension ends by itsel
   await setpoint.annotate({ "setpoint.dev/suspend-until": new Date(Date.now() + 700).toISOString() });
   const { annotations } = await setpoint.reaches(second);
   expect(Object.keys(annotations).filter((key) => key.includes("suspend"))).toEqual([]);
-  expect(await version()).toBe("2");
+  expect(await versionIn(cluster)).toBe("2");
 });
 
 test("a commit that waited for a dependency does not queue behind the hook of the one before", async ({
@@ -164,7 +163,7 @@ test("a Degraded sync takes a fix past a dependency that is ill and unchanged, a
 
   await repo.commit({ "base/db.yaml": daemonSet("db", { image: "db:2" }), "app/a.yaml": app("3") });
   await setpoint.until("wait for its health", ({ message }) => message.includes("base, which is not healthy"));
-  expect((await cluster.get(app("")))?.data.version).toBe("2");
+  expect(await versionIn(cluster)).toBe("2");
 });
 
 test("a window holds back new values in the settings and an approval, and lets a changed input through", async ({
@@ -172,8 +171,6 @@ test("a window holds back new values in the settings and an approval, and lets a
   cluster,
   setpoint,
 }) => {
-  const version = async () => (await cluster.get(app("")))?.data.version;
-  const closed = { kind: "deny", schedule: "0 0 * * *", duration: "25h" };
   const asking = configMap("asking", {}, { annotations: { "argocd.argoproj.io/sync-options": "Prune=confirm" } });
   function configure(RELEASE, kind) {
     const substitute = { vars: { RELEASE }, from: [{ env: "TOKEN" }] };
@@ -189,15 +186,15 @@ test("a window holds back new values in the settings and an approval, and lets a
   setpoint.env.TOKEN = "new";
   configure("one", "deny");
   await setpoint.start();
-  await expect.poll(version).toBe("one-new");
+  await expect.poll(() => versionIn(cluster)).toBe("one-new");
   configure("two", "deny");
   await waits(setpoint, "WindowClosed");
   const approval = await setpoint.cli("approve", "app", "--config", setpoint.config);
   expect(approval).toMatchObject({ code: 1, stdout: expect.stringContaining("saved, but cannot take effect") });
-  expect([await version(), ...(await fates(cluster, asking))]).toEqual(["one-new", "member"]);
+  expect([await versionIn(cluster), ...(await fates(cluster, asking))]).toEqual(["one-new", "member"]);
 
   configure("two", "allow");
-  await expect.poll(version).toBe("two-new");
+  await expect.poll(() => versionIn(cluster)).toBe("two-new");
   await expect.poll(() => fates(cluster, asking)).toEqual(["gone"]);
 });
 
