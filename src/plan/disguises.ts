@@ -36,7 +36,7 @@ function fromBase32(token: string): Buffer {
   return Buffer.from((bits.match(/.{8}/g) ?? []).map((byte) => Number.parseInt(byte, 2)));
 }
 
-/** Hides what templates make of secret values: another case, other punctuation, URL escapes, a part, or a digest. */
+/** Hides what templates make of secret values: another case, other punctuation, URL escapes, a part, a shuffle or a digest. */
 export function disguiseHider(secrets: ReadonlySet<string>): (text: string) => string {
   const wholes = [...secrets].map(essence).filter(({ length }) => length >= SHORTEST);
   // The words of a whole configuration file are too common to be hidden one by one.
@@ -46,10 +46,25 @@ export function disguiseHider(secrets: ReadonlySet<string>): (text: string) => s
   const digests = [...secrets].flatMap((it) => DIGESTS.map((algorithm) => hash(algorithm, it)));
   const origins = [...values, ...digests].join(" ");
   const isPart = (word: string): boolean => essence(word).length >= SHORTEST && origins.includes(essence(word));
+  const isShuffled = anagramTest(values);
+  const isDerived = (word: string): boolean => isPart(word) || isShuffled(word);
   // What stands next to a recognised part may be the rest of it.
-  const unlessDerived = (run: string): string => (run.match(WORD)?.some(isPart) ? HIDDEN : run);
+  const unlessDerived = (run: string): string => (isShuffled(run) || run.match(WORD)?.some(isDerived) ? HIDDEN : run);
   if (secrets.size === 0) return (text) => text;
   return (text) => withoutWholes(text, wholes).replaceAll(PASSWORD_HASH, HIDDEN).replaceAll(/\S+/g, unlessDerived);
+}
+
+function anagramTest(essences: readonly string[]): (text: string) => boolean {
+  const long = essences.filter(({ length }) => length >= SHORTEST);
+  const [lengths, anagrams] = [new Set(long.map(({ length }) => length)), new Set(long.map(sortedLetters))];
+  return (text) => {
+    const letters = text.length < SHORTEST ? "" : essence(text);
+    return lengths.has(letters.length) && anagrams.has(sortedLetters(letters));
+  };
+}
+
+function sortedLetters(text: string): string {
+  return text.split("").toSorted().join("");
 }
 
 /** Hides the words over which one of the essences is spread, and leaves the rest of a message readable. */

@@ -440,7 +440,7 @@ test("keeps a Secret that a chart leaves out only because lookup finds it", asyn
 });
 
 test("a secret that a template has reshaped is in no render, status or log", async ({ repo, setpoint }) => {
-  const shapes = ["upper", "trunc 12", "sha256sum", 'replace "-" " "', 'printf "me:%s" | b64enc'];
+  const shapes = ["upper", "shuffle", "trunc 12", "sha256sum", 'replace "-" " "', 'printf "me:%s" | b64enc'];
   const data = shapes.map((it, at) => `k${at}: '{{ .Values.token | ${it} }}'`).join(", ");
   const labels = { token: "{{ .Values.token | upper }}!" };
   await repo.commit(
