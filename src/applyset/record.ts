@@ -9,7 +9,7 @@ import type { Ledger } from "../plan/member.ts";
 import { joinScopes, scopeOf } from "../plan/placement.ts";
 import { HELD_EARLIER, type Holds } from "../plan/prune.ts";
 import { STAMP_BYTES } from "../plan/summary.ts";
-import type { Coverage } from "../plan/suspicion.ts";
+import type { Coverage, Releases } from "../plan/suspicion.ts";
 import type { Found } from "./search.ts";
 
 /** What a sync must remember in order to stay cheap and to delete safely. It is saved in the parent. */
@@ -43,6 +43,7 @@ export interface SetRecord {
   carried?: Readonly<Record<string, string>> | undefined;
   /** A digest of the rendering settings that were last let in. */
   recipe?: string | undefined;
+  releases?: Releases | undefined;
 }
 
 export const EVERY_GROUP = "*";
@@ -77,6 +78,7 @@ const storedSchema = z.object({
   configUsers: z.record(z.string(), strings).optional(),
   carried: z.record(z.string(), z.string()).optional(),
   recipe: z.string().optional(),
+  releases: z.object({ names: strings, replaced: z.string().optional() }).optional(),
   seal: z.string(),
 });
 
@@ -126,6 +128,7 @@ export function encodeRecord({ ledger, holds, waiting, scope, unsearched, ...pla
     protectKinds: [...plain.protectKinds],
     hooks: plain.hooks && hooksSchema.parse(plain.hooks),
     tenancy: plain.tenancy && tenancySchema.parse(plain.tenancy),
+    releases: plain.releases && { ...plain.releases },
     heldBecause: holds.because,
   };
   return { json: { ...json, seal: sealOf(json, binaryData) }, binaryData };

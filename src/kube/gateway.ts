@@ -5,6 +5,7 @@ import { groupBy } from "es-toolkit";
 import { lookupKey, parseApi, type Capabilities, type Gateway, type Lookup } from "../model/charts.ts";
 import { messageOf } from "../model/errors.ts";
 import { bytesAt, listAt, textAt, type JsonObject } from "../model/json.ts";
+import { ANNOTATION } from "../model/names.ts";
 import type { Sender } from "./api.ts";
 import { ApiError } from "./errors.ts";
 
@@ -56,6 +57,7 @@ export async function withGateway<T>(
     lookups.push(lookup);
     if (absent.has(lookupKey(lookup))) return refusal(404, "not found");
     const body = await get(path);
+    lookup.found = { createdBy: textAt(body, "metadata", "annotations", ANNOTATION.chartRelease) };
     for (const value of secretValues(body)) {
       secrets.add(value);
       lookup.secrets.push(value);

@@ -15,6 +15,8 @@ export interface Lookup {
   readonly name: string;
   /** The values of the Secrets that it found. */
   readonly secrets: string[];
+  /** Set if it found something, with the release that the object names as its creator. */
+  found?: { readonly createdBy: string | undefined };
 }
 
 export function lookupKey({ kind, namespace, name }: Lookup): string {
@@ -36,6 +38,7 @@ export interface Gateway {
 export interface SavedRender {
   /** The chart's folder. */
   readonly file: string;
+  readonly release: string;
   readonly save: Uint8Array;
 }
 

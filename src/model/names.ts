@@ -47,6 +47,7 @@ export const ANNOTATION = {
   health: "setpoint.dev/health",
   restartOnConfigChange: "setpoint.dev/restart-on-config-change",
   configDigest: "setpoint.dev/config-digest",
+  chartRelease: "setpoint.dev/chart-release",
   lastApplied: "kubectl.kubernetes.io/last-applied-configuration",
 } as const;
 

@@ -1,3 +1,4 @@
+import { difference } from "es-toolkit";
 import type { Rendered } from "../model/manifest.ts";
 import { shortDigest } from "./digest.ts";
 
@@ -13,6 +14,21 @@ export function coverageOf(settings: Readonly<Record<string, string | readonly s
 export function changedCoverage(before: Coverage | undefined, now: Coverage): string | undefined {
   const changed = Object.keys(before ?? {}).filter((name) => before?.[name] !== now[name]);
   return changed.length > 0 ? `it dropped out when the setting ${changed.join(" and ")} was changed` : undefined;
+}
+
+/** The names of a commit's Helm releases. */
+export interface Releases {
+  readonly names: string[];
+  /** A reason for suspicion that no prune has yet turned into holds. */
+  readonly replaced?: string | undefined;
+}
+
+/** A chart's folder is part of its release's name, so moving it starts the application anew on empty storage. */
+export function releasesOf(before: Releases | undefined, { saved = [] }: Rendered): Releases | undefined {
+  const names = saved.map(({ release }) => release);
+  const [[gone], [come]] = [difference(before?.names ?? [], names), difference(names, before?.names ?? [])];
+  const replaced = gone && come ? `it dropped out when the release ${gone} gave way to ${come}` : before?.replaced;
+  return names.length > 0 || replaced ? { names, replaced } : undefined;
 }
 
 export function skippedDigest({ skipped }: Rendered): string {

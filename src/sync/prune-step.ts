@@ -8,7 +8,7 @@ import { withHooks } from "../plan/desired.ts";
 import { staleMembers } from "../plan/guards.ts";
 import { joinScopes, scopeOf } from "../plan/placement.ts";
 import { planPrune, type PrunePlan } from "../plan/prune.ts";
-import { changedCoverage, newlySkipped, skippedDigest } from "../plan/suspicion.ts";
+import { changedCoverage, newlySkipped, releasesOf, skippedDigest } from "../plan/suspicion.ts";
 import { stillUsed, type ConfigUsers } from "../prune/config-users.ts";
 import { prune } from "../prune/prune.ts";
 import { survey } from "../prune/surroundings.ts";
@@ -52,6 +52,7 @@ export async function pruneStep(parts: SyncParts, options: PruneOptions, call: C
   // The reasons for suspicion are forgotten only once every member that they could concern has been seen and held.
   if (blind.size > 0) return outcomes;
   record.coverage = coverage(settings);
+  record.releases = releasesOf(undefined, rendered);
   if (applyFailed) return outcomes;
   record.skipped = skippedDigest(rendered);
   record.memberCount = enforcer.desired.size;
@@ -119,7 +120,8 @@ async function suspicionOf(
   { settings, source, reporter: { record, report } }: SyncParts,
   rendered: Rendered,
 ): Promise<string | undefined> {
-  const changed = changedCoverage(record.coverage, coverage(settings));
+  const changed =
+    changedCoverage(record.coverage, coverage(settings)) ?? releasesOf(record.releases, rendered)?.replaced;
   if (changed || rendered.skipped.length === 0 || skippedDigest(rendered) === record.skipped) return changed;
   const before =
     report.revision === undefined ? undefined : await source.recall(report.revision).catch(() => undefined);

@@ -77,6 +77,10 @@ export const SWITCHES = [
   ...inFile("src/plan/suspicion.ts", [
     ["changed settings", "changed.length > 0 ?", "false ?", "holds", "when path is changed"],
     ["a newly skipped file", "return suspect &&", "return undefined &&", "incomplete", "other YAML is skipped"],
+    ["a replaced release", "gone && come ?", "false ?", "chart-memory", "whose folder has moved"],
+  ]),
+  ...inFile("src/render/helm/guarded.ts", [
+    ["what a release has created behind a lookup", "it.found?.createdBy === id ||", "", "chart-memory", "outlives the saved output"],
   ]),
   ...inFile("src/applyset/record.ts", [
     ["members found after a lost status", "...members.map((live) => tagOf(keyOf(live)))", "", "status-recovery", "is rebuilt"],

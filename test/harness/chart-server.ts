@@ -47,7 +47,8 @@ export async function startChartServer(name: string, versions: string[], login?:
     files.set(`/v2/charts/${name}/blobs/${digestOf(bytes)}`, bytes);
     return { mediaType, digest: digestOf(bytes), size: bytes.length };
   };
-  for (const version of versions) {
+  const tags: string[] = [];
+  const publish = async (version: string) => {
     const archive = await packaged(name, version);
     archives.set(archive, version);
     files.set(`/${name}-${version}.tgz`, archive);
@@ -55,10 +56,12 @@ export async function startChartServer(name: string, versions: string[], login?:
     const layers = [blob("application/vnd.cncf.helm.chart.content.v1.tar+gzip", archive)];
     const manifest = json({ schemaVersion: 2, mediaType: MANIFEST, config, layers });
     for (const ref of [version, digestOf(manifest)]) files.set(`/v2/charts/${name}/manifests/${ref}`, manifest);
-  }
-  const entries = versions.map((version) => ({ apiVersion: "v2", name, version, urls: [`${name}-${version}.tgz`] }));
-  files.set("/index.yaml", json({ apiVersion: "v1", entries: { [name]: entries } }));
-  files.set(`/v2/charts/${name}/tags/list`, json({ name, tags: versions }));
+    tags.push(version);
+    const entries = tags.map((tag) => ({ apiVersion: "v2", name, version: tag, urls: [`${name}-${tag}.tgz`] }));
+    files.set("/index.yaml", json({ apiVersion: "v1", entries: { [name]: entries } }));
+    files.set(`/v2/charts/${name}/tags/list`, json({ name, tags }));
+  };
+  for (const version of versions) await publish(version);
 
   const server = createServer(({ url, headers }, response) => {
     if (headers.authorization) logins.push(headers.authorization);
@@ -86,6 +89,7 @@ export async function startChartServer(name: string, versions: string[], login?:
     downloads,
     redirects,
     logins,
+    publish,
     stop: () => closeServer(server),
   };
 }

@@ -4,6 +4,7 @@ import { ignoredBy } from "../../src/render/helm/helmignore.ts";
 import { releaseName } from "../../src/render/helm/release.ts";
 import { steady } from "../../src/render/helm/steady.ts";
 import { parseSettings } from "../../src/settings/file.ts";
+import { toYaml } from "../harness/repo.ts";
 
 test("release names are valid, and differ for different folders", () => {
   const folder = fc.stringMatching(/^[abA_.-]{1,4}(\/[ab-]{1,30}){0,2}$/);
@@ -15,11 +16,30 @@ test("release names are valid, and differ for different folders", () => {
   expect(new Set(["a/b", "a-b", "a--b", "a_b", ""].map((it) => releaseName("shop", it))).size).toBe(5);
 });
 
-test("random values stay together, or change together", () => {
-  const render = (key, port = 80, extra = {}) => ({ key: `key: ${key}`, hook: `ca: ${key}\nport: ${port}`, ...extra });
-  const added = { monitor: "new" };
-  expect(steady(render(1), render(2, 80, added), render(3, 80, added))).toEqual(render(1, 80, added));
-  expect(steady(render(1), render(2, 443), render(3, 443))).toEqual(render(2, 443));
+const document = (kind, name, rest) => toYaml({ kind, metadata: { name }, ...rest }).replace(/^(---\n)?/, "---\n");
+const steadied = (render, change) => steady(render(1), render(2, change), render(3, change), new Set());
+
+test("random values stay, and reach the fields and objects that are new", async () => {
+  const render = (draw, isMore = false) => {
+    const [key, id] = [`password-${draw}`, { name: "id", value: `id${draw}` }];
+    const env = isMore ? [{ name: "key", value: key }, id] : [id];
+    return {
+      login: document("Secret", "login", { stringData: { key } }),
+      job: document("Job", `job-${draw}`, {}),
+      pods: document("Deployment", "web", { checksum: String(draw).repeat(63) + "f", env }),
+      ...(isMore && { monitor: document("Monitor", "web", { key }) }),
+    };
+  };
+  expect(await steadied(render, true)).toEqual(render(1, true));
+});
+
+test("a file keeps its password as it gains a line, and its checksum changes", async () => {
+  const render = (draw, more = "") => ({
+    config: document("Secret", "config", { stringData: { file: `${more}password = p${draw}\nport = 80\n` } }),
+    pods: document("Deployment", "web", { annotations: { "checksum/config": String(draw).repeat(63) + "f" } }),
+  });
+  const more = "metrics = on\n";
+  expect(await steadied(render, more)).toEqual({ config: render(1, more).config, pods: render(2).pods });
 });
 
 test(".helmignore leaves out only what Helm would", () => {

@@ -1,6 +1,5 @@
 import { posix } from "node:path";
-import { memoize } from "es-toolkit";
-import valid from "semver/functions/valid.js";
+import { isEqual, memoize } from "es-toolkit";
 import type { ChartCluster, HelmSettings, SavedRender } from "../../model/charts.ts";
 import { textAt } from "../../model/json.ts";
 import { canonicalJson, digest, shortDigest } from "../../plan/digest.ts";
@@ -17,6 +16,7 @@ import { placeOf } from "./install-or-upgrade.ts";
 import { renderInCluster, renderOffline } from "./render.ts";
 import { outputsOf } from "./outputs.ts";
 import { pull } from "./pull.ts";
+import { isExact, withRangesResolved } from "./ranges.ts";
 import { releaseName } from "./release.ts";
 import type { Release } from "./stage.ts";
 import { layersOf } from "./values.ts";
@@ -88,29 +88,28 @@ async function releaseOf(
   };
 }
 
-function isExact({ version }: Dependency): boolean {
-  return valid(version) !== null;
-}
-
 async function isLibrary(folder: Target, { snapshot, isRoot }: ToolContext): Promise<boolean> {
   return !isRoot && textAt(await yamlIn(snapshot, folder, "Chart.yaml"), "type") === "library";
 }
 
 async function runInCluster(
-  release: Release,
+  declared: Release,
   path: string,
   cluster: ChartCluster,
   context: ToolContext,
 ): Promise<(Output | SavedRender)[]> {
-  const [inputs, bytes] = await Promise.all([inputsOf(release), cluster.saved(path, context.fresh)]);
+  const bytes = await cluster.saved(path, context.fresh);
   const saved = await unpack(bytes);
-  const memo = await renderInCluster(release, inputs, saved, cluster, context);
+  const known = context.fresh ? undefined : saved?.versions;
+  const { release, versions } = await withRangesResolved(declared, known ?? {}, context);
+  const memo = await renderInCluster(release, await inputsOf(release), saved, cluster, context);
   for (const secret of memo.secrets) context.secrets.add(secret);
-  const save = bytes && memo === saved ? bytes : await pack(memo, release.subject);
-  return [...outputsOf(memo.printed, placeOf(release)), { file: path, save }];
+  const isSaved = memo === saved && isEqual(saved.versions ?? {}, versions);
+  const save = bytes && isSaved ? bytes : await pack({ ...memo, versions }, release.subject);
+  return [...outputsOf(memo.printed, placeOf(release)), { file: path, release: release.name, save }];
 }
 
-/** An exact version stands for itself, so that a restart needs no chart repository. */
+/** An exact version stands for itself, so that a restart needs no chart repository. One such as 1.2 does not. */
 async function inputsOf({ name, namespace, chart, selection, supplies, layers, download }: Release): Promise<string> {
   const remotes = [chart, ...supplies.map((it) => ("remote" in it ? it.remote : ""))].filter(
     (it) => typeof it !== "string",

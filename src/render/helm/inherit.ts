@@ -6,6 +6,9 @@ import { canonicalJson } from "../../plan/digest.ts";
 import { readIfYaml, splitDocuments } from "../reader.ts";
 import type { Printed } from "./steady.ts";
 
+/** The object that a document takes the place of. */
+export type Predecessor = (object: JsonObject) => Promise<JsonObject | undefined>;
+
 type Swap = readonly [drawn: string, live: string];
 
 /** A document with random values, and what it is to become. */
@@ -20,13 +23,13 @@ interface Heir {
 const SHORTEST_UNIQUE = 8;
 
 /**
- * For a release that another tool installed: `first`, with the values of the live objects wherever `second`, a render
- * of the same files, differs from it. New ones would lock an application out of its database, and restart its pods.
+ * `first`, with the values of the objects that it takes the place of wherever `second`, a render of the same files,
+ * differs from it. New ones would lock an application out of its database, and restart its pods.
  */
 export async function inherit(
   first: Printed,
   second: Printed,
-  read: (object: JsonObject) => Promise<JsonObject | undefined>,
+  read: Predecessor,
   secrets: Set<string>,
 ): Promise<Printed> {
   const random = Object.entries(first)
@@ -34,23 +37,35 @@ export async function inherit(
     .filter(([text, again]) => text && again && text !== again);
   const found = await pMap(random, ([text, again]) => heirOf(text, again, read), { concurrency: 8 });
   const heirs = new Map(found.flatMap((it) => (it?.swaps.length ? [[it.text, it] as const] : [])));
-  // An object that does not exist yet, such as a hook, must get the same password as those that do.
+  // An object or a field that does not exist yet, as in a hook, must get the same password as those that do.
   const shared = [...heirs.values()].flatMap((it) => it.swaps).filter(([drawn]) => drawn.length >= SHORTEST_UNIQUE);
   const rewrite = (text: string): string => {
     const heir = heirs.get(text);
-    return heir ? textOf(heir) : swapped(text, shared);
+    return swapped(heir ? textOf(heir) : text, shared);
   };
   for (const { isSecret, swaps } of heirs.values()) if (isSecret) for (const [, live] of swaps) secrets.add(live);
   return mapValues(first, (text) => splitDocuments(text).map(rewrite).join(""));
 }
 
-async function heirOf(text: string, again: string, read: Parameters<typeof inherit>[2]): Promise<Heir | undefined> {
+/** The document, with its predecessor's value in every field that both have. */
+export async function inheritAll(text: string, read: Predecessor, secrets: Set<string>): Promise<string> {
+  const heir = await heirOf(text, "", read);
+  if (heir?.isSecret) for (const [, live] of heir.swaps) secrets.add(live);
+  return heir ? textOf(heir) : text;
+}
+
+export function asDocument(object: Json): string {
+  return `---\n${canonicalJson(object)}\n`;
+}
+
+async function heirOf(text: string, again: string, read: Predecessor): Promise<Heir | undefined> {
   const [[drawn], [redrawn]] = [readIfYaml(text), readIfYaml(again)];
   if (!isObject(drawn)) return undefined;
   const live = await read(drawn);
   if (!live) return undefined;
   const isSecret = drawn.kind === "Secret";
-  const wanted = withOldRandomValues(isSecret ? { ...live, stringData: plainData(live) } : live, drawn, redrawn);
+  const old = isSecret ? { stringData: plainData(live), ...live } : live;
+  const wanted = withOldRandomValues(old, drawn, redrawn);
   const decoded = isSecret ? swapsBetween(plainData(drawn), plainData(wanted)) : [];
   return { text, wanted, swaps: [...swapsBetween(drawn, wanted), ...decoded], isSecret };
 }
@@ -72,7 +87,7 @@ function swapsBetween(drawn: Json | undefined, wanted: Json | undefined): Swap[]
 /** A later render is compared with this one line by line, so the chart's own layout stays wherever it can. */
 function textOf({ text, wanted, swaps }: Heir): string {
   const inPlace = swapped(text, swaps);
-  return isEqual(readIfYaml(inPlace), [wanted]) ? inPlace : `---\n${canonicalJson(wanted ?? null)}\n`;
+  return isEqual(readIfYaml(inPlace), [wanted]) ? inPlace : asDocument(wanted ?? null);
 }
 
 function swapped(text: string, swaps: readonly Swap[]): string {

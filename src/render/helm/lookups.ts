@@ -1,5 +1,5 @@
-import { difference, uniq, uniqBy } from "es-toolkit";
-import { lookupKey, type Lookup } from "../../model/charts.ts";
+import { difference, uniq } from "es-toolkit";
+import type { Lookup } from "../../model/charts.ts";
 import { textAt, type Json } from "../../model/json.ts";
 import { hider, literalHider } from "../../plan/redact.ts";
 import { readIfYaml, splitDocuments } from "../reader.ts";
@@ -19,29 +19,6 @@ export function documentOf(
   return Object.entries(printed)
     .flatMap(([file, all]) => splitDocuments(all).map((text) => ({ file, text })))
     .find(({ text }) => text.includes(name) && text.includes(kind) && readIfYaml(text).some(isIt));
-}
-
-/**
- * Puts back what `saved` had and the chart now leaves out only because `lookup` finds it. A prune of that would have
- * the next render draw a new password. `printWithout` renders as if those objects did not exist.
- */
-export async function withGuarded(
-  printed: Printed,
-  saved: Printed,
-  lookups: readonly Lookup[],
-  releaseNamespace: string,
-  printWithout: (absent: readonly Lookup[]) => Promise<Printed>,
-): Promise<Printed> {
-  const declares = (output: Printed, it: Lookup): boolean => documentOf(it, output, releaseNamespace) !== undefined;
-  const dropped = uniqBy(lookups, lookupKey).filter((it) => declares(saved, it) && !declares(printed, it));
-  if (dropped.length === 0) return printed;
-  const afresh = await printWithout(dropped);
-  const kept = dropped
-    .filter((it) => declares(afresh, it))
-    .flatMap((it) => documentOf(it, saved, releaseNamespace) ?? []);
-  const whole = { ...printed };
-  for (const { file, text } of kept) whole[file] = (whole[file] ?? "") + text;
-  return whole;
 }
 
 /** Only these are kept with the output: a chart may list every Secret of the cluster. */

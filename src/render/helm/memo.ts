@@ -3,6 +3,7 @@ import { brotliCompress, brotliDecompress, constants } from "node:zlib";
 import type { Capabilities } from "../../model/charts.ts";
 import { formatBytes, LIMITS } from "../../model/limits.ts";
 import { overLimit } from "../failures.ts";
+import type { Versions } from "./ranges.ts";
 import type { Printed } from "./steady.ts";
 
 /** One render of a chart, with what decided it. */
@@ -15,6 +16,7 @@ export interface Memo {
   readonly looksOutside: boolean;
   /** The release that it was rendered as an upgrade of. Undefined for an install. */
   readonly upgrades?: string | undefined;
+  readonly versions?: Versions;
   readonly secrets: readonly string[];
   readonly printed: Printed;
 }

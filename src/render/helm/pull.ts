@@ -1,9 +1,11 @@
 import { mkdtemp, readdir, readFile, stat } from "node:fs/promises";
 import { join } from "node:path";
+import { textAt } from "../../model/json.ts";
 import { formatBytes, LIMITS } from "../../model/limits.ts";
 import { runProgram, type Confinement, type Invocation } from "../confine/program.ts";
 import { withWorkspace, type Workspace } from "../confine/workspace.ts";
 import { failure, overLimit } from "../failures.ts";
+import { readIfYaml } from "../reader.ts";
 import type { Remote } from "./access.ts";
 import type { Dependency } from "./metadata.ts";
 
@@ -34,6 +36,23 @@ export async function pull(chart: Dependency, remote: Remote, confinement: Confi
       { ...confinement, secrets },
     );
     return archiveIn(folder, subject);
+  });
+}
+
+/** The version of the chart that was pulled for a range. */
+export function versionIn(
+  archive: Uint8Array,
+  { name, version }: Dependency,
+  confinement: Confinement,
+): Promise<string> {
+  return withWorkspace(async (workspace) => {
+    const args = ["show", "chart", await workspace.write("chart.tgz", archive)];
+    const shown = await runProgram(
+      workspace,
+      { program: "helm", args, subject: `chart ${name} ${version}` },
+      confinement,
+    );
+    return textAt(readIfYaml(shown.toString())[0], "version") ?? version;
   });
 }
 

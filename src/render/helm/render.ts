@@ -5,8 +5,9 @@ import { SyncError } from "../../model/errors.ts";
 import { CLOCK_TICK_MS } from "../../plan/random-values.ts";
 import { withWorkspace } from "../confine/workspace.ts";
 import type { ToolContext } from "../tool.ts";
-import { inherit } from "./inherit.ts";
-import { documentOf, secretsShown, withGuarded } from "./lookups.ts";
+import { withGuarded } from "./guarded.ts";
+import { inherit, inheritAll, type Predecessor } from "./inherit.ts";
+import { documentOf, secretsShown } from "./lookups.ts";
 import type { Memo } from "./memo.ts";
 import { asInstallOrUpgrade, releaseId } from "./install-or-upgrade.ts";
 import { stage, type Release } from "./stage.ts";
@@ -71,13 +72,20 @@ async function printWhole(
     for (const lookup of absent) gateway.absent.add(lookupKey(lookup));
     return print(staged, undefined, gateway, context);
   };
+  const live: Predecessor = (it) => cluster.read(it, release.namespace);
   let latest = await print(staged, earlier?.printed, gateway, context);
   if (!saved && (traits.drawsRandom || traits.readsClock)) {
     if (traits.readsClock) await sleep(CLOCK_TICK_MS, undefined, { signal: context.signal });
     const again = await print(staged, undefined, gateway, context);
-    latest = await inherit(latest, again, (it) => cluster.read(it, release.namespace), context.secrets);
+    latest = await inherit(latest, again, live, context.secrets);
   }
-  const printed = await withGuarded(latest, saved?.printed ?? {}, gateway.lookups, release.namespace, printWithout);
+  const printed = await withGuarded(latest, {
+    release,
+    saved: saved?.printed ?? {},
+    lookups: gateway.lookups,
+    printWithout,
+    asLive: (text) => inheritAll(text, live, context.secrets),
+  });
   const outside = gateway.lookups.filter((it) => !documentOf(it, printed, release.namespace));
   return {
     looksOutside: outside.length > 0,
@@ -105,5 +113,5 @@ async function print(
   const first = await run();
   if (!saved || isDeepStrictEqual(first, saved)) return first;
   await sleep(CLOCK_TICK_MS, undefined, { signal: context.signal });
-  return steady(saved, first, await run());
+  return steady(saved, first, await run(), context.secrets);
 }

@@ -1,16 +1,50 @@
+import { isEqual, mapValues, pick } from "es-toolkit";
+import { isObject, textAt, type JsonObject } from "../../model/json.ts";
+import { readIfYaml } from "../reader.ts";
+import { inherit, type Predecessor } from "./inherit.ts";
+
 /** What helm printed, by the template's path. */
 export type Printed = Readonly<Record<string, string>>;
+
+const CHECKSUM = /^ +\S*checksum\S*: +["']?[\da-f]{40,}["']?\n/gim;
 
 /**
  * For a chart whose inputs are as they were for `saved`: the new output, with the random values of the old.
  * Whatever differs between `first` and `second`, two renders of the same moment, is random.
  */
-export function steady(saved: Printed, first: Printed, second: Printed): Printed {
+export async function steady(saved: Printed, first: Printed, second: Printed, secrets: Set<string>): Promise<Printed> {
   const random = Object.keys(first).filter((file) => first[file] !== second[file]);
-  const known = random.filter((file) => saved[file] !== undefined);
-  // Templates may share a value, such as a key and its certificate, so either all keep theirs or none does.
-  const isIntact = known.every((file) => differsOnlyAtRandom(saved[file], first[file], second[file]));
-  return isIntact ? { ...first, ...Object.fromEntries(known.map((file) => [file, saved[file] ?? ""])) } : first;
+  const withValuesOf = async (old: Printed): Promise<Printed> => {
+    const intact = random.filter((file) => differsOnlyAtRandom(old[file], first[file], second[file]));
+    // Line by line, even a random name stays.
+    const lineByLine = pick(old, intact);
+    if (intact.length === random.length) return { ...first, ...lineByLine };
+    const objects = objectsById(old);
+    const predecessor: Predecessor = (it) => Promise.resolve(objects.get(idOf(it)));
+    return { ...(await inherit(first, second, predecessor, secrets)), ...lineByLine };
+  };
+  const kept = await withValuesOf(saved);
+  // The checksum of a template with a random value is random too, and must still restart the pods for a real change.
+  if (!isReconfigured(pick(saved, random), pick(kept, random))) return kept;
+  return withValuesOf(mapValues(saved, (text) => text.replaceAll(CHECKSUM, "")));
+}
+
+function isReconfigured(before: Printed, now: Printed): boolean {
+  const old = objectsById(before);
+  return [...objectsById(now)].some(([id, it]) =>
+    ["data", "stringData"].some((field) => old.has(id) && !isEqual(old.get(id)?.[field], it[field])),
+  );
+}
+
+function objectsById(printed: Printed): Map<string, JsonObject> {
+  const objects = Object.values(printed).flatMap(readIfYaml).filter(isObject);
+  return new Map(objects.map((it) => [idOf(it), it]));
+}
+
+function idOf(object: JsonObject): string {
+  return [textAt(object, "kind"), textAt(object, "metadata", "namespace"), textAt(object, "metadata", "name")].join(
+    "/",
+  );
 }
 
 function differsOnlyAtRandom(saved = "", first = "", second = ""): boolean {

@@ -1,5 +1,6 @@
 import type { Call } from "../../kube/client.ts";
 import { isBeforePreHooks } from "../../plan/hook-runs.ts";
+import { releasesOf } from "../../plan/suspicion.ts";
 import { abortable } from "../../timing/abortable.ts";
 import type { SyncParts } from "../parts.ts";
 import { adjustRecord } from "../record.ts";
@@ -26,6 +27,7 @@ export async function takeUp(parts: SyncParts, prepared: Prepared, call: Call): 
     return !desired.has(key) || (live !== undefined && !live.terminating);
   });
   reporter.record.rendered = commit.id;
+  reporter.record.releases = releasesOf(reporter.record.releases, prepared.rendered);
   await saveScope(parts, prepared, call);
   enforcer.follow(desired, withheld);
   healthReporter.follow();

@@ -1,0 +1,56 @@
+import { mapValues, uniqBy } from "es-toolkit";
+import { lookupKey, type Lookup } from "../../model/charts.ts";
+import { objectAt } from "../../model/json.ts";
+import { ANNOTATION } from "../../model/names.ts";
+import { readIfYaml, splitDocuments } from "../reader.ts";
+import { asDocument } from "./inherit.ts";
+import { releaseId } from "./install-or-upgrade.ts";
+import { documentOf } from "./lookups.ts";
+import type { Release } from "./stage.ts";
+import type { Printed } from "./steady.ts";
+
+export interface GuardedRender {
+  readonly release: Release;
+  readonly saved: Printed;
+  readonly lookups: readonly Lookup[];
+  /** Renders as if those objects did not exist. */
+  readonly printWithout: (absent: readonly Lookup[]) => Promise<Printed>;
+  /** Gives a document the values of its live object. */
+  readonly asLive: (text: string) => Promise<string>;
+}
+
+/**
+ * Puts back what the release has created and the chart now leaves out only because `lookup` finds it. A prune of that
+ * would have the next render draw a new password.
+ */
+export async function withGuarded(printed: Printed, render: GuardedRender): Promise<Printed> {
+  const { release, saved, printWithout, asLive } = render;
+  const id = releaseId(release);
+  const lookups = uniqBy(render.lookups, lookupKey);
+  const documentIn = (output: Printed, it: Lookup): ReturnType<typeof documentOf> =>
+    documentOf(it, output, release.namespace);
+  const dropped = lookups.filter(
+    (it) => (it.found?.createdBy === id || documentIn(saved, it)) && !documentIn(printed, it),
+  );
+  const afresh = dropped.length > 0 ? await printWithout(dropped) : {};
+  const whole = { ...printed };
+  for (const lookup of dropped) {
+    const drawn = documentIn(afresh, lookup);
+    if (!drawn) continue;
+    const { file, text } = documentIn(saved, lookup) ?? { ...drawn, text: await asLive(drawn.text) };
+    whole[file] = (whole[file] ?? "") + text;
+  }
+  const created = lookups.filter((it) => !it.found || it.found.createdBy !== undefined || dropped.includes(it));
+  return marked(whole, new Set(created.flatMap((it) => documentIn(whole, it)?.text ?? [])), id);
+}
+
+/** With the saved output gone, only this tells the release's own object from one that it merely makes do with. */
+function marked(printed: Printed, documents: ReadonlySet<string>, id: string): Printed {
+  const mark = (text: string): string => {
+    const [object, ...others] = documents.has(text) ? readIfYaml(text) : [];
+    if (!object || others.length > 0) return text;
+    const annotations = { ...objectAt(object, "metadata", "annotations"), [ANNOTATION.chartRelease]: id };
+    return asDocument({ ...objectAt(object), metadata: { ...objectAt(object, "metadata"), annotations } });
+  };
+  return mapValues(printed, (text) => splitDocuments(text).map(mark).join(""));
+}
