@@ -10,5 +10,7 @@ export async function listenOnLoopback(server: Server) {
 export async function closeServer(server: Server) {
   const closed = once(server.close(), "close");
   server.closeAllConnections();
-  await closed;
+  // That misses a connection in its TLS handshake, which a running agent would then keep open for good.
+  const again = setInterval(() => server.closeAllConnections(), 50);
+  await closed.finally(() => clearInterval(again));
 }
