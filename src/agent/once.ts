@@ -8,6 +8,7 @@ import { reportIn } from "../status/document.ts";
 import { headlineOf } from "../status/headline.ts";
 import type { Report } from "../status/report.ts";
 import { originOf } from "../sync/fingerprints.ts";
+import { expectHeirs } from "../sync/heirs.ts";
 import { openSession, type Session } from "../sync/session.ts";
 import { Sync } from "../sync/sync.ts";
 import { LONGEST_TIMER_MS } from "../timing/deadline.ts";
@@ -28,10 +29,12 @@ export function sessionOnce(outside: Outside, writing: readonly string[]): Sessi
   const { settings, cluster } = outside;
   const writer = new Writer(cluster, settings.namespace, "once", writing);
   const names = [...new Set([...writing, ...settings.syncs.map(({ name }) => name)])];
-  return openSession(
+  const session = openSession(
     { ...outside, namespace: settings.namespace, writer, watch: false, onNews: () => undefined },
     names,
   );
+  expectHeirs(session, settings);
+  return session;
 }
 
 /** Runs `work` under the session's Lease, and closes the session. */

@@ -7,7 +7,8 @@ import { count, printable } from "../model/text.ts";
 import { UNTIL_IT_WORKS } from "../plan/backoff.ts";
 import type { Settings } from "../settings/schema.ts";
 import { Catalog } from "../sync/catalog/catalog.ts";
-import { DistantSyncs, scoutOf } from "../sync/distant.ts";
+import { DistantSyncs } from "../sync/distant.ts";
+import { heirsOf } from "../sync/heirs.ts";
 import type { Session } from "../sync/session.ts";
 import type { Sync } from "../sync/sync.ts";
 import { Orphans } from "./orphans.ts";
@@ -117,9 +118,10 @@ export class Term {
 
   #takeListing(): void {
     if (this.#state !== "serving") return;
-    const { listing, generators } = this.catalog;
-    const standIns = Array.from(listing.syncs.values(), ({ settings }) => this.#distant.siblingOf(settings));
-    this.#parts.session.siblings.declare(standIns, generators.map(scoutOf));
+    const { session } = this.#parts;
+    const { settings } = this.catalog;
+    const standIns = settings.syncs.map((it) => this.#distant.siblingOf(it));
+    session.siblings.declare(standIns, heirsOf(session, settings, this.#distant, this.catalog));
     this.#review(true);
     this.#parts.onListing();
   }

@@ -1,4 +1,4 @@
-import { attempt, memoize } from "es-toolkit";
+import { attempt, memoize, pick } from "es-toolkit";
 import { Parents } from "../applyset/parents.ts";
 import type { Repositories } from "../git/repositories.ts";
 import { connect, type Cluster } from "../kube/cluster.ts";
@@ -32,9 +32,8 @@ export async function withAllSyncs(
     await catalog.follow(settings);
     // Going on without its syncs, a pass could prune what has moved to one of them.
     for (const { failure } of catalog.generators) if (failure) throw failure;
-    const { syncs, problems } = catalog.listing;
-    for (const { message } of problems) warn(message);
-    return { ...written, syncs: Array.from(syncs.values(), (it) => it.settings), isPartial: problems.length > 0 };
+    for (const { message } of catalog.listing.problems) warn(message);
+    return { ...written, ...pick(catalog.settings, ["syncs", "refused", "definitions"]) };
   } finally {
     life.abort();
     cluster?.close();

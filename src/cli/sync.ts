@@ -1,10 +1,12 @@
-import { isEqual } from "es-toolkit";
+import { isEqual, union } from "es-toolkit";
 import type { Outside } from "../agent/agent.ts";
-import type { Ending } from "../agent/ending.ts";
+import { joined, resultOf, type Ending } from "../agent/ending.ts";
 import { syncOnce } from "../agent/once.ts";
 import type { WaitPolicy } from "../agent/wait-policy.ts";
 import { asSyncError, SyncError } from "../model/errors.ts";
+import { only } from "../model/outcome.ts";
 import { printable } from "../model/text.ts";
+import { MAY_HAVE_MOVED } from "../plan/prune.ts";
 import type { Settings } from "../settings/schema.ts";
 import { isReady, isSynced } from "../status/headline.ts";
 import { choose, settingsOf, type Flags } from "./flags.ts";
@@ -34,14 +36,17 @@ export async function sync(wanted: readonly string[], flags: Flags): Promise<voi
           `The definitions are still changing after ${MOST_ROUNDS} rounds. See whether two syncs declare ${round.names[0]} differently.`,
         );
       for (const ending of await syncRound({ ...outside, settings: round.settings }, round.names, waitPolicy, signal))
-        endings.set(ending.name, ending);
+        endings.set(ending.name, joined(endings.get(ending.name), ending));
       if (!settings.allowDefinitions || wanted.length > 0) break;
       const next = await settingsOf(flags);
-      round = { settings: next, names: newlyDeclared(round.settings, next) };
+      const added = newlyDeclared(round.settings, next);
+      const waiting =
+        added.length > 0 ? next.syncs.map(({ name }) => name).filter((it) => awaitsHeir(endings.get(it))) : [];
+      round = { settings: next, names: union(added, waiting) };
     }
     const all = [...endings.values()];
     process.stdout.write(formatEndings(all));
-    const isWhole = !round.settings.isPartial || wanted.length > 0;
+    const isWhole = !round.settings.refused?.length || wanted.length > 0;
     if (isWhole && all.every((it) => hasArrived(it, wait))) return;
     process.stdout.write(all.flatMap(unhealthyLines).join(""));
     process.exitCode = 1;
@@ -65,6 +70,10 @@ async function syncRound(
 function newlyDeclared(before: Settings, after: Settings): string[] {
   const known = new Map(before.syncs.map((it) => [it.name, it]));
   return after.syncs.filter((it) => !isEqual(it, known.get(it.name))).map(({ name }) => name);
+}
+
+function awaitsHeir(ending: Ending | undefined): boolean {
+  return only(resultOf(ending)?.outcomes ?? [], "held").some(({ reason }) => reason.startsWith(MAY_HAVE_MOVED));
 }
 
 function hasArrived(ending: Ending, needsHealth: boolean): boolean {

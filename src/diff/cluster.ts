@@ -6,6 +6,7 @@ import type { Cluster } from "../kube/cluster.ts";
 import { printable } from "../model/text.ts";
 import type { Settings } from "../settings/schema.ts";
 import { coverage } from "../sync/fingerprints.ts";
+import { expectHeirs } from "../sync/heirs.ts";
 import type { SyncParts } from "../sync/parts.ts";
 import type { LocalFiles } from "./local.ts";
 import { NO_PAST, pastOf } from "./past.ts";
@@ -40,6 +41,7 @@ export async function diffCluster(
     place,
     settings.syncs.map(({ name }) => name),
   );
+  expectHeirs(dryRun.session, settings);
   const chosen = settings.syncs
     .map((it) => dryRun.syncOf(it))
     .filter(({ parts }) => names.includes(parts.settings.name));

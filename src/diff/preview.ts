@@ -26,7 +26,8 @@ export async function previewCommit(running: SyncParts, commitId: string, signal
   const repositories = new StandIns(session.repositories, () => repository);
   const dryRun = openDryRun({ ...session, repositories }, [settings.name, ...declarations.map(({ sync }) => sync)]);
   try {
-    for (const declaration of declarations) addSibling(dryRun.session, declaration);
+    // Of two with one name, the first is the sync that runs, and the last to be added stays.
+    for (const declaration of declarations.toReversed()) addSibling(dryRun.session, declaration);
     const sync = dryRun.syncOf(settings);
     await readStatus(sync.parts);
     const loaded = await sync.parts.source.load(await sync.parts.source.target(commitId));

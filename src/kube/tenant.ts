@@ -1,7 +1,7 @@
 import type { IncomingMessage } from "node:http";
 import { objectAt, textAt, type JsonObject } from "../model/json.ts";
 import { LABEL } from "../model/names.ts";
-import { DEFINITION_KEY, tenancyOf, userOf, WRITTEN_AS, type Tenancy } from "../model/tenancy.ts";
+import { DEFINITION_KEY, tenancyOf, userOf, signedBy, type Tenancy } from "../model/tenancy.ts";
 import { isAllowed } from "../plan/allowed-namespaces.ts";
 import type { Api, Sender } from "./api.ts";
 import type { Call, Request } from "./client.ts";
@@ -43,14 +43,12 @@ class TenantClient implements Sender {
 }
 
 /** Whatever could become a definition says who wrote it. Up here, no manifest and no `ignore` rule can unsay that. */
-function signed(request: Request, { serviceAccount, allowedNamespaces }: Tenancy): Request {
+function signed(request: Request, tenancy: Tenancy): Request {
   const { path, body } = request;
   const isDefinition =
     DEFINITION_KEY in objectAt(body, "data") || LABEL.definition in objectAt(body, "metadata", "labels");
   if (!isDefinition || !CONFIG_MAPS.test(path)) return request;
-  const writer = JSON.stringify({ serviceAccount, allowedNamespaces });
-  const annotations = { ...objectAt(body, "metadata", "annotations"), [WRITTEN_AS]: writer };
-  return { ...request, body: { ...body, metadata: { ...objectAt(body, "metadata"), annotations } } };
+  return { ...request, body: signedBy(tenancy, objectAt(body)) };
 }
 
 export function apiAs(api: Api, tenancy: Tenancy): Api {

@@ -1,3 +1,5 @@
+import { objectAt, type JsonObject } from "./json.ts";
+
 /** As whom a sync acts, and where. With neither, it has the agent's own rights. */
 export interface Tenancy {
   /** `namespace/name`. */
@@ -9,6 +11,12 @@ export interface Tenancy {
 export const DEFINITION_KEY = "sync.yaml";
 /** On a definition: the tenancy, as JSON, of the sync that applied it. */
 export const WRITTEN_AS = "setpoint.dev/written-as";
+
+export function signedBy({ serviceAccount, allowedNamespaces }: Tenancy, definition: JsonObject): JsonObject {
+  const writer = JSON.stringify({ serviceAccount, allowedNamespaces });
+  const annotations = { ...objectAt(definition, "metadata", "annotations"), [WRITTEN_AS]: writer };
+  return { ...definition, metadata: { ...objectAt(definition, "metadata"), annotations } };
+}
 
 export function tenancyOf({ serviceAccount, allowedNamespaces }: Tenancy): Tenancy | undefined {
   return serviceAccount || allowedNamespaces ? { serviceAccount, allowedNamespaces } : undefined;

@@ -16,8 +16,8 @@ export type Verdict =
 export interface Surroundings {
   /** The other sync that declares it. */
   readonly declaredBy: ReadonlyMap<string, string>;
-  /** Another sync that may declare it, but whose source cannot be read. */
-  readonly inDoubt?: ReadonlyMap<string, string>;
+  /** Another sync that may declare it, and why that is not known. */
+  readonly inDoubt?: ReadonlyMap<string, { readonly sync: string; readonly why: string | undefined }>;
   /** For a Namespace or CRD, who still uses it. */
   readonly usedBy: ReadonlyMap<string, string>;
   /** What it is to the agent itself. */

@@ -120,13 +120,13 @@ function sparingContents(rulings: readonly Ruling[], { defines }: PruneFacts): R
   });
 }
 
-/** Ends the reason of a hold that passes by itself, once another sync is put right. */
-export const UNREADABLE = "whose source cannot be read";
+/** Starts the reason of a hold that passes by itself, once another sync is put right. */
+export const MAY_HAVE_MOVED = "it may have moved to the sync";
 
 function untilReadable(live: Live, { inDoubt, isPartial }: PruneFacts): string | undefined {
   if (isPartial && isContainer(live)) return "it may take along members of a kind that cannot be listed";
-  const sync = inDoubt?.get(keyOf(live));
-  return sync && `it may have moved to the sync ${sync}, ${UNREADABLE}`;
+  const heir = inDoubt?.get(keyOf(live));
+  return heir && `${MAY_HAVE_MOVED} ${heir.sync}, ${heir.why ?? "whose source cannot be read"}`;
 }
 
 /** Listed as held, since a stale member may have the very port or host name that its replacement was refused for. */

@@ -1,4 +1,4 @@
-import { difference } from "es-toolkit";
+import { difference, mapValues } from "es-toolkit";
 import type { Rendered } from "../model/manifest.ts";
 import { shortDigest } from "./digest.ts";
 
@@ -9,6 +9,11 @@ export function coverageOf(settings: Readonly<Record<string, string | readonly s
   return Object.fromEntries(
     Object.entries(settings).map(([name, value]) => [name, shortDigest(JSON.stringify([value].flat().toSorted()), 8)]),
   );
+}
+
+/** For a pass that is about to write. A setting that differs matches no value until a prune, not even its earlier one. */
+export function begunCoverage(before: Coverage | undefined, now: Coverage): Coverage {
+  return before ? mapValues(before, (digest, name) => (digest === now[name] ? digest : "mixed")) : now;
 }
 
 export function changedCoverage(before: Coverage | undefined, now: Coverage): string | undefined {

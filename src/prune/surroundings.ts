@@ -20,8 +20,17 @@ export interface Declaration {
   readonly refs: ReadonlyMap<string, ObjectRef>;
   /** The files of a commit that does not render. It may declare whatever they mention. */
   readonly brokenTexts: readonly string[];
-  /** Set when not even its files can be had. It may then declare anything where it is known to deploy. */
-  readonly unread?: { readonly namespaces: readonly string[]; readonly unreachableRepo?: string };
+  /** Set when its files do not tell. It may then declare anything where it may deploy. */
+  readonly unread?: Unread;
+  /** The key of the ConfigMap that defines an unread sync. */
+  readonly definition?: string | undefined;
+}
+
+export interface Unread {
+  readonly namespaces: readonly string[] | "any";
+  readonly unreachableRepo?: string;
+  /** Follows the sync's name in the reason for a hold. */
+  readonly why?: string;
 }
 
 export interface Neighbourhood {
@@ -45,21 +54,31 @@ export async function survey(stale: readonly Live[], around: Neighbourhood, call
     const user = await userOf(container, defines, around, reaches);
     if (user) usedBy.set(keyOf(container), user);
   }
-  const mayDeclare = ({ unread }: Declaration, { namespace }: Live): boolean =>
-    unread !== undefined &&
-    (namespace === "" ||
-      unread.namespaces.includes(namespace) ||
-      // We have just read this repository, so the failure is a passing one, and the same commit may have moved anything.
-      (around.repo !== undefined && unread.unreachableRepo === around.repo));
+  // Dropping such a definition ends the doubt, which would otherwise keep it from being dropped.
+  const doubted = new Set(around.siblings.map(({ definition }) => definition));
+  const declaredBy = await firstSibling(stale, around.siblings, declares, reaches);
+  const inDoubt = await firstSibling(
+    stale.filter((live) => !doubted.has(keyOf(live))),
+    around.siblings,
+    (sibling, live) => mayDeclare(sibling, live, around.repo),
+    (who, ref) => reaches(who, { ...ref, name: kindId(ref) === NAMESPACE ? ref.name : "" }),
+  );
   return {
     defines,
     ownPart,
     usedBy,
-    declaredBy: await firstSibling(stale, around.siblings, declares, reaches),
-    inDoubt: await firstSibling(stale, around.siblings, mayDeclare, (who, ref) =>
-      reaches(who, { ...ref, name: kindId(ref) === NAMESPACE ? ref.name : "" }),
-    ),
+    declaredBy: new Map(declaredBy.map(([key, { sync }]) => [key, sync])),
+    inDoubt: new Map(inDoubt.map(([key, { sync, unread }]) => [key, { sync, why: unread?.why }])),
   };
+}
+
+function mayDeclare({ unread, brokenTexts }: Declaration, { namespace }: Live, repo: string | undefined): boolean {
+  if (!unread) return false;
+  if (unread.namespaces === "any" || namespace === "" || unread.namespaces.includes(namespace)) return true;
+  // We have just read this repository, so the failure is a passing one, and the same commit may have moved anything.
+  if (repo !== undefined && unread.unreachableRepo === repo) return true;
+  const mention = new RegExp(`(?<![\\w-])${namespace}(?![\\w-])`);
+  return brokenTexts.some((text) => mention.test(text));
 }
 
 function declares({ refs, brokenTexts }: Declaration, live: Live): boolean {
@@ -71,13 +90,12 @@ async function firstSibling(
   siblings: readonly Declaration[],
   matches: (sibling: Declaration, live: Live) => boolean,
   reaches: Reach,
-): Promise<Map<string, string>> {
-  const first = async (live: Live): Promise<[string, string][]> => {
-    for (const it of siblings)
-      if (matches(it, live) && (await reaches(it.tenancy, live))) return [[keyOf(live), it.sync]];
+): Promise<[key: string, sibling: Declaration][]> {
+  const first = async (live: Live): Promise<[string, Declaration][]> => {
+    for (const it of siblings) if (matches(it, live) && (await reaches(it.tenancy, live))) return [[keyOf(live), it]];
     return [];
   };
-  return new Map((await Promise.all(stale.map(first))).flat());
+  return (await Promise.all(stale.map(first))).flat();
 }
 
 async function userOf(

@@ -1,7 +1,7 @@
 import { omit } from "es-toolkit";
 import { messageOf, SyncError } from "../model/errors.ts";
 import { isObject, textAt, type Json, type JsonObject } from "../model/json.ts";
-import { DEFINITION_KEY } from "../model/tenancy.ts";
+import { DEFINITION_KEY, type Tenancy } from "../model/tenancy.ts";
 import { inheritedBy, isVouched, overreach, termsFor, type Terms } from "./confinement.ts";
 import { parseYaml } from "./file.ts";
 import { dnsLabel } from "./fleet.ts";
@@ -10,8 +10,17 @@ import type { Settings, SyncSettings } from "./schema.ts";
 import { withFullAccount } from "./tenancy.ts";
 import { completed, isRemote, parseSync, withDefaults, type Mistake } from "./validate.ts";
 
-/** A bad one has the `name` that it meant or, failing that, its ConfigMap's. */
-export type Definition = { readonly settings: SyncSettings } | { readonly error: SyncError; readonly name?: string };
+export type Definition =
+  | { readonly settings: SyncSettings }
+  | {
+      readonly error: SyncError;
+      /** The one that it meant or, failing that, its ConfigMap's. */
+      readonly name?: string;
+      /** Each that it might run under once it is corrected. None if it belongs to nobody. */
+      readonly tenancies: readonly (Tenancy | undefined)[];
+      /** What it would run with, if the mistake has no bearing on what it declares. */
+      readonly meant?: SyncSettings;
+    };
 
 /** These can carry the agent's secrets into a repository or a render that the definition's author controls. */
 const NOT_INHERITED = ["sops", "substitute", "helm"];
@@ -22,8 +31,10 @@ export function parseDefinition(configMap: JsonObject, file: Settings): Definiti
   const subject = `ConfigMap ${own}`;
   const text = textAt(configMap, "data", DEFINITION_KEY);
   let name: string | undefined;
+  let tenancies: (Tenancy | undefined)[] = [];
   try {
     const terms = termsFor(configMap, file);
+    tenancies = terms ? tenanciesOf(terms) : [undefined];
     // The status of this name will tell of a mistake, so it must not be another tenant's.
     const usable = (it: string | undefined): string | undefined =>
       it !== undefined && dnsLabel.safeParse(it).success && (!terms || terms.owns(it)) ? it : undefined;
@@ -37,9 +48,15 @@ export function parseDefinition(configMap: JsonObject, file: Settings): Definiti
   } catch (error) {
     return {
       error: new SyncError("InvalidDefinition", messageOf(error).replaceAll("\n", "; ")),
+      tenancies,
       ...(name && { name }),
     };
   }
+}
+
+function tenanciesOf({ serviceAccounts, allowedNamespaces }: Terms): Tenancy[] {
+  // An account with no namespace is the one in whichever `targetNamespace` the definition names.
+  return serviceAccounts.map((it) => ({ serviceAccount: it.includes("/") ? it : undefined, allowedNamespaces }));
 }
 
 function admit(entry: Json, defaults: JsonObject, terms: Terms | undefined): SyncSettings | Mistake[] {

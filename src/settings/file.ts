@@ -15,7 +15,7 @@ export async function readSettings(file: string): Promise<Settings> {
   });
   const text = decodeText(bytes);
   if (text === undefined) throw new UsageError(`${file} is not UTF-8 text. Save it as UTF-8.`);
-  return parseSettings(text, file);
+  return { ...parseSettings(text, file), file };
 }
 
 export function parseSettings(text: string, file: string): Settings {

@@ -5,6 +5,7 @@ import { DEFAULT_NAMESPACE } from "../model/names.ts";
 import { duration, isDuration } from "./duration.ts";
 import { agentOptions, dnsLabel, fleetOptions, generatorOptions } from "./fleet.ts";
 import { gitOptions } from "./git.ts";
+import type { Tenancy } from "../model/tenancy.ts";
 import { helmSettings } from "./helm.ts";
 import { healthOptions } from "./health.ts";
 import { onCallOptions } from "./on-call.ts";
@@ -120,11 +121,24 @@ export interface GeneratorSettings {
   readonly sample: SyncSettings;
 }
 
+/** A folder or a definition that gave no sync, or not the one that it asks for. */
+export interface Refused {
+  readonly by: string;
+  readonly configMap: string | undefined;
+  /** What it would run with, if that is known. */
+  readonly settings: SyncSettings | undefined;
+  /** Otherwise, each that it might run under. */
+  readonly tenancies: readonly (Tenancy | undefined)[];
+}
+
 type Written = z.output<typeof fileSchema>;
 
 export interface Settings extends Partial<Omit<Written, "$schema" | "defaults" | "syncs" | "generators">> {
-  /** Set when a folder or a definition gave no sync. */
-  readonly isPartial?: boolean;
+  /** The path that they were read from. */
+  readonly file?: string;
+  readonly refused?: readonly Refused[];
+  /** Those that are in force, by the name of their ConfigMap. */
+  readonly definitions?: ReadonlyMap<string, { readonly sync: string; readonly text: string | undefined }>;
   /** As written, for definitions. */
   readonly defaults?: JsonObject;
   readonly generators?: readonly GeneratorSettings[];

@@ -4,6 +4,7 @@ import { keyOf } from "../model/identity.ts";
 import { tenancyOf } from "../model/tenancy.ts";
 import { withHooks } from "../plan/desired.ts";
 import { locator } from "../plan/placement.ts";
+import type { Unread } from "../prune/surroundings.ts";
 import type { SyncParts } from "./parts.ts";
 import type { Basis, SiblingDeclaration } from "./siblings.ts";
 import type { Loaded } from "./source.ts";
@@ -42,6 +43,7 @@ export async function declarationOf(parts: DeclarationParts, notBeforeMs: number
     ...current,
     refs: new Map([...tip.refs, ...current.refs]),
     brokenTexts: [...tip.brokenTexts, ...current.brokenTexts],
+    configMaps: [...(tip.configMaps ?? []), ...(current.configMaps ?? [])],
     isRendered: tip.isRendered && current.isRendered,
   };
 }
@@ -63,21 +65,37 @@ export async function declarationSince(
   return { ...now, refs: new Map([...then.refs, ...now.refs]), brokenTexts: [...then.brokenTexts, ...now.brokenTexts] };
 }
 
-/** If the commit does not render: what the sync last declared, and what that commit's files say. */
-async function declarationAt(
-  { session, settings, source, parent, enforcer }: DeclarationParts,
-  find: () => Promise<string>,
-  load: (id: string) => Promise<Loaded>,
-): Promise<SiblingDeclaration> {
-  const last = {
+/** What the commit that it enforces declares. */
+export function lastDeclarationOf({ session, settings, enforcer }: DeclarationParts): SiblingDeclaration {
+  const refs = withHooks(enforcer.desired);
+  const configMaps = [...refs.values()].filter((it) => it.kind === "ConfigMap" && it.namespace === session.namespace);
+  return {
     sync: settings.name,
     tenancy: tenancyOf(settings),
-    refs: withHooks(enforcer.desired),
+    refs,
+    configMaps: configMaps.map(({ manifest }) => manifest),
     brokenTexts: [],
     mayYield: false,
     isRendered: false,
   };
-  const namespaces = [settings.targetNamespace, ...markedScope(parent.stored).namespaces];
+}
+
+/** Where it deploys. Nothing tells that of a sync with no members yet. */
+function namespacesOf({ settings, parent }: DeclarationParts): Unread["namespaces"] {
+  const { kinds, namespaces } = markedScope(parent.stored);
+  if (kinds.length === 0) return "any";
+  return [settings.targetNamespace, settings.kustomize?.namespace ?? "", ...namespaces];
+}
+
+/** If the commit does not render: what the sync last declared, and what that commit's files say. */
+async function declarationAt(
+  parts: DeclarationParts,
+  find: () => Promise<string>,
+  load: (id: string) => Promise<Loaded>,
+): Promise<SiblingDeclaration> {
+  const { session, settings, source, parent } = parts;
+  const last = lastDeclarationOf(parts);
+  const namespaces = namespacesOf(parts);
   try {
     const id = await find();
     const manifests = (await load(id).catch(() => undefined))?.rendered.manifests;
@@ -87,7 +105,8 @@ async function declarationAt(
     }
     const locate = locator(manifests, session.cluster.discovery.kind, settings.targetNamespace);
     const refs = new Map(manifests.map(locate).map((ref) => [keyOf(ref), ref]));
-    return { ...last, commitId: id, refs, mayYield: !isSuspended(parent.controls), isRendered: true };
+    const configMaps = manifests.filter((it) => it.kind === "ConfigMap" && locate(it).namespace === session.namespace);
+    return { ...last, commitId: id, refs, configMaps, mayYield: !isSuspended(parent.controls), isRendered: true };
   } catch (error) {
     return unreadDeclaration(last, namespaces, settings.repo, error);
   }
@@ -95,7 +114,7 @@ async function declarationAt(
 
 export function unreadDeclaration(
   last: SiblingDeclaration,
-  namespaces: readonly string[],
+  namespaces: Unread["namespaces"],
   repo: string,
   error: unknown,
 ): SiblingDeclaration {

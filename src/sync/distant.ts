@@ -1,14 +1,14 @@
 import { LRUCache } from "lru-cache";
 import { controlsOf, scopeMarks } from "../applyset/marks.ts";
+import type { KnownSync } from "../applyset/parents.ts";
 import { statusName } from "../model/names.ts";
 import { setIdOf } from "../plan/hash.ts";
 import type { SyncSettings } from "../settings/schema.ts";
-import type { Generator } from "./catalog/generator.ts";
 import { Charts } from "./charts.ts";
 import type { Session } from "./session.ts";
-import type { Scout, Sibling } from "./siblings.ts";
+import type { Sibling, SiblingDeclaration } from "./siblings.ts";
 import { Source } from "./source.ts";
-import { declarationOf, declarationSince, unreadDeclaration, type DeclarationParts } from "./declaration.ts";
+import { declarationOf, declarationSince, type DeclarationParts } from "./declaration.ts";
 import { sessionAs } from "./tenant.ts";
 
 const KEEP_RENDER_MS = 5 * 60_000;
@@ -42,6 +42,11 @@ export class DistantSyncs {
     return sibling;
   }
 
+  /** Of a sync that was refused. The status of its name, if there is one, is another's. */
+  unstarted(settings: SyncSettings, notBeforeMs: number): Promise<SiblingDeclaration> {
+    return declarationOf({ ...this.#parts(settings), parent: parentLike(undefined) }, notBeforeMs);
+  }
+
   #parts(settings: SyncSettings): DeclarationParts {
     const session = sessionAs(this.#session, settings);
     const source =
@@ -51,32 +56,15 @@ export class DistantSyncs {
         charts: new Charts(session, settings.name),
       });
     this.#sources.set(settings, source);
-    const known = session.parents.get(settings.name);
-    const parent = {
-      ready: () => Promise.resolve(),
-      controls: known?.controls ?? controlsOf(undefined),
-      stored: known && { metadata: { annotations: scopeMarks(known.scope, "") } },
-    };
+    const parent = parentLike(session.parents.get(settings.name));
     return { session, settings, source, parent, enforcer: { desired: new Map() } };
   }
 }
 
-/** The commit that takes an object out of one folder may put it into a new one, whose sync does not exist yet. */
-export function scoutOf(generator: Generator): Scout {
-  const { label: name, source, settings } = generator;
+function parentLike(known: KnownSync | undefined): DeclarationParts["parent"] {
   return {
-    name,
-    setId: name,
-    async declaration(notBeforeMs) {
-      const failure = await source
-        .peek(undefined, notBeforeMs)
-        .then((head) => generator.hear(head, notBeforeMs))
-        .then(
-          () => generator.failure,
-          (error: unknown) => error,
-        );
-      const none = { sync: name, refs: new Map(), brokenTexts: [], mayYield: false, isRendered: true };
-      return failure ? unreadDeclaration(none, [], settings.repo, failure) : none;
-    },
+    ready: () => Promise.resolve(),
+    controls: known?.controls ?? controlsOf(undefined),
+    stored: known && { metadata: { annotations: scopeMarks(known.scope, "") } },
   };
 }

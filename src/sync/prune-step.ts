@@ -96,10 +96,11 @@ export async function prunePlan(
     others: isAny ? siblings.othersInCluster(parent.setId) : [],
   };
   const surroundings = await survey(stale, around, call);
-  const awaited = new Set([...surroundings.declaredBy.values(), ...(surroundings.inDoubt?.values() ?? [])]);
+  const doubted = Array.from(surroundings.inDoubt?.values() ?? [], ({ sync }) => sync);
+  const awaited = new Set([...surroundings.declaredBy.values(), ...doubted]);
   siblings.nudge(awaited);
-  for (const { sync, isRendered } of around.siblings)
-    if (!isRendered && awaited.has(sync)) void siblings.wakeWhenRendered(parent.setId, sync, session.signal);
+  for (const it of around.siblings)
+    if (!it.isRendered && awaited.has(it.sync)) void siblings.wakeWhenRendered(parent.setId, it, session.signal);
   return planPrune(stale, {
     ...surroundings,
     policy: settings,

@@ -3,6 +3,7 @@ import type { OtherSet } from "../apply/refusal.ts";
 import type { KnownSync, Parents } from "../applyset/parents.ts";
 import { keyOf } from "../model/identity.ts";
 import type { Live } from "../model/live.ts";
+import type { Manifest } from "../model/manifest.ts";
 import { backoffMs } from "../plan/backoff.ts";
 import type { Declaration } from "../prune/surroundings.ts";
 import { rest } from "../timing/rest.ts";
@@ -13,6 +14,10 @@ export interface SiblingDeclaration extends Declaration {
   readonly isRendered: boolean;
   /** Absent when the ref could not be read. */
   readonly commitId?: string;
+  /** Those in the agent's namespace, which may declare syncs. */
+  readonly configMaps?: readonly Manifest[];
+  /** For a sync that is only in Git so far: the one that declares its settings. */
+  readonly announcer?: string;
 }
 
 /** The commit that a pass works from. */
@@ -30,13 +35,23 @@ export interface Sibling {
   declaration(notBeforeMs: number): Promise<SiblingDeclaration>;
   /** `declaration`, with what it declares in that commit too, if it follows the same ref. */
   declarationSince(basis: Basis, declaration: SiblingDeclaration): Promise<SiblingDeclaration>;
+  /** What it enforces, if it runs here. */
+  lastDeclaration?(): SiblingDeclaration;
   surrender(key: string): void;
   nudge(): void;
   wake(): void;
 }
 
 /** Asked before the siblings, since its answer may bring new ones. */
-export type Scout = Pick<Sibling, "name" | "setId" | "declaration">;
+export type Scout = Pick<Sibling, "name" | "declaration">;
+
+/** What is known of the syncs that do not run: they are refused, not listed yet, or only in Git so far. */
+export interface Heirs {
+  readonly scouts: readonly Scout[];
+  announcedIn(declaration: SiblingDeclaration): Promise<SiblingDeclaration[]>;
+  /** The key of the ConfigMap that defines the sync. */
+  definitionOf(sync: string): string | undefined;
+}
 
 /** Lets objects move between syncs with no deletion, whichever of the two runs first. */
 export class Siblings {
@@ -45,9 +60,9 @@ export class Siblings {
   readonly #parents: Parents;
   readonly #bySetId = new Map<string, Sibling>();
   #declared = new Map<string, Sibling>();
-  #scouts: readonly Scout[] = [];
+  #heirs: Heirs = { scouts: [], announcedIn: () => Promise.resolve([]), definitionOf: () => undefined };
   readonly #waits = new Set<string>();
-  readonly #recent = new LRUCache<string, { notBeforeMs: number; declaration: Promise<SiblingDeclaration> }>({
+  readonly #recent = new LRUCache<Scout, { notBeforeMs: number; declaration: Promise<SiblingDeclaration> }>({
     ttl: 5000,
     ttlAutopurge: true,
   });
@@ -62,13 +77,12 @@ export class Siblings {
 
   remove(setId: string): void {
     this.#bySetId.delete(setId);
-    this.#recent.delete(setId);
   }
 
   /** Stand-ins for the declared syncs, of which those count that do not run here. */
-  declare(standIns: readonly Sibling[], scouts: readonly Scout[]): void {
+  declare(standIns: readonly Sibling[], heirs: Heirs): void {
     this.#declared = new Map(standIns.map((it) => [it.setId, it]));
-    this.#scouts = scouts;
+    this.#heirs = heirs;
   }
 
   isDeclared(name: string): boolean {
@@ -85,7 +99,13 @@ export class Siblings {
   }
 
   async declarations(setId: string, notBeforeMs: number, basis?: Basis): Promise<SiblingDeclaration[]> {
-    const scouted = await Promise.all(this.#scouts.map((it) => this.#declarationOf(it, notBeforeMs)));
+    const scout = (): Promise<SiblingDeclaration[]> =>
+      Promise.all(this.#heirs.scouts.map((it) => this.#declarationOf(it, notBeforeMs)));
+    const before = this.#heirs;
+    const first = await scout();
+    // Their answers may bring new scouts. And with a listing newer than the scouts', a new one would pass for asked.
+    const heirs = this.#heirs;
+    const scouted = heirs === before ? first : await scout();
     const others = this.#all.filter((it) => it.setId !== setId);
     const declarations = await Promise.all(
       others.map(async (it) => {
@@ -93,7 +113,15 @@ export class Siblings {
         return basis ? it.declarationSince(basis, declaration) : declaration;
       }),
     );
-    return [...declarations, ...scouted];
+    const own = this.#bySetId.get(setId)?.lastDeclaration?.();
+    const announced = await Promise.all(
+      [...(own ? [own] : []), ...declarations].map(async (from) =>
+        (await heirs.announcedIn(from)).map((it) => ({ ...it, announcer: from.sync })),
+      ),
+    );
+    return [...declarations, ...scouted, ...announced.flat()].map((it) =>
+      it.unread ? { ...it, definition: heirs.definitionOf(it.sync) } : it,
+    );
   }
 
   async askOwner(live: Live, notBeforeMs: number, asker = ""): Promise<OtherSet> {
@@ -113,18 +141,25 @@ export class Siblings {
     if (wanted.size > 0) for (const sibling of this.#bySetId.values()) if (wanted.has(sibling.name)) sibling.nudge();
   }
 
-  /** Gives the set another pass once the named sync, on which one of its prunes waits, renders again. */
-  async wakeWhenRendered(setId: string, name: string, signal: AbortSignal): Promise<void> {
-    const wait = `${setId} ${name}`;
+  /** Gives the set another pass once the sync on which one of its prunes waits renders, or is gone. */
+  async wakeWhenRendered(setId: string, { sync, announcer }: SiblingDeclaration, signal: AbortSignal): Promise<void> {
+    const wait = `${setId} ${sync} ${announcer}`;
     if (this.#waits.has(wait)) return;
     this.#waits.add(wait);
     for (let looks = 1; !signal.aborted; looks++) {
       await rest(backoffMs(looks, 500, 60_000, Math.random()), signal);
-      const awaited = [...this.#all, ...this.#scouts].find((it) => it.name === name);
-      if (signal.aborted || !awaited || (await this.#declarationOf(awaited, performance.now())).isRendered) break;
+      if (signal.aborted || !(await this.#isAwaited(sync, announcer).catch(() => false))) break;
     }
     this.#waits.delete(wait);
     this.#bySetId.get(setId)?.wake();
+  }
+
+  async #isAwaited(sync: string, announcer: string | undefined): Promise<boolean> {
+    const asked = [...this.#all, ...this.#heirs.scouts].find(({ name }) => name === (announcer ?? sync));
+    if (!asked) return false;
+    const declaration = await this.#declarationOf(asked, performance.now());
+    if (announcer === undefined) return !declaration.isRendered;
+    return (await this.#heirs.announcedIn(declaration)).some((it) => it.sync === sync);
   }
 
   get #all(): Sibling[] {
@@ -132,10 +167,10 @@ export class Siblings {
   }
 
   #declarationOf(sibling: Scout, notBeforeMs: number): Promise<SiblingDeclaration> {
-    const known = this.#recent.get(sibling.setId);
+    const known = this.#recent.get(sibling);
     if (known && known.notBeforeMs >= notBeforeMs) return known.declaration;
     const declaration = sibling.declaration(notBeforeMs);
-    this.#recent.set(sibling.setId, { notBeforeMs, declaration });
+    this.#recent.set(sibling, { notBeforeMs, declaration });
     return declaration;
   }
 }

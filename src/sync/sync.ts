@@ -11,7 +11,7 @@ import type { SyncSettings } from "../settings/schema.ts";
 import type { Reporter } from "../status/reporter.ts";
 import { BetweenPasses } from "./between-passes.ts";
 import { Charts } from "./charts.ts";
-import { declarationOf, declarationSince } from "./declaration.ts";
+import { declarationOf, declarationSince, lastDeclarationOf } from "./declaration.ts";
 import { originOf } from "./fingerprints.ts";
 import { HealthReporter } from "./health-reporter.ts";
 import { Passes } from "./passes.ts";
@@ -142,6 +142,7 @@ function siblingOf(sync: Sync): Sibling {
     setId: sync.parent.setId,
     declaration: (notBeforeMs) => declarationOf(sync, notBeforeMs),
     declarationSince: (basis, declaration) => declarationSince(sync, basis, declaration),
+    lastDeclaration: () => lastDeclarationOf(sync),
     surrender: (key) => sync.enforcer.surrender(key),
     nudge: () => sync.retryIfRefused(),
     wake: sync.wake,

@@ -85,11 +85,24 @@ export const SWITCHES = [
   ...inFile("src/applyset/record.ts", [
     ["members found after a lost status", "...members.map((live) => tagOf(keyOf(live)))", "", "status-recovery", "is rebuilt"],
   ]),
+  ...inFile("src/sync/heirs.ts", [
+    ["a sync that is only in Git", "configMaps.map(heirsIn)", "[]", "heirs", "the agent's own settings"],
+    ["a broken commit may declare syncs", "!mayAnnounce(brokenTexts, settings)", "true", "heirs", "defines a sync in root/"],
+    ["a refused folder or definition", "refusedScouts(it, distant))", "[])", "heirs", "a refused folder"],
+    ["definitions that are not listed", "[definitionsScout(definitions)]", "[]", "heirs", "until the definitions"],
+  ]),
+  ...inFile("src/sync/declaration.ts", [
+    ["an unread sync with no members", "kinds.length === 0", "false", "heirs", "an overlay that does not build"],
+  ]),
+  ...inFile("src/prune/surroundings.ts", [
+    ["a namespace that a broken commit names", "mention.test(text)", "false", "heirs", "an overlay that does not build"],
+  ]),
   ...inFile("src/sync/place.ts", [
     ["an empty render", "manifests.some(isEverApplied) || allowEmpty", "true", "incomplete", "cannot be read in whole"],
   ]),
   ...inFile("src/sync/pass/take-up.ts", [
-    ["scope saved before apply", "if (reporter.isScopeSaved) return;", "return;", "sync", "widening before"],
+    ["scope saved before apply", "if (reporter.isScopeSaved && isEqual(before, record.coverage)) return;", "return;", "sync", "widening before"],
+    ["the settings of an unfinished pass", "begunCoverage(before, coverage(settings))", "before", "heirs", "too wide a path"],
   ]),
   ...inFile("src/prune/prune.ts", [
     ["holds saved before deleting", "await pruning.saveHolds();", ";", "holds", "a hold is saved before"],

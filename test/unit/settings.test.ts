@@ -77,7 +77,7 @@ test("reads the file however it was saved", async ({ onTestFinished }) => {
   ];
   for (const form of forms) {
     writeFileSync(join(folder, "s.yaml"), form);
-    expect(await readSettings(join(folder, "s.yaml"))).toEqual(parse(ONE));
+    expect(await readSettings(join(folder, "s.yaml"))).toEqual({ ...parse(ONE), file: join(folder, "s.yaml") });
   }
 });
 

@@ -57,7 +57,10 @@ test("the operator's credentials are lent only with the operator's repository", 
 });
 
 test("a definition of no tenant is refused, and gets no status", () => {
-  expect(define({}, "shopping")).toEqual({ error: expect.objectContaining({ reason: "InvalidDefinition" }) });
+  expect(define({}, "shopping")).toEqual({
+    error: expect.objectContaining({ reason: "InvalidDefinition" }),
+    tenancies: [],
+  });
 });
 
 test("without tenants, a default account binds every definition, or the file is refused", () => {

@@ -1,7 +1,9 @@
 import { isEqual } from "es-toolkit";
 import pRetry from "p-retry";
 import type { KnownSync } from "../../applyset/parents.ts";
-import type { Api } from "../../kube/api.ts";
+import { nameOf, type Api } from "../../kube/api.ts";
+import { textAt } from "../../model/json.ts";
+import { DEFINITION_KEY } from "../../model/tenancy.ts";
 import { UNTIL_IT_WORKS } from "../../plan/backoff.ts";
 import type { Settings } from "../../settings/schema.ts";
 import { Definitions } from "./definitions.ts";
@@ -19,7 +21,7 @@ export interface CatalogSurroundings extends GeneratorSurroundings {
 export class Catalog {
   generators: readonly Generator[] = [];
   definitions: Definitions | undefined;
-  listing: Listing = { syncs: new Map(), broken: new Map(), problems: [] };
+  listing: Listing = { syncs: new Map(), broken: new Map(), refused: [], problems: [] };
   /** Whether a sync that `listing` lacks is known to be gone. */
   isComplete = false;
   onChange: () => void = () => undefined;
@@ -29,6 +31,20 @@ export class Catalog {
   constructor(settings: Settings, around: CatalogSurroundings) {
     this.#settings = settings;
     this.#around = around;
+  }
+
+  /** The settings, with all that `listing` adds to them. */
+  get settings(): Settings {
+    const declared = [...this.listing.syncs.values()];
+    const definitions = declared.flatMap(({ configMap, settings: { name: sync } }) =>
+      configMap ? [[nameOf(configMap), { sync, text: textAt(configMap, "data", DEFINITION_KEY) }] as const] : [],
+    );
+    return {
+      ...this.#settings,
+      syncs: declared.map(({ settings }) => settings),
+      refused: this.listing.refused,
+      definitions: new Map(definitions),
+    };
   }
 
   /** Resolves once each generator and the definitions have been tried. */

@@ -1,10 +1,13 @@
+import { omit } from "es-toolkit";
 import { displayUrl } from "../../git/url.ts";
 import type { Repositories } from "../../git/repositories.ts";
 import { asSyncError, SyncError } from "../../model/errors.ts";
+import { listAt } from "../../model/json.ts";
 import { printable } from "../../model/text.ts";
 import { backoffMs } from "../../plan/backoff.ts";
 import { describe } from "../../settings/file.ts";
 import type { GeneratorSettings, SyncSettings } from "../../settings/schema.ts";
+import { fillTemplate } from "../../settings/templates.ts";
 import { generatedSync } from "../../settings/validate.ts";
 import type { Report } from "../../status/report.ts";
 import { Source, type SourceSurroundings } from "../source.ts";
@@ -123,6 +126,13 @@ export class Generator {
     const settings = generatedSync(this.written, folder);
     if (!Array.isArray(settings)) return { by, settings };
     const message = `No sync can be made for ${by}: ${settings.map(describe).join("; ")}. Rename the folder, or leave it out with "!".`;
-    return { by, error: new SyncError("InvalidDefinition", message) };
+    const template = { ...omit(this.written.template, ["labels", "dependsOn"]), name: "refused" };
+    const meant = generatedSync({ ...this.written, template }, folder);
+    const error = new SyncError("InvalidDefinition", message);
+    if (!Array.isArray(meant)) return { by, error, meant, tenancies: [] };
+    const fence = listAt(fillTemplate(template, folder).entry, "allowedNamespaces").filter(
+      (it) => typeof it === "string",
+    );
+    return { by, error, tenancies: [fence.length > 0 ? { allowedNamespaces: fence.filter(Boolean) } : undefined] };
   }
 }

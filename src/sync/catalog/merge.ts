@@ -1,8 +1,8 @@
 import { sortBy } from "es-toolkit";
 import { SyncError } from "../../model/errors.ts";
-import type { JsonObject } from "../../model/json.ts";
+import { textAt, type JsonObject } from "../../model/json.ts";
 import type { Definition } from "../../settings/definition.ts";
-import type { SyncSettings } from "../../settings/schema.ts";
+import type { Refused, SyncSettings } from "../../settings/schema.ts";
 
 const BY_FILE = "the settings file";
 
@@ -30,6 +30,7 @@ export interface Listing {
   readonly syncs: ReadonlyMap<string, Declared>;
   /** Definitions with no good version to run, by the name of the status that is to say so. */
   readonly broken: ReadonlyMap<string, { readonly by: string; readonly error: SyncError }>;
+  readonly refused: readonly Refused[];
   readonly problems: readonly Problem[];
 }
 
@@ -43,10 +44,13 @@ export function merge(
   const syncs = new Map<string, Declared>(fromFile.map((settings) => [settings.name, { settings, by: BY_FILE }]));
   const broken = new Map<string, { by: string; error: SyncError }>();
   const problems: Problem[] = [];
+  const refused: Refused[] = [];
   const heldBy = new Map(Array.from(holders, ([name, by]) => [by, name]));
   const ownerOf = (name: string): string | undefined => (syncs.get(name) ?? broken.get(name))?.by;
 
-  const refuse = ({ by, configMap }: Candidate, error: SyncError, meant: string | undefined): void => {
+  const refuse = (candidate: Candidate, error: SyncError, meant: string | undefined): void => {
+    const { by, configMap } = candidate;
+    refused.push(asRefused(candidate));
     problems.push({
       reason: configMap ? "InvalidDefinition" : "GeneratorFailed",
       message: error.message,
@@ -74,7 +78,14 @@ export function merge(
     if (owner === undefined) syncs.set(settings.name, { settings, by, configMap });
     else refuse(candidate, clash(settings.name, by, owner), undefined);
   }
-  return { syncs, broken, problems };
+  return { syncs, broken, refused, problems };
+}
+
+function asRefused(candidate: Candidate): Refused {
+  const source = { by: candidate.by, configMap: textAt(candidate.configMap, "metadata", "name") };
+  return "error" in candidate
+    ? { ...source, settings: candidate.meant, tenancies: candidate.tenancies }
+    : { ...source, settings: candidate.settings, tenancies: [] };
 }
 
 function clash(name: string, by: string, owner: string): SyncError {

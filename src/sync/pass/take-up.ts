@@ -1,7 +1,9 @@
+import { isEqual } from "es-toolkit";
 import type { Call } from "../../kube/client.ts";
 import { isBeforePreHooks } from "../../plan/hook-runs.ts";
-import { releasesOf } from "../../plan/suspicion.ts";
+import { begunCoverage, releasesOf } from "../../plan/suspicion.ts";
 import { abortable } from "../../timing/abortable.ts";
+import { coverage } from "../fingerprints.ts";
 import type { SyncParts } from "../parts.ts";
 import { adjustRecord } from "../record.ts";
 import { announce } from "./announce.ts";
@@ -33,10 +35,19 @@ export async function takeUp(parts: SyncParts, prepared: Prepared, call: Call): 
   healthReporter.follow();
 }
 
-/** Comes before the first write, so that a crash cannot leave a member where no one would look. */
+/** Comes before the first write, so that a crash cannot leave a member where no one would look, or hide which settings took it in. */
 async function saveScope(parts: SyncParts, { commit }: Prepared, call: Call): Promise<void> {
-  const { reporter } = parts;
-  if (reporter.isScopeSaved) return;
-  // A new writer of a commit that is already there has no rollout to announce.
-  await (commit.id === reporter.report.revision ? reporter.save(call) : announce(parts, commit, call));
+  const { reporter, settings } = parts;
+  const { record } = reporter;
+  const before = record.coverage;
+  record.coverage = begunCoverage(before, coverage(settings));
+  if (reporter.isScopeSaved && isEqual(before, record.coverage)) return;
+  try {
+    // A new writer of a commit that is already there has no rollout to announce.
+    await (commit.id === reporter.report.revision ? reporter.save(call) : announce(parts, commit, call));
+  } catch (error) {
+    // The next pass would take it for saved.
+    record.coverage = before;
+    throw error;
+  }
 }

@@ -1,0 +1,130 @@
+import { reachIn, type Reach } from "../kube/reach.ts";
+import { keyOf, type ObjectRef } from "../model/identity.ts";
+import type { Manifest } from "../model/manifest.ts";
+import type { Tenancy } from "../model/tenancy.ts";
+import type { Refused, Settings } from "../settings/schema.ts";
+import { announcedBy, mayAnnounce, type Announced } from "./catalog/announced.ts";
+import type { Catalog } from "./catalog/catalog.ts";
+import type { Definitions } from "./catalog/definitions.ts";
+import type { Generator } from "./catalog/generator.ts";
+import { unreadDeclaration } from "./declaration.ts";
+import { DistantSyncs } from "./distant.ts";
+import type { Session } from "./session.ts";
+import type { Heirs, Scout, SiblingDeclaration } from "./siblings.ts";
+
+const ANNOUNCED = new WeakMap<Manifest, { readonly under: Settings; readonly announced: Announced[] }>();
+
+/** For a command, whose syncs stay the same while it runs. */
+export function expectHeirs(session: Session, settings: Settings): void {
+  session.siblings.declare([], heirsOf(session, settings, new DistantSyncs(session)));
+}
+
+/** The syncs that do not run, and that an object may have moved to all the same. `settings` has every one that does. */
+export function heirsOf(
+  session: Session,
+  settings: Settings,
+  distant: DistantSyncs,
+  { generators = [], definitions }: Partial<Pick<Catalog, "generators" | "definitions">> = {},
+): Heirs {
+  const { namespace, signal, cluster } = session;
+  const configMap = (name: string): ObjectRef => ({ group: "", kind: "ConfigMap", namespace, name });
+  return {
+    scouts: [
+      ...generators.map(generatorScout),
+      ...(definitions ? [definitionsScout(definitions)] : []),
+      ...(settings.refused ?? []).flatMap((it) => refusedScouts(it, distant)),
+    ],
+    announcedIn: (declaration) => announcedIn(declaration, settings, configMap, reachIn(cluster, { signal })),
+    definitionOf(sync) {
+      const [defined] = [...(settings.definitions ?? [])].find(([, it]) => it.sync === sync) ?? [];
+      const name = defined ?? settings.refused?.find((it) => nameOf(it) === sync)?.configMap;
+      return name && keyOf(configMap(name));
+    },
+  };
+}
+
+function nothingOf(sync: string): SiblingDeclaration {
+  return { sync, refs: new Map(), brokenTexts: [], mayYield: false, isRendered: true };
+}
+
+function anythingOf(sync: string, why: string, tenancy?: Tenancy): SiblingDeclaration {
+  return { ...nothingOf(sync), tenancy, isRendered: false, unread: { namespaces: "any", why } };
+}
+
+/** The commit that takes an object out of one folder may put it into a new one, whose sync does not exist yet. */
+function generatorScout(generator: Generator): Scout {
+  const { label, source, settings } = generator;
+  const name = `of ${label}`;
+  return {
+    name,
+    async declaration(notBeforeMs) {
+      const failure = await source
+        .peek(undefined, notBeforeMs)
+        .then((head) => generator.hear(head, notBeforeMs))
+        .then(
+          () => generator.failure,
+          (error: unknown) => error,
+        );
+      if (!failure) return nothingOf(name);
+      const unread = unreadDeclaration(nothingOf(name), [], settings.repo, failure);
+      // In an outage, the syncs that it has made answer for where they deploy.
+      const isKnown = generator.candidates !== undefined && unread.unread?.unreachableRepo !== undefined;
+      return isKnown ? unread : unreadDeclaration(nothingOf(name), "any", settings.repo, failure);
+    },
+  };
+}
+
+/** It makes no request while the definitions are being followed. */
+function definitionsScout({ feed }: Definitions): Scout {
+  const name = "of a definition";
+  return {
+    name,
+    declaration: () =>
+      feed.ready().then(
+        () => nothingOf(name),
+        () => anythingOf(name, "since the definitions cannot be listed"),
+      ),
+  };
+}
+
+function nameOf({ by }: Refused): string {
+  return `of ${by}`;
+}
+
+function refusedScouts(refused: Refused, distant: DistantSyncs): Scout[] {
+  const name = nameOf(refused);
+  const { settings, tenancies } = refused;
+  if (!settings)
+    return tenancies.map((it) => ({
+      name,
+      declaration: () => Promise.resolve(anythingOf(name, "which is refused", it)),
+    }));
+  const declaration = async (notBeforeMs: number): Promise<SiblingDeclaration> => ({
+    ...(await distant.unstarted(settings, notBeforeMs)),
+    sync: name,
+    mayYield: false,
+    isRendered: false,
+  });
+  return [{ name, declaration }];
+}
+
+/** They are not rendered: that would use credentials on the word of a commit that nothing has let in. */
+async function announcedIn(
+  { sync, tenancy, configMaps = [], brokenTexts }: SiblingDeclaration,
+  settings: Settings,
+  configMap: (name: string) => ObjectRef,
+  reaches: Reach,
+): Promise<SiblingDeclaration[]> {
+  const heirsIn = async (manifest: Manifest): Promise<SiblingDeclaration[]> => {
+    const known = ANNOUNCED.get(manifest);
+    const announced = known?.under === settings ? known.announced : announcedBy(manifest, tenancy, settings);
+    ANNOUNCED.set(manifest, { under: settings, announced });
+    if (announced.length === 0 || !(await reaches(tenancy, configMap(manifest.name)))) return [];
+    return announced.map((it) => anythingOf(it.name, "whose settings in Git are not in force yet", it.tenancy));
+  };
+  const heirs = (await Promise.all(configMaps.map(heirsIn))).flat();
+  if (!mayAnnounce(brokenTexts, settings)) return heirs;
+  const isOperators = await reaches(tenancy, configMap(""));
+  const why = "whose source cannot be read and may declare new syncs";
+  return [...heirs, anythingOf(sync, why, isOperators ? undefined : tenancy)];
+}
