@@ -15,6 +15,7 @@ import type { Protection } from "../plan/recreate.ts";
 import { Autoscalers } from "./autoscalers.ts";
 import { perform, type MemberJob, type Reading } from "./member.ts";
 import { ownParts } from "./own-parts.ts";
+import { ownedStorage } from "./owned-storage.ts";
 import type { PreservedFields } from "./preserved-fields.ts";
 import { recreateIfImmutable } from "./recreate.ts";
 import { ownedByOther, type OtherSet } from "./refusal.ts";
@@ -90,7 +91,11 @@ export class Applier {
 
   /** What the guards need to know before they let a declared object be deleted. */
   async protectionOf(live: Live, call: Call): Promise<Protection> {
-    return { protectKinds: this.#parts.policy.protectKinds, ownPart: await ownParts([live], this.#parts, [], call) };
+    return {
+      protectKinds: this.#parts.policy.protectKinds,
+      ownPart: await ownParts([live], this.#parts, [], call),
+      ownsStorage: await ownedStorage([live], this.#parts.cluster, call),
+    };
   }
 
   /** Gives finalizers a moment, so that the usual case ends in one pass. */

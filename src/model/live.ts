@@ -28,6 +28,8 @@ export interface Live extends ObjectRef {
   readonly ownsClusterIp: boolean;
   /** Where it stood in the order of applying, if not in wave 0 with no dependency. */
   readonly order: { readonly wave: number; readonly dependsOn: readonly string[] } | undefined;
+  /** Whether Helm would create it at an install, and never touch it again. */
+  readonly isInstallHook: boolean;
   readonly hasFinalizers: boolean;
   readonly terminating: { readonly sinceMs: number; readonly finalizers: readonly string[] } | undefined;
 }

@@ -4,6 +4,7 @@ import { CRD, keyOf, kindId, NAMESPACE, type ObjectRef } from "../model/identity
 import type { Live } from "../model/live.ts";
 import { ANNOTATION, HASH_KEY_SECRET, statusName } from "../model/names.ts";
 import { isProven } from "./hash.ts";
+import { runsToEnd } from "./hook-runs.ts";
 import { matchesKind } from "./ignored-fields.ts";
 import { deletionPolicy, ignoreMarker } from "./markers.ts";
 
@@ -22,6 +23,12 @@ export interface Surroundings {
   readonly usedBy: ReadonlyMap<string, string>;
   /** What it is to the agent itself. */
   readonly ownPart: ReadonlyMap<string, string>;
+  /** Why its deletion could take storage along. */
+  readonly ownsStorage: ReadonlyMap<string, string>;
+  /** For a ConfigMap or Secret, a workload that the sync declares and that cannot start without it. */
+  readonly neededBy?: ReadonlyMap<string, string>;
+  /** The namespaces in which the sync still declares something, and "" if it declares anything. */
+  readonly inhabited?: ReadonlySet<string>;
   /** For a CRD, the kind that it defines. */
   readonly defines: ReadonlyMap<string, string>;
 }
@@ -66,6 +73,15 @@ const ignored: Guard = ({ markers }) => {
 const pruningOff: Guard = (_, { policy }) =>
   policy.prune ? undefined : { do: "ignore", reason: "it has left Git, and prune is off" };
 
+/** An upgrade need not print it again, and what it holds, such as a password, may exist nowhere else. */
+const madeAtInstall: Guard = (stale, { inhabited }) =>
+  stale.isInstallHook &&
+  !runsToEnd(stale) &&
+  inhabited?.has(stale.namespace) &&
+  deletionPolicy(stale.markers) !== "delete"
+    ? { do: "ignore", reason: "it is a chart's install hook, which Helm would leave in place too" }
+    : undefined;
+
 const agentsOwn: Guard = (stale, { ownPart }) => {
   const part = ownPart.get(keyOf(stale));
   return part ? { do: "hold", reason: `it is the agent's own ${part}`, approvable: false } : undefined;
@@ -93,6 +109,11 @@ const guardedKind: Guard = (stale, { policy }) => {
     : undefined;
 };
 
+const takesStorage: Guard = (stale, { ownsStorage }) => {
+  const reason = ownsStorage.get(keyOf(stale));
+  return reason ? hold(reason) : undefined;
+};
+
 /** The first that speaks decides. Every path that deletes a member passes through here. */
 const GUARDS = [
   terminating,
@@ -100,11 +121,13 @@ const GUARDS = [
   kept,
   ignored,
   pruningOff,
+  madeAtInstall,
   agentsOwn,
   inUse,
   wantsConfirmation,
   deployedByPeer,
   guardedKind,
+  takesStorage,
 ];
 
 export function judge(stale: Live, facts: GuardFacts): Verdict {

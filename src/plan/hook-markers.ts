@@ -92,6 +92,13 @@ export function isMarkedAsHook(body: JsonObject): boolean {
   return dialectOf(body) !== undefined;
 }
 
+export function isInstallHook(body: JsonObject): boolean {
+  if (dialectOf(body)?.name !== "helm") return false;
+  const isOn = (occasion: string): boolean =>
+    wordsAt(body, HELM_HOOK).some((it) => it.toLowerCase().endsWith(occasion));
+  return isOn("-install") && !isOn("-upgrade");
+}
+
 /** Undefined for an ordinary object. */
 export function hookSpecOf(manifest: Manifest): HookSpec | undefined {
   const dialect = dialectOf(manifest.body);

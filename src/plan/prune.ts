@@ -4,6 +4,7 @@ import type { Live } from "../model/live.ts";
 import { digest, tagOf } from "./digest.ts";
 import { contains, hold, isContainer, judge, type GuardFacts, type Verdict } from "./guards.ts";
 import { isCustomResource } from "./leaving.ts";
+import { deletionPolicy } from "./markers.ts";
 
 export interface Holds {
   /** Tags of the stale members that need approval, whatever later commits do. */
@@ -56,7 +57,7 @@ export function planPrune(stale: readonly Live[], facts: PruneFacts): PrunePlan 
   const lasting = guarded.filter(
     ({ live, verdict }) => verdict.do === "hold" || blanket !== undefined || wasHeld(live),
   );
-  const certain = holdDeletes(guarded, (live) => untilReadable(live, facts));
+  const certain = holdDeletes(guarded, (live) => untilReadable(live, facts) ?? untilUnneeded(live, facts));
   const proposed = facts.applyFailed ? sparingMisspelt(untilApplied(certain), facts) : certain;
   return {
     rulings:
@@ -127,6 +128,11 @@ function untilReadable(live: Live, { inDoubt, isPartial }: PruneFacts): string |
   if (isPartial && isContainer(live)) return "it may take along members of a kind that cannot be listed";
   const heir = inDoubt?.get(keyOf(live));
   return heir && `${MAY_HAVE_MOVED} ${heir.sync}, ${heir.why ?? "whose source cannot be read"}`;
+}
+
+function untilUnneeded(live: Live, { neededBy }: PruneFacts): string | undefined {
+  const workload = neededBy?.get(keyOf(live));
+  return workload && deletionPolicy(live.markers) !== "delete" ? `${workload} still needs it` : undefined;
 }
 
 /** Listed as held, since a stale member may have the very port or host name that its replacement was refused for. */

@@ -8,7 +8,7 @@ import { HOLDS_DATA, judge, type GuardFacts } from "./guards.ts";
 import { hasEnded } from "./jobs.ts";
 import { recreatePolicy } from "./markers.ts";
 
-export interface Protection extends Pick<GuardFacts, "ownPart"> {
+export interface Protection extends Pick<GuardFacts, "ownPart" | "ownsStorage"> {
   readonly protectKinds: Policy["protectKinds"];
 }
 
@@ -26,11 +26,15 @@ const NOTHING = new Map<string, string>();
 const UNDO = "Change it back, or give the object a new name.";
 
 /** Why an object that Git still declares must not be deleted. Git's markers count before they are on the live object. */
-export function whySpared(desired: Desired, live: Live, { ownPart, protectKinds }: Protection): string | undefined {
+export function whySpared(
+  desired: Desired,
+  live: Live,
+  { ownPart, ownsStorage, protectKinds }: Protection,
+): string | undefined {
   if (HOLDS_DATA.has(kindId(live))) return `deleting a ${live.kind} can destroy data`;
   if (live.controller) return `it is controlled by ${live.controller}`;
   const policy = { prune: true, protectKinds };
-  const facts = { ownPart, policy, declaredBy: NOTHING, usedBy: NOTHING, defines: NOTHING };
+  const facts = { ownPart, ownsStorage, policy, declaredBy: NOTHING, usedBy: NOTHING, defines: NOTHING };
   const verdict = [live.markers, { ...live.markers, ...desired.markers }]
     .map((markers) => judge({ ...live, markers }, facts))
     .find((it) => it.do !== "delete");
@@ -44,8 +48,11 @@ export function planRecreation(
   { live, object }: { readonly live: Live; readonly object: JsonObject },
   facts: RecreationFacts,
 ): Recreation {
-  const keepsPods = kindId(live) === "StatefulSet.apps" && selectsPodsOf(desired.manifest.body, object);
-  const spared = whySpared(desired, live, facts) ?? (keepsPods ? undefined : whyClaimsWouldGo(object));
+  const isStatefulSet = kindId(live) === "StatefulSet.apps";
+  const keepsPods = isStatefulSet && selectsPodsOf(desired.manifest.body, object);
+  // Its retention policy tells even where claims cannot be listed, and a delete that keeps its pods keeps its claims.
+  const protection = isStatefulSet ? { ...facts, ownsStorage: NOTHING } : facts;
+  const spared = whySpared(desired, live, protection) ?? (keepsPods ? undefined : whyClaimsWouldGo(object));
   if (spared) return refuse(`It is not recreated, even with ${ANNOTATION.recreate}, since ${spared}. ${UNDO}`);
 
   const policies = [desired.markers, omit(live.markers, live.declaredMarkers)].map(recreatePolicy);

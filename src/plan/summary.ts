@@ -4,6 +4,7 @@ import type { Live } from "../model/live.ts";
 import { ANNOTATION, FIELD_MANAGER, LABEL } from "../model/names.ts";
 import { tagOf } from "./digest.ts";
 import { entriesOf, fieldsOf, isOurApply, managerOf } from "./fields.ts";
+import { isInstallHook } from "./hook-markers.ts";
 import { markersOf } from "./markers.ts";
 import { scalerOf } from "./scaling.ts";
 import { HASH_PATH } from "./takeover.ts";
@@ -43,6 +44,7 @@ export function summarise(object: JsonObject, kind: KindInfo): Live {
     scaler: scalerOf(object),
     ownsClusterIp: valueAt(applied, "f:spec", "f:clusterIP") !== undefined,
     order: orderOf(metadata),
+    isInstallHook: isInstallHook(object),
     hasFinalizers: listAt(metadata, "finalizers").length > 0,
     terminating: terminationOf(metadata),
   };

@@ -1,4 +1,5 @@
 import { ownParts } from "../apply/own-parts.ts";
+import { ownedStorage } from "../apply/owned-storage.ts";
 import type { KnownSync } from "../applyset/parents.ts";
 import type { Call } from "../kube/client.ts";
 import type { Cluster } from "../kube/cluster.ts";
@@ -8,6 +9,8 @@ import type { Scope } from "../model/desired.ts";
 import { CRD, formatRef, keyOf, kindId, NAMESPACE, parseKindId, type ObjectRef } from "../model/identity.ts";
 import type { Live } from "../model/live.ts";
 import type { Tenancy } from "../model/tenancy.ts";
+import { configNeededBy, isConfig } from "../plan/config-use.ts";
+import type { DesiredSet } from "../plan/desired.ts";
 import { contains, isContainer, type Surroundings } from "../plan/guards.ts";
 import { definedKind } from "../plan/placement.ts";
 
@@ -36,7 +39,7 @@ export interface Unread {
 export interface Neighbourhood {
   readonly cluster: Cluster;
   readonly namespace: string;
-  readonly own: Declaration;
+  readonly own: Omit<Declaration, "refs"> & { readonly refs: DesiredSet };
   readonly repo?: string;
   readonly siblings: readonly Declaration[];
   /** Every other sync with a status in our namespace, including those of other agents. */
@@ -44,8 +47,9 @@ export interface Neighbourhood {
 }
 
 export async function survey(stale: readonly Live[], around: Neighbourhood, call: Call): Promise<Surroundings> {
-  const [defines, ownPart] = await Promise.all([
+  const [defines, ownsStorage, ownPart] = await Promise.all([
     definitions(stale, around.cluster, call),
+    ownedStorage(stale, around.cluster, call),
     ownParts(stale, around, [around.own.sync, ...around.others.map(({ name }) => name)], call),
   ]);
   const reaches = reachIn(around.cluster, call);
@@ -67,6 +71,9 @@ export async function survey(stale: readonly Live[], around: Neighbourhood, call
     defines,
     ownPart,
     usedBy,
+    ownsStorage,
+    neededBy: configNeededBy(around.own.refs.values(), new Set(stale.filter(isConfig).map((it) => it.namespace))),
+    inhabited: stale.some((it) => it.isInstallHook) ? inhabitedBy(around.own.refs) : new Set(),
     declaredBy: new Map(declaredBy.map(([key, { sync }]) => [key, sync])),
     inDoubt: new Map(inDoubt.map(([key, { sync, unread }]) => [key, { sync, why: unread?.why }])),
   };
@@ -79,6 +86,10 @@ function mayDeclare({ unread, brokenTexts }: Declaration, { namespace }: Live, r
   if (repo !== undefined && unread.unreachableRepo === repo) return true;
   const mention = new RegExp(`(?<![\\w-])${namespace}(?![\\w-])`);
   return brokenTexts.some((text) => mention.test(text));
+}
+
+function inhabitedBy(declared: DesiredSet): Set<string> {
+  return new Set([...declared.values()].flatMap(({ namespace }) => [namespace, ""]));
 }
 
 function declares({ refs, brokenTexts }: Declaration, live: Live): boolean {

@@ -32,6 +32,8 @@ export const SWITCHES = [
     listed("wantsConfirmation", "holds", "kinds that hold data"),
     listed("deployedByPeer", "deleting", "another tool has begun"),
     listed("guardedKind", "holds", "kinds that hold data"),
+    listed("takesStorage", "dependents", "would take storage"),
+    listed("madeAtInstall", "dependents", "install hooks made"),
     ["protectKinds", "policy.protectKinds.some((kind) => matchesKind(kind, stale))", "false", "holds", "kinds that hold data"],
     ["judged again after a conflict", "isEqual(facts(a), facts(b))", "true", "faults", "just before its deletion"],
   ]),
@@ -43,6 +45,7 @@ export const SWITCHES = [
     ["a container of spared members", "if (!tenant) return ruling;", "return ruling;", "holds", "does not take along"],
     ["a container of unlisted kinds", "isPartial && isContainer(live)", "false", "incomplete", "discovery is down"],
     ["a sibling that cannot be read", "inDoubt?.get(keyOf(live))", "undefined", "hand-over", "a mistyped path"],
+    ["configuration that Git still needs", " ?? untilUnneeded(live, facts)", "", "dependents", "a declared workload needs"],
     ["no prune after a failed apply", "untilApplied(certain)", "certain", "incomplete", "refused objects"],
     ["a misspelt kind", "if (!twin || verdict.do !== \"hold\")", "if (true)", "incomplete", "a misspelt API group"],
     ["an approval names its holds", " && facts.approval === heldIdOf(heldUids(proposed))", "", "holds", "a mass deletion"],
@@ -57,6 +60,13 @@ export const SWITCHES = [
     ["only Git's changes recreate unasked", "isHarmless && facts.isUpdate", "isHarmless", "recreate", "neither a repair"],
     ["a running Job", " && hasEnded(object)", "", "recreate", "an immutable field is named"],
     ["a StatefulSet's pods", "keepsPods ? \"orphan\" : \"delete\"", "\"delete\"", "recreate", "pods outlive"],
+  ]),
+  ...inFile("src/apply/owned-storage.ts", [
+    ["storage owned through another object", "doomed.some(isCustomResource)", "false", "dependents", "would take storage"],
+    ["claims that cannot be listed", "byUid.get(live.uid) ?? doubt", "byUid.get(live.uid)", "dependents", "one that may not"],
+  ]),
+  ...inFile("src/apply/applier.ts", [
+    ["a recreation that would take storage", "ownedStorage([live],", "ownedStorage([],", "dependents", "is not recreated"],
   ]),
   ...inFile("src/apply/replace.ts", [
     ["the replacement is validated", "await validateReplacement(handle, old, body);", "", "recreate", "a typo deletes nothing"],
