@@ -80,10 +80,10 @@ export function lastDeclarationOf({ session, settings, enforcer }: DeclarationPa
   };
 }
 
-/** Where it deploys. Nothing tells that of a sync with no members yet. */
-function namespacesOf({ settings, parent }: DeclarationParts): Unread["namespaces"] {
+/** Where it deploys, besides what its files name. With neither members nor files to go by, that is anywhere. */
+function namespacesOf({ settings, parent }: DeclarationParts, texts: readonly string[]): Unread["namespaces"] {
   const { kinds, namespaces } = markedScope(parent.stored);
-  if (kinds.length === 0) return "any";
+  if (kinds.length === 0 && texts.length === 0) return "any";
   return [settings.targetNamespace, settings.kustomize?.namespace ?? "", ...namespaces];
 }
 
@@ -95,20 +95,20 @@ async function declarationAt(
 ): Promise<SiblingDeclaration> {
   const { session, settings, source, parent } = parts;
   const last = lastDeclarationOf(parts);
-  const namespaces = namespacesOf(parts);
   try {
     const id = await find();
     const manifests = (await load(id).catch(() => undefined))?.rendered.manifests;
     if (!manifests) {
       const { texts, isPartial } = await source.texts(id);
-      return { ...last, commitId: id, brokenTexts: texts, ...(isPartial && { unread: { namespaces } }) };
+      const unread = { namespaces: namespacesOf(parts, texts) };
+      return { ...last, commitId: id, brokenTexts: texts, ...(isPartial && { unread }) };
     }
     const locate = locator(manifests, session.cluster.discovery.kind, settings.targetNamespace);
     const refs = new Map(manifests.map(locate).map((ref) => [keyOf(ref), ref]));
     const configMaps = manifests.filter((it) => it.kind === "ConfigMap" && locate(it).namespace === session.namespace);
     return { ...last, commitId: id, refs, configMaps, mayYield: !isSuspended(parent.controls), isRendered: true };
   } catch (error) {
-    return unreadDeclaration(last, namespaces, settings.repo, error);
+    return unreadDeclaration(last, namespacesOf(parts, []), settings.repo, error);
   }
 }
 

@@ -61,28 +61,25 @@ test.for(["a", "root"])(
   },
 );
 
-test("an overlay that does not build may declare anything at first, and later only where it may deploy", async ({
+test("a new sync may declare anything while its path is missing, and then only where its broken overlay may deploy", async ({
   repo,
   cluster,
   setpoint,
   ns,
 }) => {
   const [web, far] = [configMap("prod-web"), configMap("far", {}, { namespace: `${ns}-far` })];
-  const overlay = (more: object) => ({ "b/kustomization.yaml": kustomization({ namePrefix: "prod-", ...more }) });
   await cluster.ensureNamespace(`${ns}-far`);
   setpoint.configure([{ path: "a" }, { name: "taker", path: "b", targetNamespace: `${ns}-new` }]);
-  await repo.commit({ "a/a.yaml": configMap("a"), "a/web.yaml": web, "a/far.yaml": far, "a/y.yaml": y });
+  await repo.commit({ "a/a.yaml": configMap("a"), "a/web.yaml": web, "a/far.yaml": far });
   await synced(setpoint, 0, "app");
-  await repo.commit({ "a/y.yaml": null, ...overlay({ resources: ["../missing"] }) });
+  await repo.commit({ "a/web.yaml": null, "a/far.yaml": null });
   await synced(setpoint, 0, "app");
-  expect(await fates(cluster, y)).toEqual(["member"]);
+  expect(await fates(cluster, web, far)).toEqual(["member", "member"]);
 
-  await repo.commit({ "b/b.yaml": configMap("b"), ...overlay({ resources: ["b.yaml"] }) });
-  await synced(setpoint);
-  const broken = overlay({ namespace: ns, resources: ["b.yaml", "web.yaml", "typo.yaml"] });
-  await repo.commit({ "a/web.yaml": null, "a/far.yaml": null, "b/web.yaml": configMap("web"), ...broken });
+  const broken = kustomization({ namePrefix: "prod-", namespace: ns, resources: ["web.yaml", "typo.yaml"] });
+  await repo.commit({ "b/web.yaml": configMap("web"), "b/kustomization.yaml": broken });
   await synced(setpoint, 0, "app");
-  expect(await fates(cluster, y, web, far)).toEqual(["gone", "member", "gone"]);
+  expect(await fates(cluster, web, far)).toEqual(["member", "gone"]);
 });
 
 test("a refused folder keeps what has moved to it, and nothing else", async ({ repo, cluster, setpoint, ns }) => {

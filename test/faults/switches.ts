@@ -102,10 +102,10 @@ export const SWITCHES = [
     ["definitions that are not listed", "[definitionsScout(definitions)]", "[]", "heirs", "until the definitions"],
   ]),
   ...inFile("src/sync/declaration.ts", [
-    ["an unread sync with no members", "kinds.length === 0", "false", "heirs", "an overlay that does not build"],
+    ["an unread sync with no members", "kinds.length === 0", "false", "heirs", "while its path is missing"],
   ]),
   ...inFile("src/prune/surroundings.ts", [
-    ["a namespace that a broken commit names", "mention.test(text)", "false", "heirs", "an overlay that does not build"],
+    ["a namespace that a broken commit names", "mention.test(text)", "false", "heirs", "while its path is missing"],
   ]),
   ...inFile("src/sync/place.ts", [
     ["an empty render", "manifests.some(isEverApplied) || allowEmpty", "true", "incomplete", "cannot be read in whole"],
