@@ -1,6 +1,6 @@
 import { Option, type Command } from "commander";
 import type { Flags } from "../flags.ts";
-import { keepYoungGenerationInProportion } from "../young-generation.ts";
+import { keepHeapSmall } from "../heap.ts";
 import { NAMESPACE_FROM, withCluster, withSettings } from "./options.ts";
 
 export function defineSyncing(setpoint: Command): void {
@@ -9,8 +9,8 @@ export function defineSyncing(setpoint: Command): void {
     .addOption(new Option("--interval <duration>", "how often to poll --repo (default: 15s)").conflicts("config"))
     .option("--listen <host:port>", "serve /healthz, /readyz and /metrics there, in place of the setting")
     .action(async (flags: Flags) => {
-      // Loading the code already grows it.
-      keepYoungGenerationInProportion();
+      // Loading the code already grows the heap.
+      keepHeapSmall();
       await (await import("../run.ts")).run(flags);
     });
 
