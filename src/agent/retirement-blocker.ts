@@ -23,7 +23,7 @@ export async function retirementBlocker(
   if (problem) return `the agent reports ${problem.reason}`;
   // An unread sync is otherwise judged by where it has deployed so far, and a renamed one has deployed nowhere.
   const mayBeHeir = ({ sync, isRendered, unread }: SiblingDeclaration): boolean =>
-    !isRendered && (unread?.unreachableRepo !== undefined || !session.parents.get(sync)?.scope.kinds.length);
+    !isRendered && (unread?.anythingFrom !== undefined || !session.parents.get(sync)?.scope.kinds.length);
   const heir = others.find(mayBeHeir);
   return heir && `the sync ${heir.sync}, which may declare its objects, cannot be rendered`;
 }

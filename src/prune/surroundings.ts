@@ -31,7 +31,8 @@ export interface Declaration {
 
 export interface Unread {
   readonly namespaces: readonly string[] | "any";
-  readonly unreachableRepo?: string;
+  /** One commit to this repository may have moved anything to it. */
+  readonly anythingFrom?: string;
   /** Follows the sync's name in the reason for a hold. */
   readonly why?: string;
 }
@@ -82,8 +83,7 @@ export async function survey(stale: readonly Live[], around: Neighbourhood, call
 function mayDeclare({ unread, brokenTexts }: Declaration, { namespace }: Live, repo: string | undefined): boolean {
   if (!unread) return false;
   if (unread.namespaces === "any" || namespace === "" || unread.namespaces.includes(namespace)) return true;
-  // We have just read this repository, so the failure is a passing one, and the same commit may have moved anything.
-  if (repo !== undefined && unread.unreachableRepo === repo) return true;
+  if (repo !== undefined && unread.anythingFrom === repo) return true;
   const mention = new RegExp(`(?<![\\w-])${namespace}(?![\\w-])`);
   return brokenTexts.some((text) => mention.test(text));
 }

@@ -80,11 +80,15 @@ export function lastDeclarationOf({ session, settings, enforcer }: DeclarationPa
   };
 }
 
-/** Where it deploys, besides what its files name. With neither members nor files to go by, that is anywhere. */
-function namespacesOf({ settings, parent }: DeclarationParts, texts: readonly string[]): Unread["namespaces"] {
+/** For a sync whose files do not tell what it declares. `isBlank` if there are none to go by. */
+function unreadOf({ settings, parent }: DeclarationParts, isBlank: boolean, isOutage = false): Unread {
   const { kinds, namespaces } = markedScope(parent.stored);
-  if (kinds.length === 0 && texts.length === 0) return "any";
-  return [settings.targetNamespace, settings.kustomize?.namespace ?? "", ...namespaces];
+  // An outage of a repository that another sync has just read is a passing one. A new sync has no places to go by.
+  const isOpenEnded = isOutage || (isBlank && kinds.length === 0);
+  return {
+    namespaces: [settings.targetNamespace, settings.kustomize?.namespace ?? "", ...namespaces],
+    ...(isOpenEnded && { anythingFrom: settings.repo }),
+  };
 }
 
 /** If the commit does not render: what the sync last declared, and what that commit's files say. */
@@ -100,7 +104,7 @@ async function declarationAt(
     const manifests = (await load(id).catch(() => undefined))?.rendered.manifests;
     if (!manifests) {
       const { texts, isPartial } = await source.texts(id);
-      const unread = { namespaces: namespacesOf(parts, texts) };
+      const unread = unreadOf(parts, texts.length === 0);
       return { ...last, commitId: id, brokenTexts: texts, ...(isPartial && { unread }) };
     }
     const locate = locator(manifests, session.cluster.discovery.kind, settings.targetNamespace);
@@ -108,16 +112,6 @@ async function declarationAt(
     const configMaps = manifests.filter((it) => it.kind === "ConfigMap" && locate(it).namespace === session.namespace);
     return { ...last, commitId: id, refs, configMaps, mayYield: !isSuspended(parent.controls), isRendered: true };
   } catch (error) {
-    return unreadDeclaration(last, namespacesOf(parts, []), settings.repo, error);
+    return { ...last, unread: unreadOf(parts, true, OUTAGES.has(asSyncError(error).reason)) };
   }
-}
-
-export function unreadDeclaration(
-  last: SiblingDeclaration,
-  namespaces: Unread["namespaces"],
-  repo: string,
-  error: unknown,
-): SiblingDeclaration {
-  const isOutage = OUTAGES.has(asSyncError(error).reason);
-  return { ...last, isRendered: false, unread: { namespaces, ...(isOutage && { unreachableRepo: repo }) } };
 }

@@ -7,7 +7,6 @@ import { announcedBy, mayAnnounce, type Announced } from "./catalog/announced.ts
 import type { Catalog } from "./catalog/catalog.ts";
 import type { Definitions } from "./catalog/definitions.ts";
 import type { Generator } from "./catalog/generator.ts";
-import { unreadDeclaration } from "./declaration.ts";
 import { DistantSyncs } from "./distant.ts";
 import type { Session } from "./session.ts";
 import type { Heirs, Scout, SiblingDeclaration } from "./siblings.ts";
@@ -66,10 +65,7 @@ function generatorScout(generator: Generator): Scout {
           (error: unknown) => error,
         );
       if (!failure) return nothingOf(name);
-      const unread = unreadDeclaration(nothingOf(name), [], settings.repo, failure);
-      // In an outage, the syncs that it has made answer for where they deploy.
-      const isKnown = generator.candidates !== undefined && unread.unread?.unreachableRepo !== undefined;
-      return isKnown ? unread : unreadDeclaration(nothingOf(name), "any", settings.repo, failure);
+      return { ...nothingOf(name), isRendered: false, unread: { namespaces: [], anythingFrom: settings.repo } };
     },
   };
 }

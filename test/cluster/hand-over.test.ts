@@ -106,11 +106,11 @@ test("while a sibling's repository is unreachable, what may have moved there is 
   const uid = await uidOf(cluster, x);
   const { message } = await setpoint.reaches(await repo.commit({ "a/x.yaml": null, "a/rest.yaml": null }));
   expect(message).toContain("may have moved to the sync taker");
-  expect(await fates(cluster, x, y, far)).toEqual(["member", "member", "member"]);
+  expect(await fates(cluster, x, y, far)).toEqual(["member", "member", "gone"]);
 
   await setpoint.reaches(await (await gitServer.createRepo("split")).commit({ "x.yaml": x }), "taker");
   await expectTaken({ cluster, setpoint }, uid);
-  await expect.poll(() => fates(cluster, y, far)).toEqual(["gone", "gone"]);
+  await expect.poll(() => fates(cluster, y)).toEqual(["gone"]);
 });
 
 test("a mistyped path of the taker holds the move, and approval overrides that", async ({
