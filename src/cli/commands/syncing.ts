@@ -1,6 +1,6 @@
+import { setFlagsFromString } from "node:v8";
 import { Option, type Command } from "commander";
 import type { Flags } from "../flags.ts";
-import { keepHeapSmall } from "../heap.ts";
 import { NAMESPACE_FROM, withCluster, withSettings } from "./options.ts";
 
 export function defineSyncing(setpoint: Command): void {
@@ -9,8 +9,10 @@ export function defineSyncing(setpoint: Command): void {
     .addOption(new Option("--interval <duration>", "how often to poll --repo (default: 15s)").conflicts("config"))
     .option("--listen <host:port>", "serve /healthz, /readyz and /metrics there, in place of the setting")
     .action(async (flags: Flags) => {
-      // Loading the code already grows the heap.
-      keepHeapSmall();
+      // A young generation at full size would cost an agent 30 MiB for good, and loading the code already grows it.
+      setFlagsFromString("--semi-space-growth-factor=1");
+      // An agent is given its memory by its peak over months, where a command is judged by its time.
+      setFlagsFromString("--heap-growing-percent=30");
       await (await import("../run.ts")).run(flags);
     });
 
