@@ -16,6 +16,7 @@ async function syncs(setpoint) {
   expect(code, stdout + stderr).toBe(0);
 }
 
+/** For a chart that asks the cluster, only in an `isolatedTest`: its output is saved anew when another test adds a CRD. */
 async function repeatWritesNothing(setpoint) {
   const mark = await setpoint.mark();
   await syncs(setpoint);
@@ -213,7 +214,7 @@ test("holds the prunes of a changed release name", async ({ repo, cluster, setpo
 const passwordTemplate = (value) =>
   `apiVersion: v1\nkind: Secret\nmetadata:\n  name: login\ndata:\n  password: ${value}\n`;
 
-test("keeps a password that lookup guards, and sees what lookup reads", async ({ repo, cluster, setpoint }) => {
+isolatedTest("keeps a password that lookup guards, and sees what lookup reads", async ({ repo, cluster, setpoint }) => {
   const random = "(randAlphaNum 16 | b64enc)";
   await cluster.apply(configMap("outside", { zone: "east" }));
   await repo.commit({
@@ -424,20 +425,25 @@ test("follows a lock file that .helmignore lists", async ({ repo, cluster, setpo
   expect(await dataOf(cluster, "remote")).toMatchObject({ version: "1.1.0" });
 });
 
-test("keeps a Secret that a chart leaves out only because lookup finds it", async ({ repo, cluster, setpoint }) => {
-  const guard = `{{ if and (not (lookup "v1" "Secret" .Release.Namespace "login")) (not .Values.disabled) }}`;
-  const login = `${guard}\n${passwordTemplate("{{ randAlphaNum 16 | b64enc }}")}{{ end }}`;
-  await repo.commit(chart("web", { "login.yaml": login, "a.yaml": configMapTemplate("a", "a: x{{ .Values.size }}") }));
-  await syncs(setpoint);
-  const mark = await setpoint.mark();
-  await repo.commit({ "web/values.yaml": { size: 2 } });
-  await syncs(setpoint);
-  await repeatWritesNothing(setpoint);
-  expect(await writesOf(mark)).toEqual(["patch a"]);
-  await repo.commit({ "web/values.yaml": { disabled: true } });
-  await syncs(setpoint);
-  expect(await cluster.get(secret("login"))).toBeUndefined();
-});
+isolatedTest(
+  "keeps a Secret that a chart leaves out only because lookup finds it",
+  async ({ repo, cluster, setpoint }) => {
+    const guard = `{{ if and (not (lookup "v1" "Secret" .Release.Namespace "login")) (not .Values.disabled) }}`;
+    const login = `${guard}\n${passwordTemplate("{{ randAlphaNum 16 | b64enc }}")}{{ end }}`;
+    await repo.commit(
+      chart("web", { "login.yaml": login, "a.yaml": configMapTemplate("a", "a: x{{ .Values.size }}") }),
+    );
+    await syncs(setpoint);
+    const mark = await setpoint.mark();
+    await repo.commit({ "web/values.yaml": { size: 2 } });
+    await syncs(setpoint);
+    await repeatWritesNothing(setpoint);
+    expect(await writesOf(mark)).toEqual(["patch a"]);
+    await repo.commit({ "web/values.yaml": { disabled: true } });
+    await syncs(setpoint);
+    expect(await cluster.get(secret("login"))).toBeUndefined();
+  },
+);
 
 test("a secret that a template has reshaped is in no render, status or log", async ({ repo, setpoint }) => {
   const shapes = ["upper", "shuffle", "trunc 12", "sha256sum", 'replace "-" " "', 'printf "me:%s" | b64enc'];

@@ -12,6 +12,7 @@ import { archivesIn } from "./archives.ts";
 import { gather } from "./dependencies.ts";
 import { pack, unpack } from "./memo.ts";
 import { yamlIn, type Dependency } from "./metadata.ts";
+import { marked } from "./guarded.ts";
 import { placeOf } from "./install-or-upgrade.ts";
 import { renderInCluster, renderOffline } from "./render.ts";
 import { outputsOf } from "./outputs.ts";
@@ -106,7 +107,7 @@ async function runInCluster(
   for (const secret of memo.secrets) context.secrets.add(secret);
   const isSaved = memo === saved && isEqual(saved.versions ?? {}, versions);
   const save = bytes && isSaved ? bytes : await pack({ ...memo, versions }, release.subject);
-  return [...outputsOf(memo.printed, placeOf(release)), { file: path, release: release.name, save }];
+  return [...outputsOf(marked(memo, release), placeOf(release)), { file: path, release: release.name, save }];
 }
 
 /** An exact version stands for itself, so that a restart needs no chart repository. One such as 1.2 does not. */

@@ -1,4 +1,4 @@
-import { mapValues, uniqBy } from "es-toolkit";
+import { mapValues, pick, uniqBy } from "es-toolkit";
 import { lookupKey, type Lookup } from "../../model/charts.ts";
 import { objectAt } from "../../model/json.ts";
 import { ANNOTATION } from "../../model/names.ts";
@@ -6,6 +6,7 @@ import { readIfYaml, splitDocuments } from "../reader.ts";
 import { asDocument } from "./inherit.ts";
 import { releaseId } from "./install-or-upgrade.ts";
 import { documentOf } from "./lookups.ts";
+import type { Memo } from "./memo.ts";
 import type { Release } from "./stage.ts";
 import type { Printed } from "./steady.ts";
 
@@ -23,7 +24,7 @@ export interface GuardedRender {
  * Puts back what the release has created and the chart now leaves out only because `lookup` finds it. A prune of that
  * would have the next render draw a new password.
  */
-export async function withGuarded(printed: Printed, render: GuardedRender): Promise<Printed> {
+export async function withGuarded(printed: Printed, render: GuardedRender): Promise<Pick<Memo, "printed" | "created">> {
   const { release, saved, printWithout, asLive } = render;
   const id = releaseId(release);
   const lookups = uniqBy(render.lookups, lookupKey);
@@ -41,15 +42,20 @@ export async function withGuarded(printed: Printed, render: GuardedRender): Prom
     whole[file] = (whole[file] ?? "") + text;
   }
   const created = lookups.filter((it) => !it.found || it.found.createdBy !== undefined || dropped.includes(it));
-  return marked(whole, new Set(created.flatMap((it) => documentIn(whole, it)?.text ?? [])), id);
+  const own = created.filter((it) => documentIn(whole, it));
+  return { printed: whole, created: own.map((it) => pick(it, ["kind", "namespace", "name"])) };
 }
 
 /** With the saved output gone, only this tells the release's own object from one that it merely makes do with. */
-function marked(printed: Printed, documents: ReadonlySet<string>, id: string): Printed {
+export function marked({ printed, created = [] }: Memo, release: Release): Printed {
+  const documents = new Set(created.map((it) => documentOf(it, printed, release.namespace)?.text));
   const mark = (text: string): string => {
     const [object, ...others] = documents.has(text) ? readIfYaml(text) : [];
     if (!object || others.length > 0) return text;
-    const annotations = { ...objectAt(object, "metadata", "annotations"), [ANNOTATION.chartRelease]: id };
+    const annotations = {
+      ...objectAt(object, "metadata", "annotations"),
+      [ANNOTATION.chartRelease]: releaseId(release),
+    };
     return asDocument({ ...objectAt(object), metadata: { ...objectAt(object, "metadata"), annotations } });
   };
   return mapValues(printed, (text) => splitDocuments(text).map(mark).join(""));

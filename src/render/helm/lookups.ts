@@ -7,7 +7,7 @@ import type { Printed } from "./steady.ts";
 
 /** The chart's own document for what it looked up. A namesake, such as a copy in its own namespace, is not that. */
 export function documentOf(
-  { kind, namespace, name }: Lookup,
+  { kind, namespace, name }: Pick<Lookup, "kind" | "namespace" | "name">,
   printed: Printed,
   releaseNamespace: string,
 ): { file: string; text: string } | undefined {

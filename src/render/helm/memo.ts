@@ -1,6 +1,6 @@
 import { promisify } from "node:util";
 import { brotliCompress, brotliDecompress, constants } from "node:zlib";
-import type { Capabilities } from "../../model/charts.ts";
+import type { Capabilities, Lookup } from "../../model/charts.ts";
 import { formatBytes, LIMITS } from "../../model/limits.ts";
 import { overLimit } from "../failures.ts";
 import type { Versions } from "./ranges.ts";
@@ -17,6 +17,8 @@ export interface Memo {
   /** The release that it was rendered as an upgrade of. Undefined for an install. */
   readonly upgrades?: string | undefined;
   readonly versions?: Versions;
+  /** What the chart looks up by name, and has printed itself. */
+  readonly created?: readonly Pick<Lookup, "kind" | "namespace" | "name">[] | undefined;
   readonly secrets: readonly string[];
   readonly printed: Printed;
 }

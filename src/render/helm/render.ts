@@ -67,7 +67,7 @@ async function printWhole(
   { release, earlier, saved, traits, cluster }: Background,
   gateway: Gateway,
   context: ToolContext,
-): Promise<Pick<Memo, "looksOutside" | "secrets" | "printed">> {
+): Promise<Pick<Memo, "looksOutside" | "secrets" | "printed" | "created">> {
   const printWithout = (absent: readonly Lookup[]): Promise<Printed> => {
     for (const lookup of absent) gateway.absent.add(lookupKey(lookup));
     return print(staged, undefined, gateway, context);
@@ -79,7 +79,7 @@ async function printWhole(
     const again = await print(staged, undefined, gateway, context);
     latest = await inherit(latest, again, live, context.secrets);
   }
-  const printed = await withGuarded(latest, {
+  const { printed, created } = await withGuarded(latest, {
     release,
     saved: saved?.printed ?? {},
     lookups: gateway.lookups,
@@ -91,6 +91,7 @@ async function printWhole(
     looksOutside: outside.length > 0,
     secrets: [...new Set([...context.secrets, ...secretsShown(outside, printed)])].toSorted(),
     printed,
+    created,
   };
 }
 
