@@ -107,19 +107,20 @@ export class Siblings {
     const heirs = this.#heirs;
     const scouted = heirs === before ? first : await scout();
     const others = this.#all.filter((it) => it.setId !== setId);
-    const declarations = await Promise.all(
+    const answers = await Promise.all(
       others.map(async (it) => {
-        const declaration = await this.#declarationOf(it, notBeforeMs);
-        return basis ? it.declarationSince(basis, declaration) : declaration;
+        const now = await this.#declarationOf(it, notBeforeMs);
+        return { now, since: basis ? await it.declarationSince(basis, now) : now };
       }),
     );
     const own = this.#bySetId.get(setId)?.lastDeclaration?.();
+    // A sync that only an earlier commit announces will never come, and a pinned sync would wait for it for ever.
     const announced = await Promise.all(
-      [...(own ? [own] : []), ...declarations].map(async (from) =>
+      [...(own ? [own] : []), ...answers.map(({ now }) => now)].map(async (from) =>
         (await heirs.announcedIn(from)).map((it) => ({ ...it, announcer: from.sync })),
       ),
     );
-    return [...declarations, ...scouted, ...announced.flat()].map((it) =>
+    return [...answers.map(({ since }) => since), ...scouted, ...announced.flat()].map((it) =>
       it.unread ? { ...it, definition: heirs.definitionOf(it.sync) } : it,
     );
   }

@@ -61,6 +61,21 @@ test.for(["a", "root"])(
   },
 );
 
+test("a pinned sync does not wait for definitions that were broken only in its commit", async ({
+  repo,
+  cluster,
+  setpoint,
+}) => {
+  setpoint.configure([{ path: "a" }, { name: "root", path: "root" }], { allowDefinitions: true });
+  await repo.commit({ ...START, "root/root.yaml": configMap("root") });
+  await synced(setpoint);
+  const pin = await repo.commit({ "a/y.yaml": null, "root/shop.yaml": "labels: { setpoint.dev/definition: [" });
+  await repo.commit({ "root/shop.yaml": null });
+  await setpoint.annotate({ "setpoint.dev/pin": pin });
+  await synced(setpoint);
+  expect(await fates(cluster, y)).toEqual(["gone"]);
+});
+
 test("a new sync may declare anything while its path is missing, and then only where its broken overlay may deploy", async ({
   repo,
   cluster,
