@@ -12,7 +12,7 @@ export interface KindSources {
   readonly discovery: Discovery;
 }
 
-export const ESTABLISH_MS = 30_000;
+const ESTABLISH_MS = 30_000;
 /** Discovery cannot be watched, and shows a CRD a moment after its event. */
 const DISCOVERY_LAG = { retries: Infinity, minTimeout: 25, maxTimeout: 1000, maxRetryTime: 10_000 };
 

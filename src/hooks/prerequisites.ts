@@ -1,5 +1,5 @@
 import { failure } from "../apply/refusal.ts";
-import { ESTABLISH_MS } from "../apply/served.ts";
+import { serves, untilServed } from "../apply/served.ts";
 import type { Members } from "../applyset/members.ts";
 import type { Cluster } from "../kube/cluster.ts";
 import type { Desired, Policy } from "../model/desired.ts";
@@ -7,6 +7,7 @@ import type { Hook } from "../model/hooks.ts";
 import { CRD, keyOf, kindId, NAMESPACE, namespaceRef } from "../model/identity.ts";
 import type { Outcome } from "../model/outcome.ts";
 import { withHooks } from "../plan/desired.ts";
+import { definedKind } from "../plan/placement.ts";
 import type { HookPlace } from "./objects.ts";
 import type { Waiting } from "./results.ts";
 
@@ -22,6 +23,7 @@ export async function applyPrerequisites(
   { cluster, members, monitor, settings: { targetNamespace } }: PrerequisiteParts,
   { applier, desired, redact, call }: HookPlace,
 ): Promise<Outcome[]> {
+  const { discovery } = cluster;
   const namespaces = new Set(hooks.map(({ namespace }) => namespace));
   const target = keyOf(namespaceRef(targetNamespace));
   if (namespaces.has(targetNamespace) && !withHooks(desired).has(target))
@@ -35,10 +37,11 @@ export async function applyPrerequisites(
     const converged = applier.converge(it, { ...call, sinceMs: performance.now() });
     outcomes.push(await converged.catch((cause: unknown) => Promise.reject(failure(it, cause, redact).error)));
   }
-  const crds = outcomes.filter(({ ref, action }) => kindId(ref) === CRD && action === "created").map(({ ref }) => ref);
-  if (crds.length > 0) {
-    await monitor.until(crds, { signal: call.signal, timeoutMs: ESTABLISH_MS });
-    await cluster.discovery.refresh(performance.now());
-  }
+  // A CRD that the pass has just written, for a hook alone, has not been waited for.
+  const unserved = new Set(hooks.filter((it) => !serves(discovery.kind(kindId(it)), it)).map(kindId));
+  const crds = [...desired.values()].filter(
+    (it) => kindId(it) === CRD && (missing.includes(it) || unserved.has(definedKind(it.manifest))),
+  );
+  if (crds.length > 0) await untilServed(crds, { monitor, discovery }, call.signal);
   return outcomes.filter(({ action }) => action === "created" || action === "adopted");
 }
