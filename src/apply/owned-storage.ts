@@ -6,7 +6,7 @@ import { collectionOf } from "../kube/discovery.ts";
 import { tolerate } from "../kube/errors.ts";
 import { ownCluster } from "../kube/tenant.ts";
 import type { KindInfo } from "../model/desired.ts";
-import { keyOf } from "../model/identity.ts";
+import { keyOf, kindId } from "../model/identity.ts";
 import type { Live } from "../model/live.ts";
 import { isCustomResource } from "../plan/leaving.ts";
 import { dependentOf, mayOwnStorage, STORAGE, type Dependent } from "../plan/storage.ts";
@@ -30,13 +30,16 @@ async function reasonsIn(
   cluster: Cluster,
   call: Call,
 ): Promise<[string, string][]> {
+  const sinceMs = performance.now();
   let doubt: string | undefined;
   const list = memoize(async (id: string): Promise<Map<string, Dependent>> => {
-    const kind = cluster.discovery.kind(id);
+    const { discovery } = cluster;
+    if (!discovery.kind(id)) await discovery.refresh(sinceMs);
+    const kind = discovery.kind(id);
     // What is in a namespace can own only what is in that namespace.
-    if (!kind || (namespace !== "" && !kind.namespaced)) return new Map();
-    const found = await dependents(kind, namespace, cluster, call);
-    if (!found) doubt ??= `it may own storage, and listing ${kind.plural} is forbidden`;
+    if (kind ? namespace !== "" && !kind.namespaced : await discovery.isGone(id)) return new Map();
+    const found = kind && (await dependents(kind, namespace, cluster, call));
+    if (!found) doubt ??= `it may own storage, and ${kind?.plural ?? id} cannot be listed`;
     return new Map(found?.map((it) => [it.uid, it]));
   });
   // An operator often owns claims through a StatefulSet. A StatefulSet owns them itself.
@@ -58,17 +61,19 @@ async function reasonsIn(
   });
 }
 
-/** Undefined if neither the sync's account nor the agent may list them. */
+/** Undefined if neither the sync's account nor the agent can list them. */
 async function dependents(
   kind: KindInfo,
   namespace: string,
   cluster: Cluster,
   call: Call,
 ): Promise<Dependent[] | undefined> {
+  // The owner of some claim may be of any kind, whose broken webhook must not stop every prune.
+  const refusals = STORAGE.includes(kindId(kind)) ? [403] : [403, 404, 405, 429, 500, 503];
   for (const api of uniq([cluster.api, ownCluster(cluster).api])) {
     const listing = await api
       .list(collectionOf(kind, namespace), { ...call, metadataOnly: true }, (it) => dependentOf(it, kind))
-      .catch(tolerate(403));
+      .catch(tolerate(...refusals));
     if (listing) return listing.items;
   }
   return undefined;

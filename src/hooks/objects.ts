@@ -60,8 +60,7 @@ export async function startHook(hook: Hook, place: HookPlace, adopt: Policy["ado
 export async function clearHook(hook: Hook, result: "succeeded" | "failed", place: HookPlace): Promise<void> {
   const expires = runsToEnd(hook) && hasTtl(hook.manifest.body);
   // Argo CD knows when a Workflow has ended. We may not, and deleting it would stop it.
-  const mayStillRun = hook.spec.dialect !== "helm" && stageOf(hook) === STAGE.customResources;
-  const isDue = hook.spec.cleanup.includes(result) && !mayStillRun;
+  const isDue = hook.spec.cleanup.includes(result) && !isRun(hook);
   if (!isDue && !expires) return;
   const handle = place.applier.handleFor(hook, place.call);
   const live = (await handle.read({ metadataOnly: true }))?.live;
@@ -89,7 +88,14 @@ function isOurs(live: Live, setId: string): boolean {
 async function whyHookStays(hook: Hook, live: Live, place: HookPlace): Promise<string | undefined> {
   if (!isOurs(live, place.setId)) return "this sync did not create it";
   if (place.desired.has(hook.key)) return "it is also an ordinary member";
-  return whySpared(hook, live, await place.applier.protectionOf(live, place.call));
+  const protection = await place.applier.protectionOf(live, place.call);
+  // The claims of a Workflow are scratch space. Applied in place, its last run would pass for this one.
+  return whySpared(hook, live, isRun(hook) ? { ...protection, ownsStorage: new Map() } : protection);
+}
+
+/** A chart's custom resource may be a database. Under Argo CD's annotations or ours, one is a piece of work. */
+function isRun(hook: Hook): boolean {
+  return hook.spec.dialect !== "helm" && stageOf(hook) === STAGE.customResources;
 }
 
 /** Helm and Argo CD leave their last run behind, and would replace it just as we do. */

@@ -3,8 +3,8 @@ import type { Policy } from "../model/desired.ts";
 import { CRD, keyOf, kindId, NAMESPACE, type ObjectRef } from "../model/identity.ts";
 import type { Live } from "../model/live.ts";
 import { ANNOTATION, HASH_KEY_SECRET, statusName } from "../model/names.ts";
+import { isConfig } from "./config-use.ts";
 import { isProven } from "./hash.ts";
-import { runsToEnd } from "./hook-runs.ts";
 import { matchesKind } from "./ignored-fields.ts";
 import { deletionPolicy, ignoreMarker } from "./markers.ts";
 
@@ -25,10 +25,8 @@ export interface Surroundings {
   readonly ownPart: ReadonlyMap<string, string>;
   /** Why its deletion could take storage along. */
   readonly ownsStorage: ReadonlyMap<string, string>;
-  /** For a ConfigMap or Secret, a workload that the sync declares and that cannot start without it. */
-  readonly neededBy?: ReadonlyMap<string, string>;
-  /** The namespaces in which the sync still declares something, and "" if it declares anything. */
-  readonly inhabited?: ReadonlySet<string>;
+  /** What a chart made at its install, and an upgrade leaves out. */
+  readonly fromInstall?: ReadonlySet<string>;
   /** For a CRD, the kind that it defines. */
   readonly defines: ReadonlyMap<string, string>;
 }
@@ -74,11 +72,14 @@ const pruningOff: Guard = (_, { policy }) =>
   policy.prune ? undefined : { do: "ignore", reason: "it has left Git, and prune is off" };
 
 /** An upgrade need not print it again, and what it holds, such as a password, may exist nowhere else. */
-const madeAtInstall: Guard = (stale, { inhabited }) =>
-  stale.isInstallHook &&
-  !runsToEnd(stale) &&
-  inhabited?.has(stale.namespace) &&
-  deletionPolicy(stale.markers) !== "delete"
+export function madeAtInstallAmong(stale: readonly Live[], declared: Iterable<ObjectRef>): Set<string> {
+  const hooks = stale.filter((it) => it.isInstallHook && isConfig(it) && deletionPolicy(it.markers) !== "delete");
+  const inhabited = new Set(hooks.length > 0 ? Array.from(declared, ({ namespace }) => namespace) : []);
+  return new Set(hooks.filter(({ namespace }) => inhabited.has(namespace)).map(keyOf));
+}
+
+const madeAtInstall: Guard = (stale, { fromInstall }) =>
+  fromInstall?.has(keyOf(stale))
     ? { do: "ignore", reason: "it is a chart's install hook, which Helm would leave in place too" }
     : undefined;
 

@@ -1,10 +1,10 @@
 import type { Policy } from "../model/desired.ts";
 import { formatRef, keyOf, kindId, type ObjectRef } from "../model/identity.ts";
 import type { Live } from "../model/live.ts";
+import { isConfig } from "./config-use.ts";
 import { digest, tagOf } from "./digest.ts";
 import { contains, hold, isContainer, judge, type GuardFacts, type Verdict } from "./guards.ts";
 import { isCustomResource } from "./leaving.ts";
-import { deletionPolicy } from "./markers.ts";
 
 export interface Holds {
   /** Tags of the stale members that need approval, whatever later commits do. */
@@ -47,17 +47,12 @@ export function planPrune(stale: readonly Live[], facts: PruneFacts): PrunePlan 
   const judged = stale.map((live) => ({ live, verdict: judge(live, facts) }));
   const remembered = holdDeletes(judged, (live) => (wasHeld(live) ? facts.holds.because : undefined));
   const blanket = facts.suspicion ?? overLimit(remembered, facts);
-  const guarded = sparingContents(
-    sparingOperators(
-      holdDeletes(remembered, () => blanket),
-      wasHeld,
-    ),
-    facts,
-  );
+  const covered = holdDeletes(remembered, () => blanket);
+  const guarded = sparingContents(sparingPasswords(sparingOperators(covered, wasHeld), wasHeld, facts), facts);
   const lasting = guarded.filter(
     ({ live, verdict }) => verdict.do === "hold" || blanket !== undefined || wasHeld(live),
   );
-  const certain = holdDeletes(guarded, (live) => untilReadable(live, facts) ?? untilUnneeded(live, facts));
+  const certain = holdDeletes(guarded, (live) => untilReadable(live, facts));
   const proposed = facts.applyFailed ? sparingMisspelt(untilApplied(certain), facts) : certain;
   return {
     rulings:
@@ -101,6 +96,18 @@ function sparingOperators(rulings: readonly Ruling[], wasHeld: (live: Live) => b
   return holdDeletes(rulings, (live) => (isCustomResource(live) ? undefined : reason));
 }
 
+/** Data that is held is of no use without the password that it was set up with. */
+function sparingPasswords(rulings: readonly Ruling[], wasHeld: (live: Live) => boolean, facts: PruneFacts): Ruling[] {
+  const owners = rulings.filter(
+    ({ live, verdict }) => verdict.do === "hold" && facts.ownsStorage.has(keyOf(live)) && !wasHeld(live),
+  );
+  const byNamespace = new Map(owners.map(({ live }) => [live.namespace, live]));
+  return holdDeletes(rulings, (live) => {
+    const owner = isConfig(live) ? byNamespace.get(live.namespace) : undefined;
+    return owner && `it left together with ${formatRef(owner)}, whose data may need it`;
+  });
+}
+
 /** A Namespace or CRD would take along the members that the guards have just spared. */
 function sparingContents(rulings: readonly Ruling[], { defines }: PruneFacts): Ruling[] {
   const spared = rulings.filter(({ live, verdict }) => verdict.do !== "delete" && !live.terminating);
@@ -128,11 +135,6 @@ function untilReadable(live: Live, { inDoubt, isPartial }: PruneFacts): string |
   if (isPartial && isContainer(live)) return "it may take along members of a kind that cannot be listed";
   const heir = inDoubt?.get(keyOf(live));
   return heir && `${MAY_HAVE_MOVED} ${heir.sync}, ${heir.why ?? "whose source cannot be read"}`;
-}
-
-function untilUnneeded(live: Live, { neededBy }: PruneFacts): string | undefined {
-  const workload = neededBy?.get(keyOf(live));
-  return workload && deletionPolicy(live.markers) !== "delete" ? `${workload} still needs it` : undefined;
 }
 
 /** Listed as held, since a stale member may have the very port or host name that its replacement was refused for. */

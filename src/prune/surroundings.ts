@@ -9,8 +9,6 @@ import type { Scope } from "../model/desired.ts";
 import { CRD, formatRef, keyOf, kindId, NAMESPACE, parseKindId, type ObjectRef } from "../model/identity.ts";
 import type { Live } from "../model/live.ts";
 import type { Tenancy } from "../model/tenancy.ts";
-import { configNeededBy, isConfig } from "../plan/config-use.ts";
-import type { DesiredSet } from "../plan/desired.ts";
 import { contains, isContainer, type Surroundings } from "../plan/guards.ts";
 import { definedKind } from "../plan/placement.ts";
 
@@ -40,7 +38,7 @@ export interface Unread {
 export interface Neighbourhood {
   readonly cluster: Cluster;
   readonly namespace: string;
-  readonly own: Omit<Declaration, "refs"> & { readonly refs: DesiredSet };
+  readonly own: Declaration;
   readonly repo?: string;
   readonly siblings: readonly Declaration[];
   /** Every other sync with a status in our namespace, including those of other agents. */
@@ -73,8 +71,6 @@ export async function survey(stale: readonly Live[], around: Neighbourhood, call
     ownPart,
     usedBy,
     ownsStorage,
-    neededBy: configNeededBy(around.own.refs.values(), new Set(stale.filter(isConfig).map((it) => it.namespace))),
-    inhabited: stale.some((it) => it.isInstallHook) ? inhabitedBy(around.own.refs) : new Set(),
     declaredBy: new Map(declaredBy.map(([key, { sync }]) => [key, sync])),
     inDoubt: new Map(inDoubt.map(([key, { sync, unread }]) => [key, { sync, why: unread?.why }])),
   };
@@ -86,10 +82,6 @@ function mayDeclare({ unread, brokenTexts }: Declaration, { namespace }: Live, r
   if (repo !== undefined && unread.anythingFrom === repo) return true;
   const mention = new RegExp(`(?<![\\w-])${namespace}(?![\\w-])`);
   return brokenTexts.some((text) => mention.test(text));
-}
-
-function inhabitedBy(declared: DesiredSet): Set<string> {
-  return new Set([...declared.values()].flatMap(({ namespace }) => [namespace, ""]));
 }
 
 function declares({ refs, brokenTexts }: Declaration, live: Live): boolean {

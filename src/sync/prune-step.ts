@@ -5,7 +5,7 @@ import type { Live } from "../model/live.ts";
 import type { Rendered } from "../model/manifest.ts";
 import type { Outcome } from "../model/outcome.ts";
 import { withHooks } from "../plan/desired.ts";
-import { staleMembers } from "../plan/guards.ts";
+import { madeAtInstallAmong, staleMembers } from "../plan/guards.ts";
 import { joinScopes, scopeOf } from "../plan/placement.ts";
 import { planPrune, type PrunePlan } from "../plan/prune.ts";
 import { changedCoverage, newlySkipped, releasesOf, skippedDigest } from "../plan/suspicion.ts";
@@ -85,13 +85,16 @@ export async function prunePlan(
   const { session, settings, source, parent, reporter, enforcer } = parts;
   const { siblings } = session;
   const { holds, waiting, memberCount } = reporter.record;
-  const isAny = stale.length > 0;
+  const refs = withHooks(enforcer.desired);
+  const fromInstall = madeAtInstallAmong(stale, refs.values());
+  // Those stay for good, and must not have every pass ask every other sync.
+  const isAny = stale.length > fromInstall.size;
   const notBeforeMs = Math.max(source.polledMs, performance.now() - OLDEST_LISTING_MS);
   const basis = { repo: settings.repo, ref: settings.ref, commitId: options.commitId };
   const around = {
     ...session,
     repo: settings.repo,
-    own: { sync: settings.name, refs: withHooks(enforcer.desired), brokenTexts: [] },
+    own: { sync: settings.name, refs, brokenTexts: [] },
     siblings: isAny ? await siblings.declarations(parent.setId, notBeforeMs, basis) : [],
     others: isAny ? siblings.othersInCluster(parent.setId) : [],
   };
@@ -103,6 +106,7 @@ export async function prunePlan(
     if (!it.isRendered && awaited.has(it.sync)) void siblings.wakeWhenRendered(parent.setId, it, session.signal);
   return planPrune(stale, {
     ...surroundings,
+    fromInstall,
     policy: settings,
     holds,
     waiting,

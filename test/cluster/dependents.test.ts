@@ -6,12 +6,12 @@ import {
   customResource,
   deployment,
   namespace,
-  object,
   persistentVolumeClaim,
   secret,
+  serviceAccount,
 } from "../harness/objects.ts";
 import { toYaml } from "../harness/repo.ts";
-import { anchor, approveAndSync, fates, marked, synced } from "../harness/story.ts";
+import { anchor, approveAndSync, fates, marked, synced, uidOf } from "../harness/story.ts";
 
 const statefulSet = (name, whenDeleted, extra = {}) => ({
   ...deployment(name, {
@@ -46,7 +46,7 @@ test("what would take storage with it is held", async ({ repo, cluster, setpoint
   const teams = crd("Team", `${ns}.example.com`, { scope: "Cluster" });
   const [direct, indirect, empty] = ["direct", "indirect", "empty"].map((name) => customResource(databases, name));
   const team = customResource(teams, "team");
-  const held = [statefulSet("db", "Delete"), direct, indirect, team];
+  const held = [statefulSet("db", "Delete"), direct, indirect, team, secret("password")];
   const free = [statefulSet("retains", "Retain"), statefulSet("scratch", "Delete", marked("delete")), empty];
   await repo.commit({ "crds.yaml": [databases, teams], "all.yaml": [...held, ...free] });
   await synced(setpoint);
@@ -93,55 +93,60 @@ test("an ordinary prune asks for no claims, and one that may not is held", async
   expect(proxy.requests.filter(isAboutClaims)).toEqual([]);
 
   await repo.commit({ "db.yaml": null });
-  expect((await synced(setpoint)).message).toContain("it may own storage, and listing persistentvolumeclaims");
+  expect((await synced(setpoint)).message).toContain("it may own storage, and persistentvolumeclaims cannot be listed");
   expect(await fates(cluster, db, ...ordinary)).toEqual(["member", "gone", "gone"]);
 });
 
-test("configuration that a declared workload needs is held until it does not", async ({ repo, cluster, setpoint }) => {
-  const needed = [secret("login"), secret("registry"), configMap("script")];
-  const free = [configMap("optional"), configMap("elsewhere"), configMap("scratch", {}, marked("delete"))];
-  const volumes = (...sources) => sources.map((source, at) => ({ name: `v${at}`, ...source }));
-  const web = using("web", {
-    imagePullSecrets: [{ name: "registry" }],
-    volumes: volumes(
-      { secret: { secretName: "login" } },
-      { configMap: { name: "optional", optional: true } },
-      { configMap: { name: "scratch" } },
-    ),
-  });
-  const { template } = using("nightly", {
-    restartPolicy: "Never",
-    volumes: volumes({ configMap: { name: "script" } }),
-  }).spec;
-  const nightly = object("batch/v1", "CronJob", "nightly", {
-    spec: { schedule: "0 3 * * *", jobTemplate: { spec: { template } } },
-  });
-  await repo.commit({ "workloads.yaml": [web, nightly], "config.yaml": [...needed, ...free] });
+test("an owner of claims that cannot be listed holds custom resources, and stops no other prune", async ({
+  repo,
+  cluster,
+  setpoint,
+  proxy,
+  ns,
+}) => {
+  const [databases, parts] = ["Database", "Part"].map((kind) => crd(kind, `${ns}.example.com`));
+  const [db, part, web] = [customResource(databases, "db"), customResource(parts, "part"), using("web", {})];
+  await repo.commit({ "crds.yaml": [databases, parts], "all.yaml": [db, web] });
   await synced(setpoint);
-  await repo.commit({ "config.yaml": null });
-  expect((await synced(setpoint)).message).toMatch(/(web|nightly) still needs it/);
-  expect(await fates(cluster, ...needed, ...free)).toEqual([...needed.map(() => "member"), ...free.map(() => "gone")]);
+  await createOwned(cluster, db, part);
+  await createOwned(cluster, part, persistentVolumeClaim("data"));
+  proxy.intercept(({ path, respond }) => path.endsWith("/parts") && respond(500, "conversion webhook failed"));
+  await repo.commit({ "all.yaml": null });
+  expect((await synced(setpoint)).message).toContain("it may own storage, and parts cannot be listed");
+  expect(await fates(cluster, db, web)).toEqual(["member", "gone"]);
+});
 
-  await repo.commit({ "workloads.yaml": web });
+test("a custom resource that is a hook is replaced, though it owns a claim", async ({
+  repo,
+  cluster,
+  setpoint,
+  ns,
+}) => {
+  const workflows = crd("Workflow", `${ns}.example.com`);
+  const hook = customResource(workflows, "migrate", {}, { annotations: { "setpoint.dev/hook": "post" } });
+  await repo.commit({ "crd.yaml": workflows, "hook.yaml": hook });
   await synced(setpoint);
-  expect(await fates(cluster, ...needed)).toEqual(["member", "member", "gone"]);
-  await approveAndSync(setpoint);
-  expect(await fates(cluster, ...needed)).toEqual(["gone", "gone", "gone"]);
+  await createOwned(cluster, hook, persistentVolumeClaim("scratch"));
+  const uid = await uidOf(cluster, hook);
+  await repo.commit(anchor);
+  await synced(setpoint);
+  expect((await cluster.get(hook)).metadata.uid).not.toBe(uid);
 });
 
 test("what a chart's install hooks made outlasts its upgrades", async ({ repo, cluster, setpoint }) => {
   const hook = { annotations: { "helm.sh/hook": "pre-install" } };
   const made = [secret("mounted", undefined, hook), secret("admin", undefined, hook)];
+  const account = serviceAccount("installer", hook);
   const templates = {
     "settings.yaml": configMapTemplate("settings", "size: '{{ .Values.size }}'"),
     "web.yaml": using("web", { volumes: [{ name: "login", secret: { secretName: "mounted" } }] }),
-    "made.yaml": `{{ if .Release.IsInstall }}\n${toYaml(made)}{{ end }}`,
+    "made.yaml": `{{ if .Release.IsInstall }}\n${toYaml([...made, account])}{{ end }}`,
   };
   await repo.commit({ ...chart("web", templates), "web/values.yaml": "size: 1" });
   await synced(setpoint);
   await repo.commit({ "web/values.yaml": "size: 2" });
   const { heldId, detail } = await synced(setpoint);
-  expect(await fates(cluster, ...made)).toEqual(["member", "member"]);
+  expect(await fates(cluster, ...made, account)).toEqual(["member", "member", "gone"]);
   expect([heldId, detail.retained.length]).toEqual([undefined, 2]);
 
   await setpoint.cli("remove", "app", "--prune", "--config", setpoint.config);

@@ -45,7 +45,7 @@ export const SWITCHES = [
     ["a container of spared members", "if (!tenant) return ruling;", "return ruling;", "holds", "does not take along"],
     ["a container of unlisted kinds", "isPartial && isContainer(live)", "false", "incomplete", "discovery is down"],
     ["a sibling that cannot be read", "inDoubt?.get(keyOf(live))", "undefined", "hand-over", "a mistyped path"],
-    ["configuration that Git still needs", " ?? untilUnneeded(live, facts)", "", "dependents", "a declared workload needs"],
+    ["the password of held data", "isConfig(live) ?", "false ?", "dependents", "would take storage"],
     ["no prune after a failed apply", "untilApplied(certain)", "certain", "incomplete", "refused objects"],
     ["a misspelt kind", "if (!twin || verdict.do !== \"hold\")", "if (true)", "incomplete", "a misspelt API group"],
     ["an approval names its holds", " && facts.approval === heldIdOf(heldUids(proposed))", "", "holds", "a mass deletion"],
