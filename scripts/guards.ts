@@ -5,6 +5,7 @@ import { escapeRegExp, memoize } from "es-toolkit";
 import { type Switch, SWITCHES } from "../test/faults/switches.ts";
 import { startControlPlane } from "../test/harness/control-plane.ts";
 import { launch, projectRoot, run, scratchDir } from "../test/harness/processes.ts";
+import { toolsPath } from "../test/harness/tools.ts";
 
 const copy = scratchDir("guards");
 for (const entry of ["src", "test", "scripts", "config", "package.json", "tsconfig.json", "vitest.config.ts"])
@@ -21,7 +22,7 @@ async function runTests(tests: Switch["caughtBy"][]): Promise<any[]> {
   const files = tests.map(([file]) => `test/cluster/${file}.test.ts`);
   const names = tests.map(([, name]) => escapeRegExp(name)).join("|");
   const options = ["--bail=1", "--reporter=json", `--outputFile=${report}`, `--testNamePattern=${names}`];
-  const env = { ...process.env, TEST_CONTROL_PLANE: JSON.stringify(controlPlane.address) };
+  const env = { ...process.env, PATH: toolsPath, TEST_CONTROL_PLANE: JSON.stringify(controlPlane.address) };
   await launch(process.execPath, ["node_modules/vitest/vitest.mjs", "run", ...options, ...files], { cwd: copy, env })
     .exited;
   const { testResults } = JSON.parse(readFileSync(report, "utf8"));
