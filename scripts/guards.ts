@@ -62,7 +62,7 @@ try {
     const failed = await failureWithout(it);
     if (failed) caught++;
     const why = failed?.failureMessages[0].split("\n")[0].slice(0, 100) ?? `"${it.caughtBy[1]}" still passes`;
-    console.log(`${failed ? "caught" : "MISSED"}  ${it.guard.padEnd(36)}${it.caughtBy[0].padEnd(17)}${why}`);
+    console.log(`${failed ? "caught" : "MISSED"}  ${it.guard.padEnd(44)} ${it.caughtBy[0].padEnd(17)}${why}`);
   }
   console.log(`${caught} of ${chosen.length} guards fail a test when switched off.`);
   process.exitCode = caught === chosen.length ? 0 : 1;
