@@ -100,10 +100,12 @@ export function emptyRecord(): SetRecord {
 }
 
 /** Members that only a search found may have been held before, so they are held until Git declares them. */
-export function takeInFound(record: SetRecord, { members, unsearched }: Found): void {
-  record.unsearched = unsearched;
+export function takeInFound(record: SetRecord, found: Found): void {
+  record.unsearched = found.unsearched;
+  record.scope = joinScopes(record.scope, scopeOf(found.members));
+  // A search that had to be repeated also finds what has been applied since.
+  const members = found.members.filter(({ hash = "" }) => !record.ledger.has(tagOf(hash)));
   if (members.length === 0) return;
-  record.scope = joinScopes(record.scope, scopeOf(members));
   record.holds = {
     tags: new Set([...record.holds.tags, ...members.map((live) => tagOf(keyOf(live)))]),
     because: "it was found after the status ConfigMap, with its record of earlier holds, was lost",

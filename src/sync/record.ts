@@ -3,6 +3,7 @@ import { EVERY_GROUP, takeInFound, type SetRecord } from "../applyset/record.ts"
 import type { Withheld } from "../drift/enforcer.ts";
 import { withHooks, type DesiredSet } from "../plan/desired.ts";
 import { tagOf } from "../plan/digest.ts";
+import { isProven } from "../plan/hash.ts";
 import { joinScopes, scopeOf } from "../plan/placement.ts";
 import type { SyncSettings } from "../settings/schema.ts";
 import { driftRules } from "./fingerprints.ts";
@@ -43,7 +44,16 @@ export async function widenScope(
   const all = [...withHooks(desired).values()];
   const blind = await observeScope(session, parent.setId, joinScopes(record.scope, scopeOf(all)));
   record.scope = joinScopes(record.scope, scopeOf(all.filter((it) => !blindTo(blind, it))));
+  takeInListed(session, parent.setId, record);
   return blind;
+}
+
+/** Where the search has failed, a member that was held under a lost record would pass for an ordinary stale one. */
+function takeInListed({ members: { index } }: Session, setId: string, record: SetRecord): void {
+  const { unsearched } = record;
+  if (unsearched.length === 0) return;
+  const members = index.of(setId).filter((live) => unsearched.includes(live.group) && isProven(setId, live));
+  takeInFound(record, { members, unsearched });
 }
 
 /** Makes the record that of a new desired state. */

@@ -27,6 +27,33 @@ test.for(DAMAGE)(
   },
 );
 
+test("a search that fails in part lets no earlier hold go", async ({ repo, cluster, setpoint, proxy }) => {
+  await repo.commit({ ...anchor, "held.yaml": configMap("held") });
+  await synced(setpoint);
+  await repo.commit({ "held.yaml": "404: Not Found" });
+  await synced(setpoint);
+  await cluster.delete(setpoint.statusRef());
+  await repo.commit({ "held.yaml": null });
+  let lists = 0;
+  proxy.intercept(({ path, respond }) => path === "/api/v1/configmaps" && lists++ === 0 && respond(404));
+  await synced(setpoint);
+  expect(await fates(cluster, configMap("held"))).toEqual(["member"]);
+});
+
+test("a search that is repeated holds nothing that was applied meanwhile", async ({
+  repo,
+  cluster,
+  setpoint,
+  proxy,
+}) => {
+  proxy.intercept(({ path, respond }) => path === "/api/v1/podtemplates" && respond(500));
+  await repo.commit({ ...anchor, "a.yaml": configMap("a") });
+  await synced(setpoint);
+  await repo.commit({ "a.yaml": null });
+  await synced(setpoint);
+  expect(await fates(cluster, configMap("a"))).toEqual(["gone"]);
+});
+
 test("narrowing the scope by hand hides no member", async ({ repo, cluster, setpoint }) => {
   await repo.commit({ ...anchor, "a.yaml": secret("a") });
   await synced(setpoint);

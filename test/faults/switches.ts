@@ -94,6 +94,7 @@ export const SWITCHES = [
   ]),
   ...inFile("src/applyset/record.ts", [
     ["members found after a lost status", "...members.map((live) => tagOf(keyOf(live)))", "", "status-recovery", "is rebuilt"],
+    ["members that a failed search missed", "!record.ledger.has(tagOf(hash))", "false", "status-recovery", "fails in part"],
   ]),
   ...inFile("src/sync/heirs.ts", [
     ["a sync that is only in Git", "configMaps.map(heirsIn)", "[]", "heirs", "the agent's own settings"],
