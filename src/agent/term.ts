@@ -2,6 +2,7 @@ import { throttle } from "es-toolkit";
 import pRetry from "p-retry";
 import pTimeout from "p-timeout";
 import type { Logger } from "pino";
+import { isSameRepository } from "../git/repo-name.ts";
 import { messageOf } from "../model/errors.ts";
 import { count, printable } from "../model/text.ts";
 import { UNTIL_IT_WORKS } from "../plan/backoff.ts";
@@ -94,7 +95,7 @@ export class Term {
     });
     session.siblings.onOvertaken = (setId) => {
       const overtaken = this.roster.workers.find(({ sync }) => sync.parent.setId === setId);
-      void this.poller.wake((repo) => repo === overtaken?.sync.settings.repo);
+      if (overtaken) void this.poller.wake((repo) => isSameRepository(repo, overtaken.sync.settings.repo));
     };
     void this.#shards?.follow((shards) => {
       log.info("The syncs are split among %s.", count(shards, "shard"));

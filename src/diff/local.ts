@@ -1,5 +1,6 @@
-import { attempt, uniq } from "es-toolkit";
+import { attempt, uniq, uniqWith } from "es-toolkit";
 import type { Repositories, Repository } from "../git/repositories.ts";
+import { isSameRepository } from "../git/repo-name.ts";
 import { parseAddress } from "../git/url.ts";
 import { UsageError } from "../model/errors.ts";
 import type { SyncSettings } from "../settings/schema.ts";
@@ -24,7 +25,7 @@ export async function openLocalFiles(
 ): Promise<LocalFiles> {
   const local = folder === undefined ? chosen.filter(followsWorkingTree) : chosen;
   const urls = uniq(local.map(({ repo }) => repo));
-  if (folder !== undefined && urls.length > 1)
+  if (folder !== undefined && uniqWith(urls, isSameRepository).length > 1)
     throw new UsageError("The syncs have different repositories, and --local stands for one. Name a sync.");
   const checkouts = new Map<string, Checkout>();
   const close = async (): Promise<void> => {

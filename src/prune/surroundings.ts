@@ -1,6 +1,7 @@
 import { ownParts } from "../apply/own-parts.ts";
 import { ownedStorage } from "../apply/owned-storage.ts";
 import type { KnownSync } from "../applyset/parents.ts";
+import { isSameRepository } from "../git/repo-name.ts";
 import type { Call } from "../kube/client.ts";
 import type { Cluster } from "../kube/cluster.ts";
 import { CRDS } from "../kube/discovery.ts";
@@ -59,11 +60,12 @@ export async function survey(stale: readonly Live[], around: Neighbourhood, call
   }
   // Dropping such a definition ends the doubt, which would otherwise keep it from being dropped.
   const doubted = new Set(around.siblings.map(({ definition }) => definition));
+  const sharingRepo = new Set(around.siblings.filter(({ unread }) => isOpenTo(unread, around.repo)));
   const declaredBy = await firstSibling(stale, around.siblings, declares, reaches);
   const inDoubt = await firstSibling(
     stale.filter((live) => !doubted.has(keyOf(live))),
     around.siblings,
-    (sibling, live) => mayDeclare(sibling, live, around.repo),
+    (sibling, live) => sharingRepo.has(sibling) || mayDeclare(sibling, live),
     (who, ref) => reaches(who, { ...ref, name: kindId(ref) === NAMESPACE ? ref.name : "" }),
   );
   return {
@@ -76,10 +78,13 @@ export async function survey(stale: readonly Live[], around: Neighbourhood, call
   };
 }
 
-function mayDeclare({ unread, brokenTexts }: Declaration, { namespace }: Live, repo: string | undefined): boolean {
+function isOpenTo(unread: Unread | undefined, repo: string | undefined): boolean {
+  return unread?.anythingFrom !== undefined && repo !== undefined && isSameRepository(unread.anythingFrom, repo);
+}
+
+function mayDeclare({ unread, brokenTexts }: Declaration, { namespace }: Live): boolean {
   if (!unread) return false;
   if (unread.namespaces === "any" || namespace === "" || unread.namespaces.includes(namespace)) return true;
-  if (repo !== undefined && unread.anythingFrom === repo) return true;
   const mention = new RegExp(`(?<![\\w-])${namespace}(?![\\w-])`);
   return brokenTexts.some((text) => mention.test(text));
 }

@@ -1,10 +1,13 @@
 import { isSuspended, markedScope } from "../applyset/marks.ts";
+import { isSameRepository } from "../git/repo-name.ts";
+import type { Scope } from "../model/desired.ts";
 import { asSyncError, type FailureReason } from "../model/errors.ts";
 import { keyOf } from "../model/identity.ts";
 import { tenancyOf } from "../model/tenancy.ts";
 import { withHooks } from "../plan/desired.ts";
 import { locator } from "../plan/placement.ts";
 import type { Unread } from "../prune/surroundings.ts";
+import type { SyncSettings } from "../settings/schema.ts";
 import type { SyncParts } from "./parts.ts";
 import type { Basis, SiblingDeclaration } from "./siblings.ts";
 import type { Loaded } from "./source.ts";
@@ -55,7 +58,8 @@ export async function declarationSince(
   now: SiblingDeclaration,
 ): Promise<SiblingDeclaration> {
   const { settings, source } = parts;
-  if (settings.repo !== repo || settings.ref !== ref || (now.commitId ?? commitId) === commitId) return now;
+  if ((now.commitId ?? commitId) === commitId || settings.ref !== ref || !isSameRepository(settings.repo, repo))
+    return now;
   // Resolving the id, as for a pin, would keep the commit in the disk cache for good.
   const then = await declarationAt(
     parts,
@@ -82,13 +86,27 @@ export function lastDeclarationOf({ session, settings, enforcer }: DeclarationPa
 
 /** For a sync whose files do not tell what it declares. `isBlank` if there are none to go by. */
 function unreadOf({ settings, parent }: DeclarationParts, isBlank: boolean, isOutage = false): Unread {
-  const { kinds, namespaces } = markedScope(parent.stored);
+  const past = markedScope(parent.stored);
   // An outage of a repository that another sync has just read is a passing one. A new sync has no places to go by.
-  const isOpenEnded = isOutage || (isBlank && kinds.length === 0);
-  return {
-    namespaces: [settings.targetNamespace, settings.kustomize?.namespace ?? "", ...namespaces],
-    ...(isOpenEnded && { anythingFrom: settings.repo }),
-  };
+  const isOpenEnded = isOutage || (isBlank && past.kinds.length === 0);
+  return { namespaces: likelyNamespaces(settings, past), ...(isOpenEnded && { anythingFrom: settings.repo }) };
+}
+
+/**
+ * Where a sync that cannot be read may deploy: where it has so far, and where its settings aim it. If it has deployed
+ * nothing, that is anywhere it could write, unless its settings name one namespace and no others.
+ */
+export function likelyNamespaces(
+  {
+    targetNamespace,
+    kustomize,
+    allowedNamespaces,
+  }: Pick<SyncSettings, "targetNamespace" | "kustomize" | "allowedNamespaces">,
+  past: Scope,
+): Unread["namespaces"] {
+  const isAimed = (targetNamespace !== "default" || kustomize?.namespace !== undefined) && !allowedNamespaces;
+  if (past.kinds.length === 0 && !isAimed) return "any";
+  return [targetNamespace, kustomize?.namespace ?? "", ...past.namespaces];
 }
 
 /** If the commit does not render: what the sync last declared, and what that commit's files say. */

@@ -1,12 +1,15 @@
 import { reachIn, type Reach } from "../kube/reach.ts";
+import type { Scope } from "../model/desired.ts";
 import { keyOf, type ObjectRef } from "../model/identity.ts";
 import type { Manifest } from "../model/manifest.ts";
 import type { Tenancy } from "../model/tenancy.ts";
+import { joinScopes } from "../plan/placement.ts";
 import type { Refused, Settings } from "../settings/schema.ts";
 import { announcedBy, mayAnnounce, type Announced } from "./catalog/announced.ts";
 import type { Catalog } from "./catalog/catalog.ts";
 import type { Definitions } from "./catalog/definitions.ts";
-import type { Generator } from "./catalog/generator.ts";
+import { BY_FOLDER, type Generator } from "./catalog/generator.ts";
+import { likelyNamespaces } from "./declaration.ts";
 import { DistantSyncs } from "./distant.ts";
 import type { Session } from "./session.ts";
 import type { Heirs, Scout, SiblingDeclaration } from "./siblings.ts";
@@ -29,7 +32,7 @@ export function heirsOf(
   const configMap = (name: string): ObjectRef => ({ group: "", kind: "ConfigMap", namespace, name });
   return {
     scouts: [
-      ...generators.map(generatorScout),
+      ...generators.map((it) => generatorScout(it, () => unlistedScope(session, settings))),
       ...(definitions ? [definitionsScout(definitions)] : []),
       ...(settings.refused ?? []).flatMap((it) => refusedScouts(it, distant)),
     ],
@@ -51,7 +54,7 @@ function anythingOf(sync: string, why: string, tenancy?: Tenancy): SiblingDeclar
 }
 
 /** The commit that takes an object out of one folder may put it into a new one, whose sync does not exist yet. */
-function generatorScout(generator: Generator): Scout {
+function generatorScout(generator: Generator, unlisted: () => Scope): Scout {
   const { label, source, settings } = generator;
   const name = `of ${label}`;
   return {
@@ -65,9 +68,19 @@ function generatorScout(generator: Generator): Scout {
           (error: unknown) => error,
         );
       if (!failure) return nothingOf(name);
-      return { ...nothingOf(name), isRendered: false, unread: { namespaces: [], anythingFrom: settings.repo } };
+      const namespaces = generator.candidates ? [] : likelyNamespaces(generator.targets, unlisted());
+      return { ...nothingOf(name), isRendered: false, unread: { namespaces, anythingFrom: settings.repo } };
     },
   };
+}
+
+/** Where those syncs have deployed that a generator made before this process started, and that none has listed since. */
+function unlistedScope({ parents }: Session, { syncs }: Settings): Scope {
+  const listed = new Set(syncs.map(({ name }) => name));
+  const unlisted = parents.known.filter(
+    ({ name, declaredBy }) => !listed.has(name) && declaredBy?.startsWith(BY_FOLDER),
+  );
+  return joinScopes(...unlisted.map(({ scope }) => scope));
 }
 
 /** It makes no request while the definitions are being followed. */

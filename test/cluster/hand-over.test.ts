@@ -1,4 +1,6 @@
+import { onTestFinished } from "vitest";
 import { expect, test } from "../harness/fixtures.ts";
+import { startGitServer } from "../harness/git-server.ts";
 import { configMap } from "../harness/objects.ts";
 import { approveAndSync, fates, PART_OF, synced, uidOf } from "../harness/story.ts";
 
@@ -125,4 +127,61 @@ test("a mistyped path of the taker holds the move, and approval overrides that",
   expect(await fates(cluster, x)).toEqual(["member"]);
   await approveAndSync(setpoint, 1);
   expect(await fates(cluster, x)).toEqual(["gone"]);
+});
+
+test.for([
+  ["a sync", (repo) => [[{ name: "taker", repo, targetNamespace: undefined }], {}]],
+  [
+    "a sync that is fenced in",
+    (repo) => [[{ name: "taker", repo, targetNamespace: "test-x", allowedNamespaces: ["test-*"] }], {}],
+  ],
+  ["a generator", (repo) => [[], { generators: [{ repo, interval: "100ms", folders: ["*"] }] }]],
+  [
+    "a generator of namespaces",
+    (repo) => [[], { generators: [{ repo, interval: "100ms", folders: ["*"], targetNamespace: "{{folder}}" }] }],
+  ],
+])(
+  "what moves to %s that has never read its repository is held",
+  async ([, settingsFor], { repo, cluster, setpoint, ns }) => {
+    const locked = await startGitServer({ auth: { username: "git", password: "not-given" } });
+    onTestFinished(() => locked.stop());
+    const split = await locked.createRepo("split");
+    const commit = await split.commit({ "taker/x.yaml": configMap("x", x.data, { namespace: ns }) });
+    const [syncs, topLevel] = settingsFor(split.url);
+    setpoint.configure([PAIR[0], ...syncs], topLevel);
+    await setpoint.start();
+    await setpoint.reaches(await repo.commit({ ...START, "a/y.yaml": y }));
+    const uid = await uidOf(cluster, x);
+    const { message } = await setpoint.reaches(await repo.commit({ "a/x.yaml": null, "a/y.yaml": null }));
+    expect([message, ...(await fates(cluster, x, y))]).toEqual([
+      expect.stringContaining("may have moved"),
+      "member",
+      "member",
+    ]);
+
+    locked.setAuth();
+    await setpoint.reaches(commit, "taker");
+    await expectTaken({ cluster, setpoint }, uid);
+    await expect.poll(() => fates(cluster, y)).toEqual(["gone"]);
+  },
+);
+
+test("a move is held for a taker that spells the same repository in another way", async ({
+  repo,
+  cluster,
+  setpoint,
+  ns,
+}) => {
+  const taker = {
+    name: "taker",
+    repo: `${repo.url.replace(/\.git$/, "")}/`,
+    path: "typo",
+    targetNamespace: `${ns}-new`,
+  };
+  setpoint.configure([PAIR[0], taker]);
+  await repo.commit(START);
+  await synced(setpoint, 0, "app");
+  await repo.commit(MOVE);
+  expect((await synced(setpoint, 0, "app")).message).toContain("may have moved to the sync taker");
+  expect(await fates(cluster, x)).toEqual(["member"]);
 });

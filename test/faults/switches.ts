@@ -99,13 +99,16 @@ export const SWITCHES = [
   ...inFile("src/sync/heirs.ts", [
     ["a sync that is only in Git", "configMaps.map(heirsIn)", "[]", "heirs", "the agent's own settings"],
     ["a broken commit may declare syncs", "!mayAnnounce(brokenTexts, settings)", "true", "heirs", "defines a sync in root/"],
+    ["a generator that has never been read", "generator.candidates ? []", "true ? []", "hand-over", "has never read its repository"],
     ["a refused folder or definition", "refusedScouts(it, distant))", "[])", "heirs", "a refused folder"],
     ["definitions that are not listed", "[definitionsScout(definitions)]", "[]", "heirs", "until the definitions"],
   ]),
   ...inFile("src/sync/declaration.ts", [
-    ["an unread sync with no members", "kinds.length === 0", "false", "heirs", "while its path is missing"],
+    ["an unread sync with no members", "isBlank && past.kinds.length === 0", "false", "heirs", "while its path is missing"],
+    ["a sync that has never rendered", "past.kinds.length === 0 && !isAimed", "false", "hand-over", "has never read its repository"],
   ]),
   ...inFile("src/prune/surroundings.ts", [
+    ["one repository in two spellings", "isSameRepository(unread.anythingFrom, repo)", "unread.anythingFrom === repo", "hand-over", "spells the same repository"],
     ["a namespace that a broken commit names", "mention.test(text)", "false", "heirs", "while its path is missing"],
   ]),
   ...inFile("src/sync/place.ts", [

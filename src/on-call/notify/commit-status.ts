@@ -1,7 +1,7 @@
 import { apiOf } from "../../git/github-app.ts";
+import { repoNameOf } from "../../git/repo-name.ts";
 import { printable } from "../../model/text.ts";
 import type { GithubSettings, GitlabSettings } from "../../settings/on-call.ts";
-import { repoNameOf } from "../repo-name.ts";
 import { readValue } from "../secret.ts";
 import { json, type Channel, type Sender, type SyncUpdate } from "./channel.ts";
 import { githubTokens } from "./github-tokens.ts";

@@ -1,7 +1,7 @@
 import type { IncomingHttpHeaders } from "node:http";
+import { repoNameOf, type RepoName } from "../../git/repo-name.ts";
 import { isObject, parseJson, textAt, valueAt, type Json } from "../../model/json.ts";
 import { shortDigest } from "../../plan/digest.ts";
-import { repoNameOf, type RepoName } from "../repo-name.ts";
 
 const EVENT_HEADERS = ["x-github-event", "x-gitea-event", "x-gitlab-event", "x-event-key"];
 const MOVES_A_REF = new Set([

@@ -1,8 +1,9 @@
 import { omit } from "es-toolkit";
+import { isSameRepository } from "../../git/repo-name.ts";
 import { displayUrl } from "../../git/url.ts";
 import type { Repositories } from "../../git/repositories.ts";
 import { asSyncError, SyncError } from "../../model/errors.ts";
-import { listAt } from "../../model/json.ts";
+import { listAt, textAt } from "../../model/json.ts";
 import { printable } from "../../model/text.ts";
 import { backoffMs } from "../../plan/backoff.ts";
 import { describe } from "../../settings/file.ts";
@@ -66,10 +67,22 @@ export class Generator {
     return this.#byFolder && [...this.#byFolder.values()];
   }
 
+  /** The namespaces that its settings give every one of its syncs, whatever the folder. */
+  get targets(): Pick<SyncSettings, "targetNamespace" | "kustomize"> {
+    const { template } = this.written;
+    const { targetNamespace, kustomize } = this.settings;
+    return {
+      targetNamespace: textAt(template, "targetNamespace") === targetNamespace ? targetNamespace : "default",
+      kustomize: textAt(template, "kustomize", "namespace") === kustomize?.namespace ? kustomize : undefined,
+    };
+  }
+
   /** Whether it would declare a sync of this source, if the folder were there. */
   covers({ repo, ref, path }: Report["source"]): boolean {
     return (
-      repo === displayUrl(this.settings.repo) && ref === this.settings.ref && wouldMatch(path, this.written.folders)
+      isSameRepository(repo, displayUrl(this.settings.repo)) &&
+      ref === this.settings.ref &&
+      wouldMatch(path, this.written.folders)
     );
   }
 

@@ -1,10 +1,10 @@
+import { isSameRepository } from "../../git/repo-name.ts";
 import type { Call } from "../../kube/client.ts";
 import type { Rendered } from "../../model/manifest.ts";
 import { timestamp } from "../../model/text.ts";
 import { changedCoverage } from "../../plan/suspicion.ts";
 import { nextOpening } from "../../plan/windows.ts";
 import { shortId } from "../../status/headline.ts";
-import type { Report } from "../../status/report.ts";
 import type { Wait } from "../../status/waiting.ts";
 import { coverage, isNewRecipe } from "../fingerprints.ts";
 import type { SyncParts } from "../parts.ts";
@@ -99,14 +99,10 @@ async function isBehind(
 ): Promise<boolean> {
   const report = peer?.report;
   if (!report || report.pin !== undefined || report.revision === commitId) return false;
-  if (repositoryOf(report) !== repositoryOf(reporter.report)) return false;
+  if (!isSameRepository(report.source.repo, reporter.report.source.repo)) return false;
   const notBeforeMs = Math.max(source.polledMs, peer.seenMs);
   const tip = await source.repository.resolve(report.source.ref, notBeforeMs, session.signal).catch(() => undefined);
   if (tip === report.revision) return false;
   peer.hurry?.(notBeforeMs);
   return true;
-}
-
-function repositoryOf({ source }: Report): string {
-  return source.repo.replace(/(\.git)?\/*$/, "");
 }
