@@ -1,8 +1,9 @@
 import http, { type IncomingMessage } from "node:http";
 import https from "node:https";
-import tls, { type SecureContext } from "node:tls";
+import type { SecureContext } from "node:tls";
 import { HttpsProxyAgent } from "https-proxy-agent";
 import { codeOf, type SyncError } from "../model/errors.ts";
+import { trustingAlso } from "../net/trust.ts";
 import { proxyOf } from "../plan/proxy.ts";
 import type { Login } from "./credentials.ts";
 import { authFailed, type Headers } from "./transport.ts";
@@ -75,20 +76,26 @@ export class Connections {
     const known = this.#pools.get(url.origin);
     if (known?.stamp === stamp) return known;
     known?.options.agent.destroy();
-    const pool = { stamp, options: { agent: createAgent(url), ...(stamp && { secureContext: contextOf(trust) }) } };
+    const pool = {
+      stamp,
+      options: {
+        agent: createAgent(url, trust),
+        ...(url.protocol === "https:" && { secureContext: contextOf(trust) }),
+      },
+    };
     this.#pools.set(url.origin, pool);
     return pool;
   }
 }
 
-function createAgent(url: URL): http.Agent {
+function createAgent(url: URL, { ca }: Trust): http.Agent {
   const proxy = proxyOf(url, process.env);
-  if (proxy) return new HttpsProxyAgent(proxy, { keepAlive: true });
+  if (proxy) return new HttpsProxyAgent(proxy, { keepAlive: true, secureContext: trustingAlso(ca) });
   return new (url.protocol === "https:" ? https : http).Agent({ keepAlive: true });
 }
 
 function contextOf({ ca, clientCert, clientKey }: Trust): SecureContext {
   if (ca && !ca.includes("-----BEGIN CERTIFICATE-----"))
     throw authFailed("The certificate authority in `auth` holds no certificate. Give it as PEM.");
-  return tls.createSecureContext({ ca: ca && [...tls.rootCertificates, ca], cert: clientCert, key: clientKey });
+  return trustingAlso(ca, { cert: clientCert, key: clientKey });
 }

@@ -4,6 +4,7 @@ import { checkServerIdentity, createSecureContext, type PeerCertificate, type Se
 import { urlToHttpOptions } from "node:url";
 import { isEqual, mapValues } from "es-toolkit";
 import { messageOf, SyncError } from "../model/errors.ts";
+import { trustingAlso } from "../net/trust.ts";
 import { runPlugin, type ExecCredential } from "./exec-plugin.ts";
 import type { FoundCluster } from "./kubeconfig.ts";
 import { poolFor, proxyFor } from "./pool.ts";
@@ -82,12 +83,15 @@ export class Credentials {
     const { headers, auth, agent: _, ...tls } = await this.#options();
     const server = new URL(cluster.server);
     const proxy = cluster.proxyUrl || proxyFor(server, process.env);
-    if (!this.#pool || !isEqual(this.#pool.tls, tls)) this.#pool = { tls, agent: poolFor(server, proxy) };
+    if (!this.#pool || !isEqual(this.#pool.tls, tls)) this.#pool = { tls, agent: poolFor(server, proxy, tls.ca) };
     const { hostname, port, protocol } = urlToHttpOptions(server);
     const { servername, rejectUnauthorized = true } = tls;
     // Given as options, the certificates would be parsed for each connection and spelled out for each request.
     // Like Go, trust a given authority even if it is an intermediate one.
-    const secureContext = createSecureContext({ ...tls, allowPartialTrustChain: tls.ca !== undefined });
+    const secureContext =
+      tls.ca === undefined
+        ? trustingAlso(undefined, tls)
+        : createSecureContext({ ...tls, allowPartialTrustChain: true });
     // For a server that is named by its address, the proxy agents would check the certificate against the proxy's name.
     const checkServer = (_name: string, certificate: PeerCertificate): Error | undefined =>
       checkServerIdentity(servername ?? hostname ?? "", certificate);

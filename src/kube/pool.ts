@@ -1,7 +1,9 @@
 import http from "node:http";
 import https from "node:https";
+import type { SecureContextOptions } from "node:tls";
 import { HttpsProxyAgent } from "https-proxy-agent";
 import { SocksProxyAgent } from "socks-proxy-agent";
+import { trustingAlso } from "../net/trust.ts";
 import { proxyOf } from "../plan/proxy.ts";
 
 const KEPT_ALIVE = { keepAlive: true, keepAliveMsecs: 15_000, noDelay: true };
@@ -12,9 +14,10 @@ export function proxyFor(server: URL, env: NodeJS.ProcessEnv): string | undefine
   return proxyOf(server, env, THIS_MACHINE);
 }
 
-export function poolFor(server: URL, proxy: string | undefined): http.Agent {
+/** As in kubectl, the cluster's `ca` also vouches for an HTTPS proxy. */
+export function poolFor(server: URL, proxy: string | undefined, ca: SecureContextOptions["ca"]): http.Agent {
   if (!proxy) return new (server.protocol === "http:" ? http : https).Agent(KEPT_ALIVE);
-  if (!proxy.startsWith("socks")) return new HttpsProxyAgent(proxy, KEPT_ALIVE);
+  if (!proxy.startsWith("socks")) return new HttpsProxyAgent(proxy, { ...KEPT_ALIVE, secureContext: trustingAlso(ca) });
   // The name of a private cluster resolves only at the far end, which is where kubectl has it resolved.
   return new SocksProxyAgent(proxy.replace(/^socks5:/, "socks5h:"), KEPT_ALIVE);
 }

@@ -1,8 +1,8 @@
-import { rootCertificates } from "node:tls";
 import { Agent, interceptors, Pool, ProxyAgent, request, type Dispatcher } from "undici";
 import { codeOf, SyncError } from "../../model/errors.ts";
 import { listAt, textAt, type Json } from "../../model/json.ts";
 import { formatBytes, LIMITS } from "../../model/limits.ts";
+import { trustingAlso } from "../../net/trust.ts";
 import { proxyOf } from "../../plan/proxy.ts";
 import type { Confinement } from "../confine/program.ts";
 import { failure } from "../failures.ts";
@@ -35,10 +35,12 @@ export async function download(chart: Dependency, remote: Remote, login: Login, 
 }
 
 function routeTo(origin: URL, ca: string | undefined): Dispatcher {
-  const tls = ca === undefined ? {} : { ca: [...rootCertificates, ca] };
+  const tls = { secureContext: trustingAlso(ca) };
   const uri = proxyOf(origin, process.env);
   const limit = { maxResponseSize: LIMITS.fileBytes };
-  return uri ? new ProxyAgent({ ...limit, uri, requestTls: tls }) : new Pool(origin, { ...limit, connect: tls });
+  return uri
+    ? new ProxyAgent({ ...limit, uri, requestTls: tls, proxyTls: tls })
+    : new Pool(origin, { ...limit, connect: tls });
 }
 
 function archiveUrl(entries: readonly Json[], wanted: string): string | undefined {
