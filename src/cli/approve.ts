@@ -1,3 +1,4 @@
+import { commandFor } from "../steer/advice.ts";
 import { viewNamed } from "../steer/exchange.ts";
 import { canAsk, consents } from "./consent.ts";
 import { withSteering, type SteeringFlags } from "./steering.ts";
@@ -8,8 +9,14 @@ export async function approve(name: string, flags: SteeringFlags): Promise<void>
   await withSteering(flags, { names: [name] }, async ({ board, ask }) => {
     const { report } = viewNamed(board, name);
     print(heldPrunes(report, terminalWidth()));
-    const isUnseen = report.heldId !== undefined && flags.id === undefined && !flags.yes;
-    if (isUnseen && canAsk() && !(await consents("Delete these?"))) throw new Error("Nothing was approved.");
+    if (report.heldId !== undefined && flags.id === undefined && !flags.yes) {
+      const command = commandFor(["approve", name, "--id", report.heldId], { ...flags, namespace: board.namespace });
+      if (!canAsk())
+        throw new Error(
+          `Nothing was approved: with no terminal, that takes --id or --yes. For exactly these, run: ${command}`,
+        );
+      if (!(await consents("Delete these?"))) throw new Error("Nothing was approved.");
+    }
     const [answer] = await ask([name], { action: "approve", heldId: flags.id ?? report.heldId });
     if (answer?.outcome === "failed") print(heldPrunes(answer.view.report, terminalWidth()));
   });

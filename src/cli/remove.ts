@@ -42,7 +42,7 @@ export async function remove(name: string, flags: Flags): Promise<void> {
 function nextStep(name: string, outcomes: readonly Outcome[]): string {
   const held = only(outcomes, "held");
   const approval = held.some((it) => it.approvable)
-    ? ` with --approve ${heldIdOf(held.map(({ uid }) => uid))} to delete the held ones, or`
+    ? ` with --approve ${heldIdOf(held)} to delete the held ones, or`
     : " later, or";
   return `The sync ${name} still has members. Run this again${approval} without --prune to leave them running.`;
 }

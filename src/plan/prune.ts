@@ -56,7 +56,7 @@ export function planPrune(stale: readonly Live[], facts: PruneFacts): PrunePlan 
   const proposed = facts.applyFailed ? sparingMisspelt(untilApplied(certain), facts) : certain;
   return {
     rulings:
-      facts.approval !== undefined && facts.approval === heldIdOf(heldUids(proposed)) ? approve(proposed) : proposed,
+      facts.approval !== undefined && facts.approval === heldIdOf(heldIn(proposed)) ? approve(proposed) : proposed,
     holds: {
       tags: new Set([...lasting.map(({ live }) => tagOf(keyOf(live))), ...(facts.isPartial ? facts.holds.tags : [])]),
       because: blanket ?? (lasting.some(({ live }) => wasHeld(live)) ? facts.holds.because : HELD_EARLIER),
@@ -166,10 +166,17 @@ function approve(rulings: readonly Ruling[]): Ruling[] {
   );
 }
 
-function heldUids(rulings: readonly Ruling[]): string[] {
-  return rulings.filter(({ verdict }) => verdict.do === "hold").map(({ live }) => live.uid);
+interface Held {
+  readonly uid: string;
+  readonly approvable: boolean;
 }
 
-export function heldIdOf(uids: readonly string[]): string | undefined {
-  return uids.length === 0 ? undefined : `h${digest(uids.toSorted().join()).toString("hex", 0, 6)}`;
+function heldIn(rulings: readonly Ruling[]): Held[] {
+  return rulings.flatMap(({ live, verdict }) => (verdict.do === "hold" ? { ...verdict, uid: live.uid } : []));
+}
+
+/** It covers which of them would stay, or an approval could delete one that was shown as staying. */
+export function heldIdOf(held: readonly Held[]): string | undefined {
+  const marks = held.map(({ uid, approvable }) => (approvable ? uid : `${uid} stays`));
+  return held.length === 0 ? undefined : `h${digest(marks.toSorted().join()).toString("hex", 0, 6)}`;
 }

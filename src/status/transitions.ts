@@ -111,7 +111,7 @@ function judgement(
 ): Pick<Report, "heldId" | "held" | "leaving" | "retained" | "skipped" | "counts"> {
   const [held, leaving, retained] = [only(outcomes, "held"), only(outcomes, "leaving"), only(outcomes, "retained")];
   return {
-    heldId: heldIdOf(held.map(({ uid }) => uid)),
+    heldId: heldIdOf(held),
     held: listed(rarestFirst(held).slice(0, MOST.held), MOST.held, (it) => ({
       ...noteOf(it),
       approvable: it.approvable,

@@ -189,7 +189,7 @@ test("a window holds back new values in the settings and an approval, and lets a
   await expect.poll(() => versionIn(cluster)).toBe("one-new");
   configure("two", "deny");
   await waits(setpoint, "WindowClosed");
-  const approval = await setpoint.cli("approve", "app", "--config", setpoint.config);
+  const approval = await setpoint.cli("approve", "app", "--yes", "--config", setpoint.config);
   expect(approval).toMatchObject({ code: 1, stdout: expect.stringContaining("saved, but cannot take effect") });
   expect([await versionIn(cluster), ...(await fates(cluster, asking))]).toEqual(["one-new", "member"]);
 

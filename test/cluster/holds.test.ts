@@ -41,7 +41,7 @@ test("a mass deletion is held across commits and restarts, until exactly it is a
   await setpoint.until("discard the approval", ({ annotations }) => !annotations["setpoint.dev/approve-prune"]);
   expect(await fates(cluster, items[0], configMap("later"))).toEqual(["member", "gone"]);
 
-  expect(await approve(setpoint)).toMatchObject({ code: 0, stdout: expect.stringContaining("Pruned.") });
+  expect(await approve(setpoint, "--yes")).toMatchObject({ code: 0, stdout: expect.stringContaining("Pruned.") });
   expect(await fates(cluster, ...items.slice(0, 4))).toEqual(["gone", "gone", "gone", "member"]);
   const after = await setpoint.status();
   expect([after.heldId, after.labels["setpoint.dev/attention"]]).toEqual([undefined, "false"]);
@@ -99,7 +99,7 @@ test("kinds that hold data wait for approval, unless marked delete", async ({ re
 
   setpoint.configure();
   expect((await synced(setpoint)).detail.counts.held).toBe(held.length);
-  expect((await approve(setpoint)).stdout).toContain("takes effect at its next sync");
+  expect((await approve(setpoint, "--yes")).stdout).toContain("takes effect at its next sync");
   await synced(setpoint);
   expect(await fates(cluster, ...held)).toEqual(held.map(() => "gone"));
 });
@@ -199,5 +199,5 @@ test("the one volume among more held prunes than can be listed is shown", async 
   await synced(setpoint);
   await repo.commit({ "old.yaml": null });
   await synced(setpoint);
-  expect((await approve(setpoint)).stdout).toMatch(/PersistentVolumeClaim \S+\/data[^]*2 more/);
+  expect((await approve(setpoint, "--yes")).stdout).toMatch(/PersistentVolumeClaim \S+\/data[^]*2 more/);
 });

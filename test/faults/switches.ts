@@ -48,7 +48,8 @@ export const SWITCHES = [
     ["the password of held data", "isConfig(live) ?", "false ?", "dependents", "would take storage"],
     ["no prune after a failed apply", "untilApplied(certain)", "certain", "incomplete", "refused objects"],
     ["a misspelt kind", "if (!twin || verdict.do !== \"hold\")", "if (true)", "incomplete", "a misspelt API group"],
-    ["an approval names its holds", " && facts.approval === heldIdOf(heldUids(proposed))", "", "holds", "a mass deletion"],
+    ["an approval names its holds", " && facts.approval === heldIdOf(heldIn(proposed))", "", "holds", "a mass deletion"],
+    ["an approval names what stays", "(approvable ? uid : `${uid} stays`)", "uid", "approval", "shown as staying"],
     ["some holds cannot be approved", "ruling.verdict.do === \"hold\" && ruling.verdict.approvable", "ruling.verdict.do === \"hold\"", "holds", "that a sync still uses"],
   ]),
   ...inFile("src/plan/recreate.ts", [
@@ -78,6 +79,9 @@ export const SWITCHES = [
   ]),
   ...inFile("src/prune/prune.ts", [
     ["configuration that is still used", "!used.has(keyOf(live))", "true", "config-changes", "a replaced ConfigMap"],
+  ]),
+  ...inFile("src/cli/approve.ts", [
+    ["no approval unseen", "flags.id === undefined && !flags.yes", "false", "approval", "with no terminal"],
   ]),
   ...inFile("src/kube/api.ts", [
     ["both delete preconditions", "propagationPolicy, preconditions }", "propagationPolicy }", "faults", "just before its deletion"],

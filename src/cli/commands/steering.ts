@@ -75,6 +75,6 @@ export function defineSteering(setpoint: Command): void {
     .description("delete a sync's held prunes")
     .argument("<name>", "the sync")
     .option("--id <heldId>", "approve only if this is still the set of held prunes")
-    .option("-y, --yes", "do not ask on a terminal")
+    .option("-y, --yes", "approve whatever is held now, without asking")
     .action(async (name: string, flags: SteeringFlags) => (await import("../approve.ts")).approve(name, flags));
 }

@@ -80,7 +80,8 @@ function findings(report: Report, width: number): string[] {
 }
 
 export function heldPrunes({ held, heldId = "", counts }: Report, width: number): string[] {
-  return section(paint("yellow", `Held prunes (${printable(heldId)})`), held.map(noted), counts.held ?? 0, width);
+  const texts = held.map((it) => noted(it) + (it.approvable ? "" : " (stays even if approved)"));
+  return section(paint("yellow", `Held prunes (${printable(heldId)})`), texts, counts.held ?? 0, width);
 }
 
 function noted({ object, reason }: Report["retained"][number]): string {
