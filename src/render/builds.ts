@@ -80,7 +80,8 @@ export class Builds {
     kept.result.catch((error: unknown) => {
       // A key or an input that is put right changes no digest, so only the tool's own verdict is final.
       const { retry, reason } = asSyncError(error);
-      if ((retry || reason !== "RenderFailed") && this.#kept.get(path) === kept) this.#kept.delete(path);
+      const isFinal = !retry && (reason === "RenderFailed" || reason === "LimitExceeded");
+      if (!isFinal && this.#kept.get(path) === kept) this.#kept.delete(path);
     });
     return kept.result;
   }

@@ -8,6 +8,8 @@ import { messageOf, SyncError } from "../../model/errors.ts";
 import { formatBytes, LIMITS } from "../../model/limits.ts";
 import { hider } from "../../plan/redact.ts";
 import { failure } from "../failures.ts";
+import { CrowdedOut, MEMORY_VARIABLE, memoryEnvironment, memoryLimitBytes } from "./memory.ts";
+import { ranOutOfMemory, watchMemory, withHardLimit } from "./memory.ts";
 import type { Workspace } from "./workspace.ts";
 
 const HOMES = {
@@ -46,17 +48,20 @@ const MOST_STDERR_CHARS = 4 * 1024 * 1024;
 const SHOWN_CHARS = 700;
 
 const queue = new PQueue({ concurrency: Math.max(2, Math.min(8, availableParallelism())) });
+/** Two that were stopped to make room would only crowd each other again. */
+const secondTries = new PQueue({ concurrency: 1 });
 
-/** Runs a program with no shell, and gives what it printed. */
+/** Runs a program, and gives what it printed. No shell reads its arguments. */
 export function runProgram(workspace: Workspace, invocation: Invocation, confinement: Confinement): Promise<Buffer> {
   // Given the signal, the queue would reject while the program still writes to the workspace.
-  return queue.add(() => execute(workspace, invocation, confinement));
+  const run = (): Promise<Buffer> => queue.add(() => execute(workspace, invocation, confinement));
+  return workspace.isSecondTry ? secondTries.add(run) : run();
 }
 
 function environment({ root }: Workspace, { env, network }: Invocation): NodeJS.ProcessEnv {
   // A relative entry would find programs among the repository's files.
   const PATH = (process.env.PATH ?? "").split(delimiter).filter(isAbsolute).join(delimiter) || "/usr/bin";
-  return { PATH, HOME: root, TMPDIR: root, ...(network && pick(process.env, NETWORK)), ...env };
+  return { PATH, HOME: root, TMPDIR: root, ...memoryEnvironment(), ...(network && pick(process.env, NETWORK)), ...env };
 }
 
 async function execute(workspace: Workspace, invocation: Invocation, confinement: Confinement): Promise<Buffer> {
@@ -64,13 +69,22 @@ async function execute(workspace: Workspace, invocation: Invocation, confinement
   const { signal, timeoutMs } = confinement;
   signal.throwIfAborted();
   // In a group of its own, so that what it starts ends with it.
-  const child = spawn(program, args, { cwd, env: environment(workspace, invocation), detached: true });
-  let excess: SyncError | undefined;
+  const options = { cwd, env: environment(workspace, invocation), detached: true };
+  const child = spawn(...withHardLimit(program, args), options);
+  let excess: Error | undefined;
   const kill = (): void => killGroup(child.pid);
   const stop = (problem: string, retry: boolean): void => {
     excess ??= failure("LimitExceeded", subject, `${program} ${problem}.`, retry);
     kill();
   };
+  const unwatch = watchMemory({
+    group: child.pid ?? -1,
+    isSecondTry: workspace.isSecondTry,
+    stop: (why) => {
+      excess ??= why === "too large" ? outOfMemory(invocation) : new CrowdedOut();
+      kill();
+    },
+  });
   const stdout: Buffer[] = [];
   let stdoutBytes = 0;
   let stderr = "";
@@ -94,12 +108,17 @@ async function execute(workspace: Workspace, invocation: Invocation, confinement
     .catch((error: unknown) => (excess = notStarted(invocation, error)))
     .finally(() => {
       clearTimeout(timer);
+      unwatch();
       signal.removeEventListener("abort", kill);
       process.off("exit", kill);
     });
   signal.throwIfAborted();
   if (excess) throw excess;
   if (child.exitCode === 0) return Buffer.concat(stdout);
+  // These two are how `sh` says that it could not become the program.
+  if (child.exitCode === 127) throw notInstalled(program, subject);
+  if (child.exitCode === 126) throw notInstalled(program, subject, "does not start (it is not executable here)");
+  if (ranOutOfMemory(stderr)) throw outOfMemory(invocation);
   const cleaned = stderr.replaceAll(`${workspace.repo}/`, "").replaceAll(workspace.repo, ".");
   throw failed(invocation, hider(confinement.secrets)(cleaned.replaceAll(workspace.root, "…")), child.signalCode);
 }
@@ -120,6 +139,12 @@ export function notInstalled(program: Invocation["program"], subject: string, wh
 function notStarted({ program, subject }: Invocation, error: unknown): SyncError {
   const isMissing = messageOf(error).includes("ENOENT");
   return notInstalled(program, subject, isMissing ? undefined : `does not start (${messageOf(error)})`);
+}
+
+function outOfMemory({ program, subject }: Invocation): SyncError {
+  const problem = `${program} needs more than the limit of ${formatBytes(memoryLimitBytes())} of memory`;
+  const remedy = `Look for a runaway loop or alias, split it between syncs, or raise ${MEMORY_VARIABLE}`;
+  return failure("LimitExceeded", subject, `${problem}. ${remedy}.`);
 }
 
 function failed(

@@ -5,6 +5,7 @@ import { dirname, join } from "node:path";
 import { once } from "es-toolkit";
 import { messageOf, SyncError } from "../../model/errors.ts";
 import { isProcessGone } from "../../model/process.ts";
+import { CrowdedOut } from "./memory.ts";
 
 /** A private folder for one render. */
 export interface Workspace {
@@ -12,6 +13,8 @@ export interface Workspace {
   readonly root: string;
   /** Stands for the repository's root. */
   readonly repo: string;
+  /** Whether the same work was begun before, and stopped to leave memory for others. */
+  readonly isSecondTry: boolean;
   /** Creates a file under `root`, and gives its full path. */
   write(path: string, content: Uint8Array | string): Promise<string>;
 }
@@ -40,7 +43,15 @@ async function create(): Promise<string> {
   }
 }
 
-export async function withWorkspace<T>(work: (workspace: Workspace) => Promise<T>): Promise<T> {
+/** `work` may be begun a second time, in a new folder: a killed program may have left half a chart in the first. */
+export function withWorkspace<T>(work: (workspace: Workspace) => Promise<T>): Promise<T> {
+  return inNewFolder(work, false).catch((error: unknown) => {
+    if (error instanceof CrowdedOut) return inNewFolder(work, true);
+    throw error;
+  });
+}
+
+async function inNewFolder<T>(work: (workspace: Workspace) => Promise<T>, isSecondTry: boolean): Promise<T> {
   const root = await create();
   open.add(root);
   const write = async (path: string, content: Uint8Array | string): Promise<string> => {
@@ -50,7 +61,7 @@ export async function withWorkspace<T>(work: (workspace: Workspace) => Promise<T
     return file;
   };
   try {
-    return await work({ root, repo: join(root, "repo"), write });
+    return await work({ root, repo: join(root, "repo"), isSecondTry, write });
   } finally {
     await rm(root, REMOVE);
     open.delete(root);

@@ -1,4 +1,4 @@
-import { readFileSync } from "node:fs";
+import { readFileSync, statSync } from "node:fs";
 import { mkdtemp, readdir } from "node:fs/promises";
 import { join, relative } from "node:path";
 import type { Gateway } from "../../model/charts.ts";
@@ -59,10 +59,9 @@ async function collect(folder: string, output: string, subject: string): Promise
   let total = 0;
   for (const file of files.toSorted()) {
     // For many small files, the thread pool costs several times what the reading does.
-    const bytes = readFileSync(file);
-    if ((total += bytes.length) > LIMITS.fileBytes)
+    if ((total += statSync(file).size) > LIMITS.fileBytes)
       throw overLimit(subject, `${formatBytes(LIMITS.fileBytes)} for a chart's output`, "Split the chart");
-    printed.push([relative(output, file), bytes.toString()]);
+    printed.push([relative(output, file), readFileSync(file, "utf8")]);
     await pause();
   }
   return Object.fromEntries(printed);
