@@ -48,6 +48,19 @@ const command = await build({
 });
 await chmod(join(outdir, "setpoint.js"), 0o755);
 
+// `sh` reads the second line as a command, and Node as a comment. PATH may hold another Node, or none.
+await build({
+  entryPoints: ["src/render/kustomize/helm-command.ts"],
+  outdir,
+  bundle: true,
+  format: "esm",
+  platform: "node",
+  target: "node20.19",
+  logLevel: "warning",
+  banner: { js: '#!/bin/sh\n":" //; exec "$SETPOINT_NODE" "$0" "$@"\n;' },
+});
+await chmod(join(outdir, "helm-command.js"), 0o755);
+
 const page = await build({
   entryPoints: [
     { in: "src/ui/page/main.tsx", out: "page" },

@@ -1,9 +1,11 @@
 import { mkdir, readdir, readFile, rm, stat, utimes, writeFile } from "node:fs/promises";
 import { join } from "node:path";
+import { Readable } from "node:stream";
+import { finished } from "node:stream/promises";
 import { memoize } from "es-toolkit";
 import { LRUCache } from "lru-cache";
 import { digest } from "../../plan/digest.ts";
-import { unzip } from "./traits.ts";
+import { unzip } from "./unzip.ts";
 
 const MAX_MEMORY_BYTES = 32 * 1024 * 1024;
 const MAX_DISK_BYTES = 256 * 1024 * 1024;
@@ -60,7 +62,7 @@ export const archivesIn = memoize((cacheDir: string) => new Archives(cacheDir));
 /** A file that is half written, or was left so by a crash, fails its checksum. */
 async function readIntact(file: string): Promise<Uint8Array> {
   const bytes = await readFile(file);
-  unzip(bytes, file);
+  await finished(Readable.from(unzip(bytes, file)).resume());
   await utimes(file, new Date(), new Date()).catch(() => undefined);
   return bytes;
 }

@@ -42,7 +42,7 @@ export async function stage(
   for (const [index, layer] of release.layers.entries()) {
     const bytes = await layer.read();
     // Values can hold templates too. The path is relative since helm splits these flags at commas.
-    traits.note(bytes, "values");
+    await traits.note(bytes, "values");
     const file = relative(workspace.root, await workspace.write(`values/${index}`, bytes));
     args.push(layer.path === undefined ? `--values=${file}` : `--set-file=${layer.path}=${file}`);
   }
@@ -64,13 +64,13 @@ async function writeChart(
   const { chart, selection, supplies } = release;
   const download = async (remote: Dependency): Promise<Uint8Array> => {
     const bytes = await release.download(remote);
-    traits.note(bytes, `${remote.name}-${remote.version}.tgz`);
+    await traits.note(bytes, `${remote.name}-${remote.version}.tgz`);
     return bytes;
   };
   if (typeof chart !== "string") return workspace.write("chart.tgz", await download(chart));
   await selection.writeTo(workspace.repo, async (bytes, { path }, aliases) => {
     const plain = aliases.some((it) => isReadByHelm(it, selection)) ? await context.decrypt(bytes, path) : bytes;
-    for (const alias of aliases) traits.note(plain, alias);
+    for (const alias of aliases) await traits.note(plain, alias);
     return plain;
   });
   // As a folder, a dependency would fall under its parent's .helmignore and not under its own.

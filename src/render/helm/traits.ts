@@ -1,19 +1,19 @@
-import { gunzipSync } from "node:zlib";
-import { formatBytes, LIMITS } from "../../model/limits.ts";
-import { failure } from "../failures.ts";
+import { unzip } from "./unzip.ts";
 
-/** Helm loads what a values schema refers to, be it a file of this machine or a URL. An escape could hide either. */
+/**
+ * Helm loads what a values schema refers to, be it a file of this machine or a URL. An escape could hide either, and so
+ * could more blanks than `OVERLAP_CHARS`.
+ */
 const OUTWARD_SCHEMA =
-  /"\$\w*[rR]ef"\s*:\s*"(?!#)|"\$schema"\s*:\s*"(?!https?:\/\/json-schema\.org\/)|\\u00(24|52|[67][\da-fA-F])/;
+  /"\$\w*[rR]ef"\s*:\s*"[^#]|"\$schema"\s*:\s*"(?!https?:\/\/json-schema\.org\/)|"\$\w+"[\s:]{200}|\\u00(24|52|[67][\da-fA-F])/;
 
 const RANDOM = `randAlpha randAscii randBytes randInt randNumeric uuidv4 shuffle bcrypt htpasswd encryptAES
   genCA genPrivateKey genSelfSignedCert genSignedCert`.split(/\s+/);
 const CLOCK = /\{\{[^{}]{0,200}\bnow\b/;
 
-/** For a helm whose flags are not ours to give: a schema that refers outward becomes one that allows all. */
-export function withoutOutwardSchema(bytes: Uint8Array): Uint8Array {
-  return OUTWARD_SCHEMA.test(Buffer.from(bytes).toString("latin1")) ? Buffer.from("{}") : bytes;
-}
+/** How much of one piece of an archive is read again with the next, for what lies across the cut. */
+const OVERLAP_CHARS = 512;
+const GZIP_START = "\x1f\x8b\x08";
 
 /** What the text of a chart and its values shows. A false alarm costs a render, or the check of the values. */
 export class Traits {
@@ -23,24 +23,36 @@ export class Traits {
   readsClock = false;
   hasOutwardSchema = false;
 
-  note(bytes: Uint8Array, file: string): void {
-    const isArchive = file.endsWith(".tgz");
-    const content = isArchive ? unzip(bytes, file) : Buffer.from(bytes.buffer, bytes.byteOffset, bytes.length);
-    const holdsArchive = isArchive && content.includes(".tgz\0");
-    this.asksCluster ||= holdsArchive || content.includes("Capabilities") || content.includes("lookup");
-    this.asksIfUpgrade ||= holdsArchive || content.includes("IsUpgrade") || content.includes("IsInstall");
-    this.drawsRandom ||= holdsArchive || RANDOM.some((name) => content.includes(name));
-    this.readsClock ||= content.includes("now") && CLOCK.test(content.toString("latin1"));
-    const mayHoldSchema = isArchive ? content.includes("values.schema.json\0") : file.endsWith(".json");
-    this.hasOutwardSchema ||= holdsArchive || (mayHoldSchema && OUTWARD_SCHEMA.test(content.toString("latin1")));
+  async note(bytes: Uint8Array, file: string): Promise<void> {
+    if (file.endsWith(".tgz")) return this.#noteArchive(bytes, file);
+    const text = Buffer.from(bytes.buffer, bytes.byteOffset, bytes.length).toString("latin1");
+    this.#noteTemplates(text);
+    this.hasOutwardSchema ||= file.endsWith(".json") && OUTWARD_SCHEMA.test(text);
   }
-}
 
-export function unzip(bytes: Uint8Array, file: string): Buffer {
-  try {
-    return gunzipSync(bytes, { maxOutputLength: LIMITS.renderBytes });
-  } catch {
-    const problem = `this is not a gzip archive of up to ${formatBytes(LIMITS.renderBytes)}. Package it again.`;
-    throw failure("RenderFailed", file, problem);
+  #noteTemplates(text: string): void {
+    this.asksCluster ||= text.includes("Capabilities") || text.includes("lookup");
+    this.asksIfUpgrade ||= text.includes("IsUpgrade") || text.includes("IsInstall");
+    this.drawsRandom ||= RANDOM.some((name) => text.includes(name));
+    this.readsClock ||= text.includes("now") && CLOCK.test(text);
+  }
+
+  /** A name is not known by its end, which a tar marks in several ways, and for a name of 100 bytes not at all. */
+  async #noteArchive(bytes: Uint8Array, file: string): Promise<void> {
+    const seen = { schemaName: false, outward: false, archiveName: false, gzip: false };
+    let text = "";
+    for await (const piece of unzip(bytes, file)) {
+      text = text.slice(-OVERLAP_CHARS) + piece.toString("latin1");
+      this.#noteTemplates(text);
+      seen.schemaName ||= text.includes("values.schema.json");
+      seen.outward ||= OUTWARD_SCHEMA.test(text);
+      seen.archiveName ||= text.includes(".tgz");
+      seen.gzip ||= text.includes(GZIP_START);
+    }
+    const holdsArchive = seen.archiveName && seen.gzip;
+    this.asksCluster ||= holdsArchive;
+    this.asksIfUpgrade ||= holdsArchive;
+    this.drawsRandom ||= holdsArchive;
+    this.hasOutwardSchema ||= holdsArchive || (seen.schemaName && seen.outward);
   }
 }

@@ -1,4 +1,5 @@
 import { join } from "node:path";
+import { fileURLToPath } from "node:url";
 import type { SyncError } from "../../model/errors.ts";
 import { listAt, textAt, valueAt } from "../../model/json.ts";
 import { notInstalled, runProgram } from "../confine/program.ts";
@@ -6,7 +7,6 @@ import type { Invocation } from "../confine/program.ts";
 import { Selection } from "../confine/selection.ts";
 import { withWorkspace } from "../confine/workspace.ts";
 import type { Workspace } from "../confine/workspace.ts";
-import { withoutOutwardSchema } from "../helm/traits.ts";
 import { toYaml } from "../print.ts";
 import { readIfYaml } from "../reader.ts";
 import { assignedValues, decodedData, leavesOf } from "../sops/secrets.ts";
@@ -17,6 +17,9 @@ import { Survey } from "./survey.ts";
 import type { Kustomization, OptIns } from "./survey.ts";
 
 export type KustomizeSettings = Overrides & OptIns;
+
+/** What the build makes of helm-command.ts, beside the command. */
+const HELM_COMMAND = fileURLToPath(new URL("helm-command.js", import.meta.url));
 
 export function kustomize(settings: KustomizeSettings): Tool {
   return async (folder, context) => {
@@ -43,15 +46,13 @@ async function build(
   context: ToolContext,
 ): Promise<(Output | Omission)[]> {
   const written = new Map<string, Uint8Array>();
-  await survey.selection.writeTo(workspace.repo, async (stored, { path }, aliases) => {
+  await survey.selection.writeTo(workspace.repo, async (stored, { path }) => {
     const isOverridden = path === root.file.path && hasOverrides(overrides);
     const bytes = isOverridden
       ? Buffer.from(toYaml([withOverrides(root.body, overrides)]))
       : await context.decrypt(stored, path);
     written.set(path, bytes);
-    return survey.usesHelm && aliases.some((it) => it.endsWith("/values.schema.json"))
-      ? withoutOutwardSchema(bytes)
-      : bytes;
+    return bytes;
   });
   const printed = await runProgram(workspace, invocation(workspace, root, survey), {
     ...context,
@@ -90,9 +91,10 @@ function invocation({ root, repo }: Workspace, { folder, file }: Kustomization, 
     if (missing === "helm" || missing === "git") return notInstalled(missing, file.path);
     return survey.selection.explain(stderr);
   };
+  const helmFlags = survey.usesHelm ? ["--enable-helm", `--helm-command=${HELM_COMMAND}`] : [];
   return {
     program: "kustomize",
-    args: ["build", "--load-restrictor", restrictor, ...(survey.usesHelm ? ["--enable-helm"] : []), "."],
+    args: ["build", "--load-restrictor", restrictor, ...helmFlags, "."],
     cwd: join(repo, folder.path),
     subject: file.path,
     network: survey.usesNetwork,
@@ -100,6 +102,7 @@ function invocation({ root, repo }: Workspace, { folder, file }: Kustomization, 
       GIT_ALLOW_PROTOCOL: survey.usesNetwork ? "http:https:ssh" : "none",
       GIT_TERMINAL_PROMPT: "0",
       HELM_PLUGINS: join(root, "no-plugins"),
+      SETPOINT_NODE: process.execPath,
     },
     explain,
   };
