@@ -4,10 +4,14 @@ import type { Scope } from "../model/desired.ts";
 import { SyncError } from "../model/errors.ts";
 import { parseJson, objectAt, textAt, valueAt, type Json, type JsonObject } from "../model/json.ts";
 import { ANNOTATION, LABEL, VERSION } from "../model/names.ts";
+import { shortDigest } from "../plan/digest.ts";
 
 const TOOL = "setpoint";
 const RFC_3339 = z.iso.datetime({ offset: true });
 export const FORMAT_VERSION = 1;
+const MOST_TOKEN_CHARS = 1000;
+/** Of the 256 KiB that an object's annotations may have. The rest is for steering. */
+const MOST_SCOPE_KIB = 250;
 
 /** What people and other processes say to a sync, through its parent's annotations. */
 export interface Controls {
@@ -27,8 +31,8 @@ export function annotationOf(parent: JsonObject | undefined, key: string): strin
 
 export function controlsOf(parent: JsonObject | undefined): Controls {
   return {
-    resync: annotationOf(parent, ANNOTATION.resync),
-    refresh: annotationOf(parent, ANNOTATION.refresh),
+    resync: tokenOf(annotationOf(parent, ANNOTATION.resync)),
+    refresh: tokenOf(annotationOf(parent, ANNOTATION.refresh)),
     suspend: annotationOf(parent, ANNOTATION.suspend),
     suspendReason: annotationOf(parent, ANNOTATION.suspendReason),
     suspendUntil: annotationOf(parent, ANNOTATION.suspendUntil)?.trim(),
@@ -36,6 +40,11 @@ export function controlsOf(parent: JsonObject | undefined): Controls {
     pin: annotationOf(parent, ANNOTATION.pin)?.trim(),
     approval: annotationOf(parent, ANNOTATION.approvePrune)?.trim(),
   };
+}
+
+/** The status repeats it, and all that matters is whether it has changed. */
+function tokenOf(text: string | undefined): string | undefined {
+  return text !== undefined && text.length > MOST_TOKEN_CHARS ? shortDigest(text) : text;
 }
 
 /** Someone who writes "yes" or "True" wants the writes to stop too. */
@@ -66,6 +75,15 @@ export function scopeMarks({ kinds, namespaces }: Scope, home: string): Record<s
     [ANNOTATION.kinds]: kinds.join(),
     [ANNOTATION.namespaces]: namespaces.filter((it) => it !== home).join(),
   };
+}
+
+/** The specification has no other place for a scope, and a member outside it would never be found again. */
+export function refuseIfTooWide({ kinds, namespaces }: Scope): void {
+  if (kinds.join().length + namespaces.join().length <= MOST_SCOPE_KIB * 1024) return;
+  throw new SyncError(
+    "LimitExceeded",
+    `The names of this sync's ${namespaces.length} namespaces and its kinds, counting those that it is leaving, pass the limit of ${MOST_SCOPE_KIB} KiB that an ApplySet can list. Split the sync.`,
+  );
 }
 
 export function markedScope(parent: JsonObject | undefined): Scope {

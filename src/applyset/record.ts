@@ -1,3 +1,4 @@
+import { sumBy } from "es-toolkit";
 import * as z from "zod";
 import type { Scope } from "../model/desired.ts";
 import { PHASES, type HookState } from "../model/hooks.ts";
@@ -37,7 +38,7 @@ export interface SetRecord {
   hooks?: HookState | undefined;
   /** The hash tags of failed Jobs that have a TTL. */
   failedJobs?: number[] | undefined;
-  /** For ConfigMaps and Secrets that have left Git, by key: the workloads that used them. */
+  /** For ConfigMaps and Secrets that have left Git, by key: the workloads that used them. Either may be `ANY`. */
   configUsers?: Readonly<Record<string, string[]>> | undefined;
   /** For objects that are being recreated, by key: what they take from their predecessors, encrypted. */
   carried?: Readonly<Record<string, string>> | undefined;
@@ -47,6 +48,10 @@ export interface SetRecord {
 }
 
 export const EVERY_GROUP = "*";
+/** Stands in `configUsers` for the keys that were too many to save. */
+export const ANY = "*";
+
+const MOST_CHARS = { configUsers: 32 * 1024, text: 2000 };
 
 const strings = z.array(z.string());
 const phases = z.array(z.enum(PHASES));
@@ -74,6 +79,7 @@ const storedSchema = z.object({
   pruneLimit: z.string(),
   tenancy: tenancySchema.optional(),
   hooks: hooksSchema.optional(),
+  /** Where 0.1.0 kept what is now in `binaryData`. */
   failedJobs: z.array(z.number()).optional(),
   configUsers: z.record(z.string(), strings).optional(),
   carried: z.record(z.string(), z.string()).optional(),
@@ -114,26 +120,45 @@ export function takeInFound(record: SetRecord, found: Found): void {
 
 export interface EncodedRecord {
   readonly json: JsonObject;
-  readonly binaryData: Readonly<Record<"stamps" | "held" | "waiting", string | undefined>>;
+  readonly binaryData: Readonly<Record<"stamps" | "held" | "waiting" | "failedJobs", string | undefined>>;
 }
 
-export function encodeRecord({ ledger, holds, waiting, scope, unsearched, ...plain }: SetRecord): EncodedRecord {
+/**
+ * For a record with more stale members than can be saved. Whoever opens it searches the cluster and holds all that it
+ * finds, as after the loss of the status.
+ */
+export function withoutStaleMembers(record: SetRecord): SetRecord {
+  return { ...record, holds: { ...record.holds, tags: new Set() }, waiting: new Set(), unsearched: [EVERY_GROUP] };
+}
+
+export function encodeRecord(record: SetRecord): EncodedRecord {
+  const { ledger, holds, waiting, failedJobs = [], scope, unsearched, ...plain } = record;
   const binaryData = {
     stamps: pack([...ledger].flat(), [TAG_BYTES, STAMP_BYTES]),
     held: pack([...holds.tags], [TAG_BYTES]),
     waiting: pack([...waiting], [TAG_BYTES]),
+    failedJobs: pack(failedJobs, [TAG_BYTES]),
   };
   const json = {
     ...plain,
     scope: { kinds: [...scope.kinds], namespaces: [...scope.namespaces] },
     unsearched: [...unsearched],
     protectKinds: [...plain.protectKinds],
-    hooks: plain.hooks && hooksSchema.parse(plain.hooks),
+    hooks: plain.hooks && hooksSchema.parse(withShortFailure(plain.hooks)),
+    configUsers: plain.configUsers && (isFew(plain.configUsers) ? plain.configUsers : { [ANY]: [ANY] }),
     tenancy: plain.tenancy && tenancySchema.parse(plain.tenancy),
     releases: plain.releases && { ...plain.releases },
-    heldBecause: holds.because,
+    heldBecause: holds.because.slice(0, MOST_CHARS.text),
   };
   return { json: { ...json, seal: sealOf(json, binaryData) }, binaryData };
+}
+
+function withShortFailure({ failure, ...state }: HookState): HookState {
+  return { ...state, failure: failure && { ...failure, message: failure.message.slice(0, MOST_CHARS.text) } };
+}
+
+function isFew(configUsers: NonNullable<SetRecord["configUsers"]>): boolean {
+  return sumBy(Object.entries(configUsers).flat(2), (key) => key.length) <= MOST_CHARS.configUsers;
 }
 
 /** Undefined if any part is missing or was edited. */
@@ -145,6 +170,7 @@ export function decodeRecord(json: Json | undefined, binary: JsonObject): SetRec
     stamps: textAt(binary, "stamps"),
     held: textAt(binary, "held"),
     waiting: textAt(binary, "waiting"),
+    failedJobs: textAt(binary, "failedJobs"),
   };
   if (seal !== sealOf(sealed, binaryData)) return undefined;
   const { heldBecause, coverage, rendered, ...plain } = sealed;
@@ -152,6 +178,7 @@ export function decodeRecord(json: Json | undefined, binary: JsonObject): SetRec
     ...plain,
     coverage,
     rendered,
+    failedJobs: plain.failedJobs ?? unpack(binaryData.failedJobs, TAG_BYTES, readTag),
     ledger: new Map(
       unpack(binaryData.stamps, TAG_BYTES + STAMP_BYTES, (row) => [
         readTag(row),

@@ -94,9 +94,14 @@ export class Enforcer {
   }
 
   /** Never throws, but for the attempt's abort. */
-  converge(desired: Desired, attempt: Attempt): Promise<Outcome> {
+  async converge(desired: Desired, attempt: Attempt): Promise<Outcome> {
+    const former = this.#withheld.get(desired.key)?.hashTag;
     this.#withheld.delete(desired.key);
-    return this.inTurn(desired.key, () => this.#converge(desired, attempt));
+    const outcome = await this.inTurn(desired.key, () => this.#converge(desired, attempt));
+    // The status has room for one version of each object, also in the midst of a rollout.
+    const ledger = this.#parts.ledger();
+    if (former !== undefined && former !== desired.hashTag && ledger.has(desired.hashTag)) ledger.delete(former);
+    return outcome;
   }
 
   /** Hides the secret values of the enforced commit, and of the one before it. */

@@ -34,6 +34,7 @@ export type FailureReason =
   | "RolloutStalled"
   | "InvalidDefinition"
   | "OwnedByOther"
+  | "StatusNotSaved"
   | "ParentRefused"
   | "WriterBusy"
   | "InternalError";

@@ -1,8 +1,8 @@
-import { isEqual, pick, union, uniq } from "es-toolkit";
+import { groupBy, isEqual, uniq } from "es-toolkit";
 import pMap from "p-map";
 import type { Applier } from "../apply/applier.ts";
 import type { Members } from "../applyset/members.ts";
-import type { SetRecord } from "../applyset/record.ts";
+import { ANY, type SetRecord } from "../applyset/record.ts";
 import { workloadsOf } from "../health/pods.ts";
 import { core } from "../kube/api.ts";
 import type { Call } from "../kube/client.ts";
@@ -33,24 +33,33 @@ export interface ConfigUsers {
   readonly signal: AbortSignal;
 }
 
+/** By their keys. */
+interface Use {
+  readonly config: string;
+  readonly workload: string;
+}
+
 /** Before the apply, which leaves no trace of which workloads used the ConfigMaps and Secrets that have left Git. */
 export async function noteConfigUsers(parts: ConfigUsers, call: Call): Promise<void> {
   const { members, applier, setId, record, desired } = parts;
   const stale = staleMembers(setId, members.index.of(setId).filter(isConfig), withHooks(desired));
-  const keys = new Set(stale.map(keyOf));
-  const before = pick(record.configUsers ?? {}, [...keys]);
-  const users = { ...before };
+  const noted = record.configUsers ?? {};
+  const users = new Map(stale.map(keyOf).map((key) => [key, new Set(noted[key] ?? noted[ANY])]));
+  const asRecord = (): Record<string, string[]> =>
+    Object.fromEntries([...users].flatMap(([key, all]) => (all.size > 0 ? [[key, [...all]]] : [])));
+  const before = asRecord();
   const note = async (workload: Desired): Promise<void> => {
     const seen = await applier.handleFor(workload, call).read().catch(tolerate(403));
     for (const key of configUsedBy(podSpecOf(seen?.object ?? {}), workload.namespace))
-      if (keys.has(key)) users[key] = union(users[key] ?? [], [workload.key]);
+      users.get(key)?.add(workload.key);
   };
   const changing = workloadsBeside(stale, desired).filter(
     ({ key, hash }) => (members.index.get(key)?.hash ?? hash) !== hash,
   );
   await pMap(changing, note, { concurrency: MOST_IN_FLIGHT });
-  record.configUsers = Object.keys(users).length > 0 ? users : undefined;
-  if (!isEqual(users, before)) await parts.save();
+  const after = asRecord();
+  record.configUsers = Object.keys(after).length > 0 ? after : undefined;
+  if (!isEqual(after, before)) await parts.save();
 }
 
 /** Why some of these must stay for now, by key. A pass is asked for as soon as one of those reasons ends. */
@@ -63,11 +72,14 @@ export async function stillUsed(
   const configs = deletes.filter(isConfig);
   const rolling = await stillRolling(workloadsBeside(configs, desired), parts, call);
   const byPods = await usedByPods(rolling, parts, call);
-  const uses = (workload: Desired, key: string): boolean =>
-    byPods.has(`${workload.key} ${key}`) || (record.configUsers?.[key]?.includes(workload.key) ?? false);
-  const waits = configs.map(keyOf).flatMap((key) => {
-    const user = rolling.find((it) => uses(it, key));
-    return user ? [{ key, user }] : [];
+  const byKey = new Map(rolling.map((it) => [it.key, it]));
+  const byNamespace = new Map(rolling.map((it) => [it.namespace, it]));
+  const waits = configs.flatMap((config) => {
+    const key = keyOf(config);
+    const users = [...(record.configUsers?.[key] ?? []), ...(byPods[key] ?? []).map(({ workload }) => workload)];
+    const known = users.map((it) => byKey.get(it)).find((it) => it !== undefined);
+    const user = known ?? (users.includes(ANY) ? byNamespace.get(config.namespace) : undefined);
+    return user ? [{ key, user, verb: known ? "used" : "may have used" }] : [];
   });
   // Past this deadline the worker looks again by itself.
   for (const user of uniq(waits.map((it) => it.user))) {
@@ -76,7 +88,9 @@ export async function stillUsed(
       () => undefined,
     );
   }
-  return new Map(waits.map(({ key, user }) => [key, `waiting for ${formatRef(user)}, which used it, to roll out`]));
+  return new Map(
+    waits.map(({ key, user, verb }) => [key, `waiting for ${formatRef(user)}, which ${verb} it, to roll out`]),
+  );
 }
 
 function workloadsBeside(configs: readonly Live[], desired: DesiredSet): Desired[] {
@@ -96,19 +110,24 @@ async function stillRolling(workloads: Desired[], { monitor }: ConfigUsers, call
 }
 
 /** Only its pods tell of a workload that let go of the object in an earlier commit. */
-async function usedByPods(rolling: readonly Desired[], { cluster }: ConfigUsers, call: Call): Promise<Set<string>> {
-  const list = async (namespace: string): Promise<string[]> => {
+async function usedByPods(
+  rolling: readonly Desired[],
+  { cluster }: ConfigUsers,
+  call: Call,
+): Promise<Record<string, Use[]>> {
+  const list = async (namespace: string): Promise<Use[]> => {
     const listing = await cluster.api
       .list(core("pods", namespace), { ...call, pageSize: 250 }, (pod) => {
         if (["Succeeded", "Failed"].includes(textAt(pod, "status", "phase") ?? "")) return [];
         const used = configUsedBy(objectAt(pod, "spec"), namespace);
         return workloadsOf(pod).flatMap((owner) => {
           const [kind = "", name = ""] = owner.split("/");
-          return used.map((key) => `${keyOf({ group: "apps", kind, namespace, name })} ${key}`);
+          return used.map((config) => ({ config, workload: keyOf({ group: "apps", kind, namespace, name }) }));
         });
       })
       .catch(tolerate(403));
     return listing?.items.flat() ?? [];
   };
-  return new Set((await pMap(uniq(rolling.map(({ namespace }) => namespace)), list, { concurrency: 4 })).flat());
+  const uses = await pMap(uniq(rolling.map(({ namespace }) => namespace)), list, { concurrency: 4 });
+  return groupBy(uses.flat(), ({ config }) => config);
 }

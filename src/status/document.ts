@@ -1,7 +1,8 @@
+import { sumBy } from "es-toolkit";
 import { FORMAT_VERSION, markedScope, scopeMarks, statusJsonOf } from "../applyset/marks.ts";
 import type { ParentContent } from "../applyset/parent.ts";
-import { decodeRecord, emptyRecord, encodeRecord, type SetRecord } from "../applyset/record.ts";
-import { objectAt, valueAt, type JsonObject } from "../model/json.ts";
+import { decodeRecord, emptyRecord, encodeRecord, withoutStaleMembers, type SetRecord } from "../applyset/record.ts";
+import { objectAt, valueAt, type Json, type JsonObject } from "../model/json.ts";
 import { LABEL } from "../model/names.ts";
 import { canonicalJson } from "../plan/digest.ts";
 import { joinScopes } from "../plan/placement.ts";
@@ -14,10 +15,63 @@ export interface SetName {
   readonly setId: string;
 }
 
-/** The status ConfigMap as a view of the report and the record. */
-export function toContent({ sync, namespace, setId }: SetName, report: Report, record: SetRecord): ParentContent {
+/** A ConfigMap holds 1 MiB. The rest is for the answer to a preview. */
+const MOST_BYTES = 928 * 1024;
+const FEWEST_ENTRIES = 3;
+
+/** The status ConfigMap as a view of the report and the record. To fit, it gives up detail, but no safety. */
+export function toContent(name: SetName, report: Report, record: SetRecord): ParentContent {
+  const contentOf = (shown: Report, kept: SetRecord): ParentContent => {
+    const { json, binaryData } = encodeRecord(kept);
+    const view = viewOf(name, shown, json);
+    const annotations = scopeMarks(kept.scope, name.namespace);
+    return { ...view, labels: { ...shown.labels, ...view.labels }, annotations, binaryData };
+  };
+  const whole = contentOf(report, record);
+  if (fits(whole)) return whole;
+  const brief = contentOf(abridged(report), record);
+  return fits(brief) ? brief : contentOf(abridged(report), withoutStaleMembers(record));
+}
+
+/** The least change that has the ConfigMap show this report. Its record and its scope stay as they are. */
+export function toNotice(name: SetName, report: Report, parent: JsonObject | undefined): ParentContent {
+  const record = valueAt(statusJsonOf(parent), "record");
+  return { ...viewOf(name, abridged(report), record), annotations: {}, binaryData: {} };
+}
+
+function fits({ data, binaryData }: ParentContent): boolean {
+  return bytesOf(data, "utf8") + bytesOf(binaryData, "base64") <= MOST_BYTES;
+}
+
+function bytesOf(entries: ParentContent["data"], encoding: BufferEncoding): number {
+  return sumBy(Object.values(entries), (text = "") => Buffer.byteLength(text, encoding));
+}
+
+function few<T>(entries: T[]): T[] {
+  return entries.slice(0, FEWEST_ENTRIES);
+}
+
+/** `counts` still has the true numbers. */
+function abridged(report: Report): Report {
+  return {
+    ...report,
+    errors: few(report.errors),
+    unhealthy: few(report.unhealthy),
+    held: few(report.held),
+    leaving: few(report.leaving),
+    retained: few(report.retained),
+    ignored: few(report.ignored),
+    skipped: few(report.skipped),
+    drift: { open: few(report.drift.open), repaired: few(report.drift.repaired) },
+  };
+}
+
+function viewOf(
+  { sync, setId }: SetName,
+  report: Report,
+  record: Json | undefined,
+): Pick<ParentContent, "labels" | "data"> {
   const { phase, reason, message } = headlineOf(report, sync);
-  const { json, binaryData } = encodeRecord(record);
   const ready = {
     type: "Ready",
     status: phase === "Synced" ? "True" : "False",
@@ -28,14 +82,12 @@ export function toContent({ sync, namespace, setId }: SetName, report: Report, r
   const { revision, attemptedRevision, lastResync, lastRefresh, heldId, health } = report;
   return {
     labels: {
-      ...report.labels,
       [LABEL.setId]: setId,
       [LABEL.sync]: sync,
       [LABEL.phase]: phase,
       [LABEL.health]: health,
       [LABEL.attention]: String(needsAttention(report)),
     },
-    annotations: scopeMarks(record.scope, namespace),
     data: {
       phase,
       health,
@@ -46,9 +98,8 @@ export function toContent({ sync, namespace, setId }: SetName, report: Report, r
       lastResync,
       lastRefresh,
       heldId,
-      "status.json": canonicalJson({ formatVersion: FORMAT_VERSION, ...report, conditions: [ready], record: json }),
+      "status.json": canonicalJson({ formatVersion: FORMAT_VERSION, ...report, conditions: [ready], record }),
     },
-    binaryData,
   };
 }
 

@@ -1,17 +1,19 @@
-import { mapValues } from "es-toolkit";
+import { mapValues, noop, pick } from "es-toolkit";
 import { hasLapsed, scopeMarks } from "../applyset/marks.ts";
 import type { Parent, ParentContent } from "../applyset/parent.ts";
 import { emptyRecord, type SetRecord } from "../applyset/record.ts";
 import type { Call } from "../kube/client.ts";
+import type { SyncError } from "../model/errors.ts";
 import { ANNOTATION } from "../model/names.ts";
 import type { Outcome } from "../model/outcome.ts";
 import { canonicalJson } from "../plan/digest.ts";
-import { recordIn, reportIn, toContent, type SetName } from "./document.ts";
+import { recordIn, reportIn, toContent, toNotice, type SetName } from "./document.ts";
 import type { Events } from "./events.ts";
 import { isSynced } from "./headline.ts";
 import { newsOf, type News } from "./news.ts";
 import { blankReport, type Origin, type Report } from "./report.ts";
 import type { ReportChange } from "./reports.ts";
+import { asUnsaved, withUnsaved } from "./unsaved.ts";
 
 export interface ReporterParts {
   readonly sync: string;
@@ -37,6 +39,8 @@ export class Reporter {
   readonly #name: SetName;
   #unposted: News[] = [];
   #usedApproval: string | undefined;
+  /** Why the cluster refused the last save. It shows in the report until one succeeds, whatever passes come between. */
+  #unsaved: SyncError | undefined;
   /** The labels that earlier settings put on the ConfigMap. */
   #formerLabels: Record<string, undefined> = {};
 
@@ -47,7 +51,7 @@ export class Reporter {
   }
 
   get report(): Report {
-    return this.#report;
+    return withUnsaved(this.#report, this.#unsaved);
   }
 
   /** Becomes the sync's writer. True if that is new, in which case it carries on from what the cluster has. */
@@ -64,17 +68,14 @@ export class Reporter {
 
   /** True if the report is now different. Its times move only then. */
   update(transition: (report: Report, now: string) => Report, outcomes: readonly Outcome[] = []): boolean {
-    const { sync, onNews, onChange } = this.#parts;
     const now = new Date().toISOString();
     const before = this.#report;
     const after = transition(before, now);
     if (canonicalJson(before) === canonicalJson(after)) return false;
     const readyChanged = isSynced(before) === isSynced(after) ? before.times.readyChanged : now;
+    const shown = this.report;
     this.#report = { ...after, times: { ...after.times, changed: now, readyChanged } };
-    const news = newsOf({ sync, before, after, outcomes });
-    news.forEach(onNews);
-    this.#unposted = [...this.#unposted, ...news].slice(-MOST_UNPOSTED);
-    onChange?.({ sync, before, after: this.#report, outcomes });
+    this.#tell(shown, outcomes);
     return true;
   }
 
@@ -90,10 +91,45 @@ export class Reporter {
 
   /** Makes no request if the cluster already has it all. */
   async save(call: Call): Promise<void> {
-    const { parent, events } = this.#parts;
-    await parent.write(() => this.#content(), call);
+    const { parent } = this.#parts;
+    await parent.write(() => this.#content(), call).catch((error: unknown) => this.#fail(error, call));
     if (parent.controls.approval !== this.#usedApproval) this.#usedApproval = undefined;
-    for (const news of this.#unposted.splice(0)) events.post(parent.stored ?? {}, news);
+    this.#settle(undefined);
+  }
+
+  /** What the cluster has would otherwise pass for the present state. */
+  async #fail(error: unknown, call: Call): Promise<never> {
+    const { parent } = this.#parts;
+    const unsaved = asUnsaved(error, parent.address);
+    if (!unsaved) throw error;
+    const notice = (): ParentContent => {
+      const stored = reportIn(parent.stored) ?? blankReport(this.#parts.origin, this.#report.times.changed);
+      const tried = pick(this.#report, ["attemptedRevision", "subject", "lastResync", "lastRefresh"]);
+      return toNotice(this.#name, withUnsaved({ ...stored, ...tried }, unsaved), parent.stored);
+    };
+    await parent.write(notice, call).catch(noop);
+    this.#settle(unsaved);
+    throw unsaved;
+  }
+
+  #settle(unsaved: SyncError | undefined): void {
+    const { parent, events } = this.#parts;
+    if (unsaved?.message !== this.#unsaved?.message) {
+      const shown = this.report;
+      this.#unsaved = unsaved;
+      this.#tell(shown, []);
+    }
+    const subject = parent.stored ?? { metadata: pick(parent.address, ["name", "namespace"]) };
+    for (const news of this.#unposted.splice(0)) events.post(subject, news);
+  }
+
+  #tell(before: Report, outcomes: readonly Outcome[]): void {
+    const { sync, onNews, onChange } = this.#parts;
+    const change = { sync, before, after: this.report, outcomes };
+    const news = newsOf(change);
+    news.forEach(onNews);
+    this.#unposted = [...this.#unposted, ...news].slice(-MOST_UNPOSTED);
+    onChange?.(change);
   }
 
   #content(): ParentContent {

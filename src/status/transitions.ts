@@ -28,7 +28,6 @@ export interface PassResult {
   readonly isUnpruned?: boolean;
 }
 
-/** Together with the ledger of the largest allowed sync, these keep the ConfigMap below 1 MiB. */
 const MOST = { errors: 40, held: 100, notes: 20, fields: 8, messageChars: 800, nameChars: 200 };
 
 export function errorsOf({ failure, problems, outcomes, pause }: PassResult): Report["errors"] {
@@ -122,7 +121,7 @@ function judgement(
       (it) => ({ ...noteOf(it), stuck: it.stuck }),
     ),
     retained: listed(retained, MOST.notes, noteOf),
-    skipped: skipped.slice(0, MOST.notes).map(({ file, why }) => ({ file: clip(file), why })),
+    skipped: skipped.slice(0, MOST.notes).map(({ file, why }) => ({ file: clip(file), why: clip(why) })),
     counts: {
       objects,
       ...lastWork,

@@ -1,3 +1,4 @@
+import { refuseIfTooWide } from "../applyset/marks.ts";
 import { blindTo, observeScope, type Blind } from "../applyset/observe.ts";
 import { EVERY_GROUP, takeInFound, type SetRecord } from "../applyset/record.ts";
 import type { Withheld } from "../drift/enforcer.ts";
@@ -42,7 +43,9 @@ export async function widenScope(
 ): Promise<Blind> {
   if (isResync) session.members.distrust(record.scope.kinds);
   const all = [...withHooks(desired).values()];
-  const blind = await observeScope(session, parent.setId, joinScopes(record.scope, scopeOf(all)));
+  const widest = joinScopes(record.scope, scopeOf(all));
+  refuseIfTooWide(widest);
+  const blind = await observeScope(session, parent.setId, widest);
   record.scope = joinScopes(record.scope, scopeOf(all.filter((it) => !blindTo(blind, it))));
   takeInListed(session, parent.setId, record);
   return blind;
