@@ -15,6 +15,7 @@ import { declaresReplicas, mayBeAutoscaled, REPLICAS, scalerOf } from "../plan/s
 import { addedByPeople, anyOf, inherited, isPerson, type Claim } from "../plan/takeover.ts";
 import { isToolMark, unmarking } from "../plan/tool-marks.ts";
 import { findDrift, repairDrift } from "./inspect.ts";
+import { marksRemoved } from "./refusal.ts";
 import { terminating } from "./replace.ts";
 import { rewrite, type Rewrite } from "./rewrite.ts";
 
@@ -73,8 +74,9 @@ export async function perform(
   }
 }
 
-function accept({ ledger, desired }: MemberJob, { live }: Seen): void {
-  ledger.set(desired.hashTag, live.stamp);
+function accept(job: MemberJob, { live }: Seen): void {
+  job.ledger.set(job.desired.hashTag, live.stamp);
+  if (live.hash !== job.desired.hash || live.setId !== job.setId) throw marksRemoved();
 }
 
 async function create(job: MemberJob, outcome: Outcome): Promise<Outcome> {
@@ -99,6 +101,7 @@ async function mark(job: MemberJob, live: Live): Promise<Outcome> {
     ...(isNew && { [ANNOTATION.hash]: ref.hash }),
   };
   const after = await handle.patchMetadata({ labels, annotations }, live.resourceVersion);
+  if (after.live.setId !== setId) throw marksRemoved();
   if (ledger.has(ref.hashTag)) {
     const drift = {
       change: "edited",
@@ -108,7 +111,7 @@ async function mark(job: MemberJob, live: Live): Promise<Outcome> {
     return { ref, action: "repaired", drift };
   }
   // Marks are all that such an object ever gets, so undoing them is drift from now on.
-  if (ref.mode === "create-only" || ref.mode === "ignore") accept(job, after);
+  if (ref.mode === "create-only" || ref.mode === "ignore") ledger.set(ref.hashTag, after.live.stamp);
   return { ref, action: isNew ? "adopted" : "updated" };
 }
 
@@ -120,7 +123,8 @@ async function update(
 ): Promise<Outcome | undefined> {
   const { desired, handle, policy, setId } = job;
   const handedOver = await handedOverFields(job, live);
-  const isEdited = live.managers.some((manager) => isPerson(manager, policy.editors));
+  const isEdited =
+    live.undeclaredKeys !== undefined || live.managers.some((manager) => isPerson(manager, policy.editors));
   const dropsAddress = live.ownsClusterIp && wantsAddress(desired, desired.manifest.body);
   if (!seen && (isAdoption || isEdited || !live.ownsFields || dropsAddress || handedOver.length > 0)) return undefined;
 

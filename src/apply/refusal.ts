@@ -4,6 +4,7 @@ import type { Desired } from "../model/desired.ts";
 import { asSyncError, SyncError } from "../model/errors.ts";
 import { formatRef } from "../model/identity.ts";
 import { formatOrigin } from "../model/manifest.ts";
+import { ANNOTATION, LABEL } from "../model/names.ts";
 import type { OutcomeOf } from "../model/outcome.ts";
 import type { Owner } from "../plan/member.ts";
 
@@ -19,6 +20,15 @@ export function ownedByOther(owner: Owner, other: OtherSet | undefined): SyncErr
   return owner.type === "set" && other?.sync !== undefined
     ? new Claimed(other.sync, message)
     : new SyncError("OwnedByOther", message, { retry: true });
+}
+
+/** For an object that the server has stored without the marks that it was sent with. */
+export function marksRemoved(): SyncError {
+  const marks = `the label ${LABEL.partOf} or the annotation ${ANNOTATION.hash}`;
+  const problem = `it is applied, but an admission webhook or policy takes off ${marks}, so it could never be pruned.`;
+  return new SyncError("ObjectRefused", `${problem} Make that keep the labels and annotations that it finds.`, {
+    retry: true,
+  });
 }
 
 function removeCommand(sync: string): string {

@@ -2,10 +2,12 @@ import { pick } from "es-toolkit";
 import type { ObjectHandle, Seen } from "../applyset/objects.ts";
 import { versionOf } from "../kube/api.ts";
 import { hasCode, isInvalid } from "../kube/errors.ts";
+import { kindId } from "../model/identity.ts";
 import { objectAt, textAt, type JsonObject } from "../model/json.ts";
 import { LABEL } from "../model/names.ts";
 import { refusedFor } from "../plan/displacement.ts";
 import { entriesOf, type FieldPath } from "../plan/fields.ts";
+import { withOwnedKeys } from "../plan/secret-keys.ts";
 import { takeOver, type Claim } from "../plan/takeover.ts";
 
 export interface Rewrite {
@@ -19,7 +21,8 @@ export interface Rewrite {
 /** An apply for the cases that a forced apply alone does not converge. */
 export async function rewrite(handle: ObjectHandle, seen: Seen, { body, claim, spares }: Rewrite): Promise<Seen> {
   const start = entriesOf(seen.object).length > 0 ? seen : await startTracking(handle, seen, body);
-  const original = withServedVersions(start.object, handle.kind.versions);
+  const served = withServedVersions(start.object, handle.kind.versions);
+  const original = kindId(start.live) === "Secret" ? withOwnedKeys(served, body) : served;
   const fieldsFor = (claims: Claim[], unowned: FieldPath[]): JsonObject[] | undefined =>
     takeOver(original, (leaf, entry) => !spares(leaf) && claims.some((it) => it(leaf, entry)), unowned);
 
@@ -29,8 +32,8 @@ export async function rewrite(handle: ObjectHandle, seen: Seen, { body, claim, s
     return handle.apply(body, versionOf(current.object));
   };
   try {
-    const reversioned = original === start.object ? undefined : entriesOf(original);
-    return await attempt(fieldsFor([claim(original)], []) ?? reversioned).catch((error: unknown) => {
+    const corrected = original === start.object ? undefined : entriesOf(original);
+    return await attempt(fieldsFor([claim(original)], []) ?? corrected).catch((error: unknown) => {
       const more =
         isInvalid(error) && fieldsFor([claim(original), refusedFor(error.message, body)], obsoleteDefaults(body));
       if (!more) throw error;

@@ -3,7 +3,7 @@ import { SyncError } from "../model/errors.ts";
 import { isObject, listAt, objectAt, textAt, type JsonObject } from "../model/json.ts";
 import { FIELD_MANAGER } from "../model/names.ts";
 import type { Call, Client } from "./client.ts";
-import { ApiError, hasCode, tolerate } from "./errors.ts";
+import { ApiError, hasCode, refusesVersion, tolerate } from "./errors.ts";
 
 export interface Collection {
   readonly apiVersion: string;
@@ -133,13 +133,19 @@ export class Api {
     );
   }
 
-  apply(address: Address, body: JsonObject, version: string, call: ApiCall): Promise<JsonObject> {
+  async apply(address: Address, body: JsonObject, version: string, call: ApiCall): Promise<JsonObject> {
     const path = `${objectPath(address)}${writing(call)}&force=true`;
     const contentType = "application/apply-patch+yaml";
-    return this.client.send(
-      { method: "PATCH", path, accept: answer(call), contentType, body: demanding(body, version) },
-      call,
-    );
+    try {
+      return await this.client.send(
+        { method: "PATCH", path, accept: answer(call), contentType, body: demanding(body, version) },
+        call,
+      );
+    } catch (error) {
+      // A create, too, answers 409 if someone else has made the object meanwhile.
+      if (version === ONLY_IF_ABSENT && refusesVersion(error)) return this.create(address, body, call);
+      throw error;
+    }
   }
 
   patch(address: Address, body: JsonObject, version: string | undefined, call: ApiCall): Promise<JsonObject> {

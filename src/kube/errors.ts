@@ -56,6 +56,12 @@ export function isWarmingUp(error: unknown): boolean {
   return hasCode(error, 429) && error.message.includes("storage is (re)initializing");
 }
 
+/** A server with storage of its own, such as Calico's, may refuse a new object that names any resource version. */
+export function refusesVersion(error: unknown): boolean {
+  if (!(error instanceof ApiError) || error.code === 409) return false;
+  return /resourceVersion/i.test(error.message) && !MALFORMED.test(error.message);
+}
+
 /** Whether the server found the result of merging our apply with the live object invalid. */
 export function isInvalid(error: unknown): error is ApiError {
   return hasCode(error, 422) || (hasCode(error, 500) && MALFORMED.test(error.message));

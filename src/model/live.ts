@@ -26,6 +26,8 @@ export interface Live extends ObjectRef {
   /** The manager that set the present count through the scale subresource. */
   readonly scaler: string | undefined;
   readonly ownsClusterIp: boolean;
+  /** For a Secret: the keys that someone else has put there, if any. */
+  readonly undeclaredKeys?: readonly string[] | undefined;
   /** Where it stood in the order of applying, if not in wave 0 with no dependency. */
   readonly order: { readonly wave: number; readonly dependsOn: readonly string[] } | undefined;
   /** Whether Helm would create it at an install, and never touch it again. */

@@ -1,5 +1,5 @@
 import { parseJson, isObject, listAt, objectAt, textAt, valueAt, type Json, type JsonObject } from "../model/json.ts";
-import { FIELD_MANAGER } from "../model/names.ts";
+import { ANNOTATION, FIELD_MANAGER } from "../model/names.ts";
 
 /**
  * A `fieldsV1` tree. Its steps are `f:<field>`, `k:<list item's key>`, `v:<set item's value>`,
@@ -7,6 +7,11 @@ import { FIELD_MANAGER } from "../model/names.ts";
  */
 export type FieldSet = JsonObject;
 export type FieldPath = readonly string[];
+
+/** The name that the server gives to whoever set the fields for which it has no record. */
+export const UNKNOWN_MANAGER = "before-first-apply";
+
+export const HASH_PATH = ["f:metadata", "f:annotations", `f:${ANNOTATION.hash}`];
 
 export function entriesOf(object: Json | undefined): JsonObject[] {
   return listAt(object, "metadata", "managedFields").filter(isObject);

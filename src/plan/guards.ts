@@ -3,6 +3,7 @@ import type { Policy } from "../model/desired.ts";
 import { CRD, keyOf, kindId, NAMESPACE, type ObjectRef } from "../model/identity.ts";
 import type { Live } from "../model/live.ts";
 import { ANNOTATION, HASH_KEY_SECRET, statusName } from "../model/names.ts";
+import { printable } from "../model/text.ts";
 import { isConfig } from "./config-use.ts";
 import { isProven } from "./hash.ts";
 import { matchesKind } from "./ignored-fields.ts";
@@ -38,7 +39,7 @@ export interface GuardFacts extends Surroundings {
 type Guard = (stale: Live, facts: GuardFacts) => Verdict | undefined;
 
 export const HOLDS_DATA: ReadonlySet<string> = new Set([NAMESPACE, CRD, "PersistentVolumeClaim", "PersistentVolume"]);
-const PEERS = /^(helm|kustomize-controller|argocd|configsync|kapp)/;
+const PEERS = /^(helm|kustomize-controller|flux-operator|argocd|configsync|kapp)/;
 
 /** The members that Git no longer declares, and that this set provably applied and still owns. */
 export function staleMembers(setId: string, members: Iterable<Live>, declared: { has(key: string): boolean }): Live[] {
@@ -115,6 +116,11 @@ const takesStorage: Guard = (stale, { ownsStorage }) => {
   return reason ? hold(reason) : undefined;
 };
 
+const hasUndeclaredKeys: Guard = ({ undeclaredKeys: keys, markers }) =>
+  keys?.length && deletionPolicy(markers) !== "delete"
+    ? hold(`it has keys that did not come from Git: ${printable(keys.join(", "), 100)}`)
+    : undefined;
+
 /** The first that speaks decides. Every path that deletes a member passes through here. */
 const GUARDS = [
   terminating,
@@ -129,6 +135,7 @@ const GUARDS = [
   deployedByPeer,
   guardedKind,
   takesStorage,
+  hasUndeclaredKeys,
 ];
 
 export function judge(stale: Live, facts: GuardFacts): Verdict {
@@ -148,6 +155,7 @@ export function judgedAlike(a: Live, b: Live): boolean {
     live.markers,
     live.controller,
     live.tool,
+    live.undeclaredKeys,
     live.terminating,
   ];
   return isEqual(facts(a), facts(b));

@@ -1,7 +1,7 @@
-import { toPath } from "es-toolkit/compat";
 import type { IgnoreRule } from "../model/desired.ts";
 import { kindId, type ObjectRef } from "../model/identity.ts";
 import { parseJson, isObject, listAt, objectAt, textAt, valueAt, type Json, type JsonObject } from "../model/json.ts";
+import { stepsOf } from "./field-path.ts";
 import type { FieldPath } from "./fields.ts";
 import { globMatcher } from "./glob.ts";
 
@@ -15,15 +15,12 @@ export function ignoredFields(rules: readonly IgnoreRule[], ref: ObjectRef): str
   return rules
     .filter(({ kind }) => kind === undefined || matchesKind(kind, ref))
     .filter(({ name, namespace }) => matches(name, ref.name) && matches(namespace, ref.namespace))
-    .flatMap(({ fields }) => fields.map((field) => (field.startsWith("/") ? pointerPath(field) : toPath(field))));
+    .flatMap(({ fields }) => fields.map((field) => asApplied(stepsOf(field), ref)));
 }
 
-/** Flux and Argo CD write these paths as JSON pointers. */
-function pointerPath(pointer: string): string[] {
-  return pointer
-    .split("/")
-    .slice(1)
-    .map((step) => step.replaceAll("~1", "/").replaceAll("~0", "~"));
+/** A Secret's `stringData` is applied as `data`. */
+function asApplied([first = "", ...rest]: readonly string[], ref: ObjectRef): string[] {
+  return [first === "stringData" && kindId(ref) === "Secret" ? "data" : first, ...rest];
 }
 
 /**

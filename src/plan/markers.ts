@@ -8,6 +8,7 @@ const FLUX_PRUNE = "kustomize.toolkit.fluxcd.io/prune";
 const FLUX_RECONCILE = "kustomize.toolkit.fluxcd.io/reconcile";
 const FLUX_SSA = "kustomize.toolkit.fluxcd.io/ssa";
 const FLUX_FORCE = "kustomize.toolkit.fluxcd.io/force";
+const FLUX_OPERATOR_PRUNE = "fluxcd.controlplane.io/prune";
 const ARGO_OPTIONS = "argocd.argoproj.io/sync-options";
 const KPT_DELETION = "client.lifecycle.config.k8s.io/deletion";
 
@@ -18,6 +19,7 @@ export const MARKER_KEYS: readonly string[] = [
   HELM_POLICY,
   FLUX_FORCE,
   FLUX_PRUNE,
+  FLUX_OPERATOR_PRUNE,
   FLUX_RECONCILE,
   FLUX_SSA,
   ARGO_OPTIONS,
@@ -52,6 +54,7 @@ export function deletionPolicy(markers: Markers): DeletionPolicy {
     ours === "abandon" ||
     says(markers, HELM_POLICY, "keep") ||
     says(markers, FLUX_PRUNE, "disabled") ||
+    says(markers, FLUX_OPERATOR_PRUNE, "disabled") ||
     says(markers, ARGO_OPTIONS, "prune=false") ||
     says(markers, ARGO_OPTIONS, "delete=false") ||
     says(markers, KPT_DELETION, "detach");

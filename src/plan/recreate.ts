@@ -35,8 +35,10 @@ export function whySpared(
   if (live.controller) return `it is controlled by ${live.controller}`;
   const policy = { prune: true, protectKinds };
   const facts = { ownPart, ownsStorage, policy, declaredBy: NOTHING, usedBy: NOTHING, defines: NOTHING };
+  const declared = { ...objectAt(desired.manifest.body, "data"), ...objectAt(desired.manifest.body, "stringData") };
+  const undeclaredKeys = live.undeclaredKeys?.filter((key) => !Object.hasOwn(declared, key));
   const verdict = [live.markers, { ...live.markers, ...desired.markers }]
-    .map((markers) => judge({ ...live, markers }, facts))
+    .map((markers) => judge({ ...live, markers, undeclaredKeys }, facts))
     .find((it) => it.do !== "delete");
   if (!verdict) return undefined;
   return verdict.do === "hold" || verdict.do === "leave" ? verdict.reason : "a marker says to keep it";

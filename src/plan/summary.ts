@@ -1,13 +1,14 @@
 import type { KindInfo } from "../model/desired.ts";
+import { kindId } from "../model/identity.ts";
 import { listAt, objectAt, textAt, valueAt, type JsonObject } from "../model/json.ts";
 import type { Live } from "../model/live.ts";
 import { ANNOTATION, FIELD_MANAGER, LABEL } from "../model/names.ts";
 import { tagOf } from "./digest.ts";
-import { entriesOf, fieldsOf, isOurApply, managerOf } from "./fields.ts";
+import { entriesOf, fieldsOf, HASH_PATH, isOurApply, managerOf } from "./fields.ts";
 import { isInstallHook } from "./hook-markers.ts";
 import { markersOf } from "./markers.ts";
 import { scalerOf } from "./scaling.ts";
-import { HASH_PATH } from "./takeover.ts";
+import { undeclaredKeysOf } from "./secret-keys.ts";
 import { toolOf } from "./tool-marks.ts";
 import { dependenciesOf, waveOf } from "./waves.ts";
 
@@ -43,6 +44,7 @@ export function summarise(object: JsonObject, kind: KindInfo): Live {
     ownsReplicas: valueAt(applied, "f:spec", "f:replicas") !== undefined,
     scaler: scalerOf(object),
     ownsClusterIp: valueAt(applied, "f:spec", "f:clusterIP") !== undefined,
+    undeclaredKeys: kindId(kind) === "Secret" ? undeclaredKeysOf(entries) : undefined,
     order: orderOf(metadata),
     isInstallHook: isInstallHook(object),
     hasFinalizers: listAt(metadata, "finalizers").length > 0,

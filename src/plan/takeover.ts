@@ -1,9 +1,21 @@
 import { partition } from "es-toolkit";
 import { textAt, valueAt, type JsonObject } from "../model/json.ts";
-import { ANNOTATION, FIELD_MANAGER } from "../model/names.ts";
-import { entriesOf, fieldsOf, isOurApply, leavesOf, managerOf, resolve, setOf, type FieldPath } from "./fields.ts";
+import { FIELD_MANAGER } from "../model/names.ts";
+import {
+  entriesOf,
+  fieldsOf,
+  HASH_PATH,
+  isOurApply,
+  leavesOf,
+  managerOf,
+  resolve,
+  setOf,
+  UNKNOWN_MANAGER,
+  type FieldPath,
+} from "./fields.ts";
 import { globMatcher } from "./glob.ts";
 import { MARKER_KEYS } from "./markers.ts";
+import { isSecretKey } from "./secret-keys.ts";
 import { isToolMark, ownsToolMark } from "./tool-marks.ts";
 
 /**
@@ -14,7 +26,7 @@ export type Claim = (leaf: FieldPath, entry: JsonObject) => boolean;
 
 const PEOPLE = /^(kubectl|oc$|k9s|curl|Mozilla|dashboard|headlamp|lens|node-fetch)/i;
 const DEPLOYERS =
-  /^(kubectl$|kubectl-(client-side-apply|create|replace|last-applied)|helm|kustomize-controller|argocd|configsync|kapp)/;
+  /^(kubectl$|kubectl-(client-side-apply|create|replace|last-applied)|helm|kustomize-controller|flux-operator|argocd|configsync|kapp)/;
 
 /** Assigned by the cluster or its controllers. Removing one would break, restart or rescale something. */
 const ASSIGNED = new RegExp(
@@ -32,8 +44,6 @@ const ASSIGNED = new RegExp(
 /** The server fills immutable fields of these, and a restore records them as if someone had set them. */
 const FILLED_KINDS = new Set(["PersistentVolumeClaim", "PersistentVolume", "Job", "Pod"]);
 
-export const HASH_PATH = ["f:metadata", "f:annotations", `f:${ANNOTATION.hash}`];
-
 export function anyOf(...claims: Claim[]): Claim {
   return (leaf, entry) => claims.some((claim) => claim(leaf, entry));
 }
@@ -48,6 +58,11 @@ function isMarker([first, , key = ""]: FieldPath): boolean {
 
 export function isRemovable(leaf: FieldPath): boolean {
   return !isMarker(leaf) && !ASSIGNED.test(leaf.join("/"));
+}
+
+/** The value of a Secret's key that Git never declared may exist nowhere else. */
+function isRemovableFrom(body: JsonObject, leaf: FieldPath): boolean {
+  return isRemovable(leaf) && !(body.kind === "Secret" && isSecretKey(leaf));
 }
 
 /** Whether Git declares the field, or a list item that it is in and that this manager made. */
@@ -65,18 +80,17 @@ export function inherited(body: JsonObject): Claim {
     const manager = managerOf(entry);
     if (manager === FIELD_MANAGER) return true;
     if (isToolMark(leaf) || isDeclared(leaf, entry, body)) return true;
-    const isRestorer = manager === "before-first-apply" || valueAt(fieldsOf(entry), ...HASH_PATH) !== undefined;
-    // A restorer also owns the keys that controllers generated, and those may exist nowhere else.
-    if (isRestorer && body.kind === "Secret" && leaf[0] === "f:data") return false;
+    const isRestorer = manager === UNKNOWN_MANAGER || valueAt(fieldsOf(entry), ...HASH_PATH) !== undefined;
     // Helm writes under the name of the program that embeds it, such as a Terraform provider.
     const isDeployer = DEPLOYERS.test(manager) || (ownsToolMark(entry) && !PEOPLE.test(manager));
-    return (isRestorer || isDeployer) && isRemovable(leaf) && (!isFilled || leaf[0] === "f:metadata");
+    return (isRestorer || isDeployer) && isRemovableFrom(body, leaf) && (!isFilled || leaf[0] === "f:metadata");
   };
 }
 
 /** For `drift: strict`: whatever people added. */
 export function addedByPeople(body: JsonObject, editors: readonly string[]): Claim {
-  return (leaf, entry) => isPerson(managerOf(entry), editors) && isRemovable(leaf) && resolve(body, leaf) === undefined;
+  return (leaf, entry) =>
+    isPerson(managerOf(entry), editors) && isRemovableFrom(body, leaf) && resolve(body, leaf) === undefined;
 }
 
 /** The object's `managedFields` with the claimed fields moved into our entry. Undefined when nothing is claimed. */

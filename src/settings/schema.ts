@@ -2,6 +2,7 @@ import cron from "node-cron";
 import * as z from "zod";
 import type { JsonObject } from "../model/json.ts";
 import { DEFAULT_NAMESPACE } from "../model/names.ts";
+import { whyUnmatchable } from "../plan/field-path.ts";
 import { duration, isDuration } from "./duration.ts";
 import { agentOptions, dnsLabel, fleetOptions, generatorOptions } from "./fleet.ts";
 import { gitOptions } from "./git.ts";
@@ -14,15 +15,22 @@ import { renderingOptions } from "./rendering.ts";
 import { replaceOptions } from "./replace.ts";
 import { tenancyOptions, tenantOptions } from "./tenancy.ts";
 
-const ignoreRule = z.strictObject({
-  kind: z.string().min(1).optional().describe("`Kind` or `Kind.group`. Default: every kind"),
-  namespace: z.string().min(1).optional().describe("A name or glob. Default: every namespace"),
-  name: z.string().min(1).optional().describe("A name or glob. Default: every name"),
-  fields: z
-    .array(z.string().min(1))
-    .min(1)
-    .describe("Field paths, such as `spec.replicas` or `webhooks[*].failurePolicy`"),
-});
+const ignoreRule = z
+  .strictObject({
+    kind: z.string().min(1).optional().describe("`Kind` or `Kind.group`. Default: every kind"),
+    namespace: z.string().min(1).optional().describe("A name or glob. Default: every namespace"),
+    name: z.string().min(1).optional().describe("A name or glob. Default: every name"),
+    fields: z
+      .array(z.string().min(1))
+      .min(1)
+      .describe("Field paths, such as `spec.replicas` or `webhooks[*].failurePolicy`"),
+  })
+  .superRefine(({ kind, fields }, context) => {
+    for (const [at, field] of fields.entries()) {
+      const why = whyUnmatchable(field, kind);
+      if (why) context.addIssue({ code: "custom", path: ["fields", at], message: `can match no field: it ${why}` });
+    }
+  });
 
 const syncOptions = z.strictObject({
   repo: z.string().min(1).describe("An HTTP(S), SSH or file:// URL, user@host:path, or a local path"),

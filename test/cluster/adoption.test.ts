@@ -27,6 +27,18 @@ const OWNED = [
     marks: { labels: { "kustomize.toolkit.fluxcd.io/name": "shop" } },
   },
   {
+    name: "resource-set",
+    owner: "the Flux Operator ResourceSet shop",
+    deploy: each("apply", "flux-operator"),
+    marks: { labels: { "resourceset.fluxcd.controlplane.io/name": "shop" } },
+  },
+  {
+    name: "flux-instance",
+    owner: "the Flux Operator FluxInstance flux",
+    deploy: each("apply", "flux-operator"),
+    marks: { labels: { "fluxcd.controlplane.io/name": "flux" } },
+  },
+  {
     name: "argo",
     owner: "the Argo CD application shop",
     deploy: kubectl("apply", "--field-manager=argocd-controller"),

@@ -6,6 +6,7 @@ const KEEP_MARKERS = [
   marked("abandon"),
   { annotations: { "helm.sh/resource-policy": "keep" } },
   { annotations: { "kustomize.toolkit.fluxcd.io/prune": "disabled" } },
+  { annotations: { "fluxcd.controlplane.io/prune": "disabled" } },
   { labels: { "kustomize.toolkit.fluxcd.io/prune": "disabled" } },
   {
     labels: { "kustomize.toolkit.fluxcd.io/prune": "disabled" },

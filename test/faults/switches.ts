@@ -33,6 +33,7 @@ export const SWITCHES = [
     listed("deployedByPeer", "deleting", "another tool has begun"),
     listed("guardedKind", "holds", "kinds that hold data"),
     listed("takesStorage", "dependents", "would take storage"),
+    listed("hasUndeclaredKeys", "secret-keys", "stays, and holds the prune"),
     listed("madeAtInstall", "dependents", "install hooks made"),
     ["protectKinds", "policy.protectKinds.some((kind) => matchesKind(kind, stale))", "false", "holds", "kinds that hold data"],
     ["judged again after a conflict", "isEqual(facts(a), facts(b))", "true", "faults", "just before its deletion"],
