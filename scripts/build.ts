@@ -2,7 +2,6 @@ import { chmod, rm, writeFile } from "node:fs/promises";
 import { createRequire } from "node:module";
 import { dirname, join } from "node:path";
 import { build } from "esbuild";
-import { fasterGit } from "./faster-git.ts";
 import { licencesOf } from "./licences.ts";
 
 const outdir = process.argv[2] ?? "dist";
@@ -37,11 +36,10 @@ const command = await build({
     yaml: join(packageFolder("yaml"), "browser/index.js"),
     // KubeConfig brings a 300 KB copy of what Node has built in.
     "whatwg-url": "node:url",
-    pako: "./src/git/zlib.ts",
   },
   // ssh2 tries these native modules, and does without them.
   external: ["cpu-features", "*.node"],
-  plugins: [withoutTypedClients, fasterGit],
+  plugins: [withoutTypedClients],
   banner: {
     js: '#!/usr/bin/env node\nimport { createRequire as makeRequire } from "node:module"; const require = makeRequire(import.meta.url);',
   },

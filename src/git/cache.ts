@@ -1,10 +1,8 @@
-import { randomUUID } from "node:crypto";
-import { mkdirSync, renameSync, rmSync, type Stats, statSync, utimesSync } from "node:fs";
-import { writeFile } from "node:fs/promises";
+import { mkdirSync, renameSync, statSync, utimesSync } from "node:fs";
 import { basename, dirname, join } from "node:path";
 import { maxBy, sum } from "es-toolkit";
-import type { Download } from "./server.ts";
-import { namesIn, unlessMissing } from "./store.ts";
+import type { Download } from "./download.ts";
+import { modifiedMs, pathsIn, remove } from "./files.ts";
 
 /** A Git folder named after a commit that was fetched whole, to which each later commit has added a pack. */
 export interface Line {
@@ -18,17 +16,14 @@ const LEAST_GROWTH_BYTES = 4 * 1024 * 1024;
 const MOST_LINES = 8;
 const ABANDONED_MS = 30 * 24 * 3_600_000;
 
-const packsOf = (gitdir: string): string => join(gitdir, "objects/pack");
-const statOf = (path: string): Stats | undefined => statSync(path, { throwIfNoEntry: false });
-const modifiedMs = (path: string): number => unlessMissing(() => statOf(path))?.mtimeMs ?? 0;
-const pathsIn = (folder: string): string[] => namesIn(folder).map((name) => join(folder, name));
+export const packsOf = (gitdir: string): string => join(gitdir, "objects/pack");
 const commitOf = (path: string): string => basename(path).slice(0, 40);
 
 /** The one that grew last is first. */
 export function linesIn(folder: string): Line[] {
   const gitdirs = pathsIn(folder).toSorted((a, b) => modifiedMs(packsOf(b)) - modifiedMs(packsOf(a)));
   return gitdirs.map((gitdir) => {
-    const indexes = namesIn(packsOf(gitdir)).filter((name) => name.endsWith(".idx"));
+    const indexes = pathsIn(packsOf(gitdir)).filter((path) => path.endsWith(".idx"));
     return { gitdir, commits: indexes.map(commitOf) };
   });
 }
@@ -47,24 +42,17 @@ export function lastCommitOf({ gitdir }: Line): string {
 /** How much the line may still grow before a fresh one is the better buy. */
 export function roomIn({ gitdir, commits }: Line): number {
   if (commits.length >= MOST_PACKS) return 0;
-  const sizes = pathsIn(packsOf(gitdir)).map((path) => statOf(path)?.size ?? 0);
+  const sizes = pathsIn(packsOf(gitdir)).map((path) => statSync(path, { throwIfNoEntry: false })?.size ?? 0);
   const wholeBytes = Math.max(0, ...sizes);
   return wholeBytes + Math.max(wholeBytes, LEAST_GROWTH_BYTES) - sum(sizes);
 }
 
 /** Needs no lock: files appear whole, the index last, and never change. */
-export async function addPack(gitdir: string, commitId: string, { name, pack, index }: Download): Promise<void> {
+export function addPack(gitdir: string, commitId: string, { name, pack, index }: Download): void {
   mkdirSync(packsOf(gitdir), { recursive: true, mode: 0o700 });
   utimesSync(dirname(gitdir), new Date(), new Date());
-  for (const [ending, bytes] of Object.entries({ pack, idx: index })) {
-    const scratch = join(packsOf(gitdir), `${randomUUID()}.tmp`);
-    try {
-      await writeFile(scratch, bytes, { mode: 0o600 });
-      renameSync(scratch, join(packsOf(gitdir), `${commitId}-${name}.${ending}`));
-    } finally {
-      remove(scratch);
-    }
-  }
+  for (const [ending, file] of Object.entries({ pack, idx: index }))
+    if (file) renameSync(file.path, join(packsOf(gitdir), `${commitId}-${name}.${ending}`));
 }
 
 /** Keeps the two latest lines, of which one may be another process's, and those that hold a commit in use. */
@@ -76,8 +64,4 @@ export function tidy(folder: string, inUse: readonly string[]): void {
   for (const other of pathsIn(dirname(folder)))
     if (/^[\da-f]{64}(?:-[\da-f]+)?$/.test(basename(other)) && Date.now() - modifiedMs(other) > ABANDONED_MS)
       remove(other);
-}
-
-export function remove(path: string): void {
-  rmSync(path, { force: true, recursive: true, maxRetries: 2 });
 }

@@ -1,4 +1,4 @@
-import http, { type IncomingMessage } from "node:http";
+import http, { type IncomingHttpHeaders, type IncomingMessage } from "node:http";
 import https from "node:https";
 import type { SecureContext } from "node:tls";
 import { HttpsProxyAgent } from "https-proxy-agent";
@@ -16,11 +16,15 @@ export interface Request {
   readonly body: Buffer | undefined;
   readonly headers: Headers;
   readonly trust: Trust;
+  /** For a request that may be repeated: how long a kept connection may stay silent before a new one is tried. */
+  readonly reuseMs?: number | undefined;
 }
 
 interface Pool {
   readonly stamp: string;
   readonly options: { readonly agent: http.Agent; readonly secureContext?: SecureContext };
+  /** How long the server took to start its last answer. */
+  latencyMs: number;
 }
 
 /** Kept-alive HTTP(S) connections, through the proxy that the environment names. */
@@ -36,10 +40,12 @@ export class Connections {
   send(given: Request): Promise<IncomingMessage> {
     if (this.#closed) throw this.unreachable("Setpoint is stopping");
     const { idleMs } = this;
-    const { url, body } = given;
+    const { url, body, reuseMs = Infinity } = given;
     // Some hosts speak the Git protocol only to agents whose name starts with "git/".
     const headers = { "user-agent": "git/setpoint", ...given.headers };
-    const options = { method: body ? "POST" : "GET", headers, ...this.#poolFor(given).options };
+    const pool = this.#poolFor(given);
+    const options = { method: body ? "POST" : "GET", headers, ...pool.options };
+    const startedMs = performance.now();
     return new Promise((resolve, reject) => {
       let response: IncomingMessage | undefined;
       const request = (url.protocol === "https:" ? https : http).request(url, options);
@@ -50,17 +56,26 @@ export class Connections {
       };
       // The socket's own timeout does not run while a proxy is being asked for a tunnel.
       const timer = setTimeout(giveUp, idleMs).unref();
+      const patienceMs = Math.max(reuseMs, pool.latencyMs * 2);
+      const doubt =
+        request.reusedSocket && patienceMs < idleMs
+          ? setTimeout(() => request.destroy(), patienceMs).unref()
+          : undefined;
+      const stopTimers = (): void => [timer, doubt].forEach(clearTimeout);
       request.on("response", (answer) => {
-        clearTimeout(timer);
+        stopTimers();
+        pool.latencyMs = performance.now() - startedMs;
         request.setTimeout(idleMs, giveUp);
         resolve((response = answer));
       });
       request.on("error", (error) => {
-        clearTimeout(timer);
-        // The server may close a kept-alive connection just as we use it.
+        stopTimers();
+        // The server may close a kept-alive connection just as we use it. Our own `destroy` looks the same.
         const stale = !response && request.reusedSocket && ["ECONNRESET", "EPIPE"].includes(codeOf(error) ?? "");
-        if (stale && !this.#closed) resolve(this.send(given));
-        else reject(error);
+        if (!stale || this.#closed) return reject(error);
+        // The other idle ones have most likely met the same fate.
+        for (const socket of Object.values(pool.options.agent.freeSockets).flat()) socket?.destroy();
+        resolve(this.send(given));
       });
       request.end(body);
     });
@@ -77,6 +92,7 @@ export class Connections {
     if (known?.stamp === stamp) return known;
     known?.options.agent.destroy();
     const pool = {
+      latencyMs: 0,
       stamp,
       options: {
         agent: createAgent(url, trust),
@@ -86,6 +102,11 @@ export class Connections {
     this.#pools.set(url.origin, pool);
     return pool;
   }
+}
+
+/** `Retry-After` is seconds or a date. NaN if there is none. */
+export function retryAfterMs({ "retry-after": after = "" }: IncomingHttpHeaders): number {
+  return /^\d+$/.test(after) ? Number(after) * 1000 : Date.parse(after) - Date.now();
 }
 
 function createAgent(url: URL, { ca }: Trust): http.Agent {

@@ -3,7 +3,7 @@ import { join, posix, resolve } from "node:path";
 import { getConfig } from "isomorphic-git";
 import { SyncError } from "../model/errors.ts";
 import { findLayout } from "./layout.ts";
-import { thinFs } from "./store.ts";
+import { thinFs } from "./thin-fs.ts";
 import { type Address, parseAddress, sameOrigin, withPath } from "./url.ts";
 
 export interface Submodule {
@@ -16,7 +16,7 @@ export interface Submodule {
 export async function parseGitmodules(text: string): Promise<Submodule[]> {
   const found: Submodule[] = [];
   for (const [name, lines] of linesByName(text)) {
-    const fs = thinFs({ readFile: async () => `[submodule]\n${lines}` });
+    const fs = thinFs(async () => `[submodule]\n${lines}`);
     const read = (key: string): Promise<unknown> => getConfig({ fs, gitdir: "/", path: `submodule.${key}` });
     const [path, url] = await Promise.all([read("path"), read("url")]);
     if (typeof path === "string" && typeof url === "string") found.push({ name, path, url });

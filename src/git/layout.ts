@@ -2,8 +2,8 @@ import { existsSync, readFileSync, statSync } from "node:fs";
 import { dirname, join, relative, resolve } from "node:path";
 import { SyncError } from "../model/errors.ts";
 import { printable } from "../model/text.ts";
+import { unlessMissing } from "./files.ts";
 import { unsupportedFormat } from "./source.ts";
-import { unlessMissing } from "./store.ts";
 
 export interface Layout {
   /** Holds HEAD. */
@@ -25,7 +25,7 @@ export function findLayout(path: string): Layout {
   return layout;
 }
 
-/** With those that `git clone --shared` borrows objects from, which isomorphic-git does not follow. */
+/** With those that `git clone --shared` borrows objects from. */
 export function gitdirsOf({ common }: Layout): string[] {
   const gitdirs = new Set([common]);
   for (const gitdir of gitdirs) {

@@ -1,12 +1,14 @@
 import fs from "node:fs";
 import { join } from "node:path";
-import { listBranches, listTags, readObject, resolveRef } from "isomorphic-git";
+import { Errors, listBranches, listTags, resolveRef } from "isomorphic-git";
 import { LRUCache } from "lru-cache";
 import { messageOf, SyncError } from "../model/errors.ts";
 import { printable } from "../model/text.ts";
 import { findLayout, gitdirsOf, type Layout, readText } from "./layout.ts";
-import { commitNotFound, type Read, type Refs, type Source, TAG_OBJECT } from "./source.ts";
-import { isMissing, Store, thinFs } from "./store.ts";
+import { type GitObject, targetOf } from "./objects.ts";
+import { commitNotFound, type Refs, type Source, TAG_OBJECT } from "./source.ts";
+import { Store } from "./store.ts";
+import { thinFs } from "./thin-fs.ts";
 import { TAGS } from "./versions.ts";
 
 /** What a ref named, and how the files stood that said so. */
@@ -19,11 +21,14 @@ interface Answer {
 /** A repository on this machine, read in place and never written. */
 export class LocalSource implements Source {
   readonly label: string;
-  readonly #stores = new LRUCache<string, Store>({ max: 8, memoMethod: (gitdir) => new Store(gitdir) });
+  readonly #store: Store;
   readonly #answers = new LRUCache<string, Answer>({ max: 4096 });
-  #gitdirs: string[] = [];
 
-  constructor(private readonly path: string) {
+  constructor(
+    private readonly path: string,
+    scratchDir: string,
+  ) {
+    this.#store = new Store(() => gitdirsOf(findLayout(path)), scratchDir);
     this.label = printable(path);
   }
 
@@ -53,33 +58,19 @@ export class LocalSource implements Source {
     });
   }
 
-  read<T>(commitId: string, read: Read<T>): Promise<T> {
+  read(commitId: string, id: string): Promise<GitObject> {
     return this.#guard(async () => {
       // `git gc` may move the object between two looks.
-      const found = (await this.#search(read).catch(() => undefined)) ?? (await this.#searchAfresh(read));
+      const found = (await this.#store.read(id).catch(() => undefined)) ?? (await this.#store.read(id));
       if (found) return found;
-      if (!(await this.#search((at) => readObject({ ...at, oid: commitId }))))
-        throw commitNotFound(this.label, commitId);
+      if (!(await this.#store.read(commitId))) throw commitNotFound(this.label, commitId);
       const message = `${this.label} lacks files of commit ${commitId}. If it is a partial clone, use a full one.`;
       throw new SyncError("ContentNotFetched", message, { retry: true });
     });
   }
 
   async close(): Promise<void> {
-    this.#stores.clear();
-  }
-
-  async #search<T>(read: Read<T>): Promise<T | undefined> {
-    for (const gitdir of this.#gitdirs) {
-      const found = await this.#stores.memo(gitdir).read(read).catch(ignoreMissing);
-      if (found) return found;
-    }
-    return undefined;
-  }
-
-  #searchAfresh<T>(read: Read<T>): Promise<T | undefined> {
-    this.#gitdirs = gitdirsOf(findLayout(this.path));
-    return this.#search(read);
+    this.#store.close();
   }
 
   async #resolve({ own, common }: Layout, ref: string): Promise<Answer> {
@@ -90,13 +81,13 @@ export class LocalSource implements Source {
       if (!stamps.has(path)) stamps.set(path, stampOf(path));
       return readText(path);
     };
-    const id = await resolveRef({ fs: thinFs({ readFile }), gitdir: common, ref }).catch(ignoreMissing);
+    const id = await resolveRef({ fs: thinFs(readFile), gitdir: common, ref }).catch(ignoreMissing);
     return { id: id && (await this.#peel(id)), unpeeledId: id, stamps };
   }
 
   async #peel(oid: string): Promise<string> {
-    const { object } = await this.read(oid, (at) => readObject({ ...at, oid }));
-    return typeof object === "object" && "tag" in object ? this.#peel(object.object) : oid;
+    const found = await this.read(oid, oid);
+    return found.type === "tag" ? this.#peel(targetOf(found)) : oid;
   }
 
   async #guard<T>(work: () => Promise<T>): Promise<T> {
@@ -121,6 +112,6 @@ function isStale({ stamps }: Answer): boolean {
 }
 
 function ignoreMissing(error: unknown): undefined {
-  if (isMissing(error)) return undefined;
+  if (error instanceof Errors.NotFoundError) return undefined;
   throw error;
 }

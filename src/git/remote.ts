@@ -2,10 +2,14 @@ import { dirname, join } from "node:path";
 import { LRUCache } from "lru-cache";
 import PQueue from "p-queue";
 import { codeOf, SyncError } from "../model/errors.ts";
-import { addPack, lastCommitOf, type Line, lineOf, linesIn, remove, roomIn, tidy } from "./cache.ts";
+import { addPack, lastCommitOf, type Line, lineOf, linesIn, roomIn, tidy } from "./cache.ts";
+import type { Download } from "./download.ts";
+import { remove } from "./files.ts";
+import type { GitObject } from "./objects.ts";
+import { cacheUnusable } from "./pack/scratch.ts";
 import { Server } from "./server.ts";
-import { commitNotFound, type Read, type Refs, type Source, TAG_OBJECT } from "./source.ts";
-import { isMissing, Store } from "./store.ts";
+import { commitNotFound, type Refs, type Source, TAG_OBJECT } from "./source.ts";
+import { Store } from "./store.ts";
 import type { Transport } from "./transport.ts";
 
 const MOST_ATTEMPTS = 3;
@@ -18,18 +22,22 @@ export class RemoteSource implements Source {
   readonly #folder: string;
   /** One at a time, so that each fetch can lean on the one before. */
   readonly #queue = new PQueue({ concurrency: 1 });
-  readonly #storeByCommit = new LRUCache<string, Promise<Store>>({ max: 256 });
-  readonly #stores = new LRUCache<string, Store>({ max: 8, memoMethod: (gitdir) => new Store(gitdir) });
+  readonly #gitdirByCommit = new LRUCache<string, Promise<string>>({ max: 256 });
+  readonly #stores = new LRUCache<string, Store>({
+    max: 8,
+    memoMethod: (gitdir) => new Store(() => [gitdir], this.scratchDir),
+  });
 
   /** `histories` gives the commits that each ref in use has named, the latest first. */
   constructor(
     transport: Transport,
     folder: string,
+    private readonly scratchDir: string,
     private readonly histories: () => (readonly string[])[],
   ) {
     this.label = transport.url;
     this.#transport = transport;
-    this.#server = new Server(this.#transport);
+    this.#server = new Server(transport, scratchDir);
     this.#folder = folder;
   }
 
@@ -43,40 +51,41 @@ export class RemoteSource implements Source {
     return names.filter((name) => prefixes.some((prefix) => name.startsWith(prefix)) && !name.endsWith(TAG_OBJECT));
   }
 
-  async read<T>(commitId: string, read: Read<T>): Promise<T> {
+  async read(commitId: string, id: string): Promise<GitObject> {
     for (let attempt = 1; attempt <= MOST_ATTEMPTS; attempt++) {
-      const finding = this.#storeByCommit.get(commitId) ?? this.#share(commitId, () => this.#find(commitId));
-      const store = await finding;
+      const finding = this.#gitdirByCommit.get(commitId) ?? this.#share(commitId, () => this.#find(commitId));
+      const gitdir = await finding;
+      let isDamaged = false;
       try {
-        return await store.read(read);
+        const found = await this.#stores.memo(gitdir).read(id);
+        if (found) return found;
       } catch (error) {
         if (error instanceof SyncError) throw error;
-        if (attempt === MOST_ATTEMPTS || this.#storeByCommit.get(commitId) !== finding) continue;
-        void this.#share(commitId, async () => {
-          // A sound line lacks files too, if the server counted on history that we never fetched.
-          if (!isMissing(error)) remove(store.gitdir);
-          return this.#startLine(commitId);
-        });
+        isDamaged = true;
       }
+      if (attempt === MOST_ATTEMPTS || this.#gitdirByCommit.get(commitId) !== finding) continue;
+      void this.#share(commitId, async () => {
+        // A sound line lacks files too, if the server counted on history that we never fetched.
+        if (isDamaged) remove(gitdir);
+        return this.#startLine(commitId);
+      });
     }
     throw this.#transport.unreachable(`it did not send all of commit ${commitId} intact`);
   }
 
   async close(): Promise<void> {
-    this.#transport.close();
+    this.#server.close();
     await this.#queue.onIdle();
+    for (const store of this.#stores.values()) store.close();
   }
 
-  #share(commitId: string, findGitdir: () => Promise<string>): Promise<Store> {
-    const store = findGitdir().then(
-      (gitdir) => this.#stores.memo(gitdir),
-      (error: unknown) => {
-        this.#storeByCommit.delete(commitId);
-        throw this.#explain(error);
-      },
-    );
-    this.#storeByCommit.set(commitId, store);
-    return store;
+  #share(commitId: string, findGitdir: () => Promise<string>): Promise<string> {
+    const finding = findGitdir().catch((error: unknown) => {
+      this.#gitdirByCommit.delete(commitId);
+      throw error instanceof Error && "syscall" in error ? cacheUnusable(dirname(this.#folder), error) : error;
+    });
+    this.#gitdirByCommit.set(commitId, finding);
+    return finding;
   }
 
   /** A commit in the cache does not wait behind a fetch that hangs. */
@@ -94,7 +103,7 @@ export class RemoteSource implements Source {
       if (!(error instanceof SyncError && error.reason === "LimitExceeded")) throw error;
     });
     if (!download) return undefined;
-    await addPack(base.line.gitdir, commitId, download).catch(ignoreDeleted);
+    keep(base.line.gitdir, commitId, download);
     return base.line.gitdir;
   }
 
@@ -103,20 +112,14 @@ export class RemoteSource implements Source {
       const download = await this.#server.fetch(commitId);
       if (!download) throw commitNotFound(this.label, commitId);
       const gitdir = join(this.#folder, commitId);
-      await addPack(gitdir, commitId, download).catch(ignoreDeleted);
+      keep(gitdir, commitId, download);
       tidy(this.#folder, [commitId, ...this.histories().flatMap((ids) => ids.slice(0, 1))]);
       return gitdir;
     });
   }
-
-  #explain(error: unknown): unknown {
-    if (!(error instanceof Error && "syscall" in error)) return error;
-    const message = `Cannot use the cache folder ${dirname(this.#folder)} (${codeOf(error)}). Free some space, or make it writable.`;
-    return new SyncError("CacheUnusable", message, { retry: true, cause: error });
-  }
 }
 
-/** isomorphic-git tells the server of one commit that we have. The best guess is where the same ref stood before. */
+/** The server is told of one commit that we have. The best guess is where the same ref stood before. */
 function chooseBase(lines: readonly Line[], earlier: readonly string[]): { line: Line; id: string } | undefined {
   for (const id of earlier) {
     const line = lineOf(lines, id);
@@ -126,7 +129,13 @@ function chooseBase(lines: readonly Line[], earlier: readonly string[]): { line:
   return line && { line, id: lastCommitOf(line) };
 }
 
-/** If the folder was deleted under a write, the read that follows misses and fetches again. */
-function ignoreDeleted(error: unknown): void {
-  if (codeOf(error) !== "ENOENT") throw error;
+function keep(gitdir: string, commitId: string, download: Download): void {
+  try {
+    addPack(gitdir, commitId, download);
+  } catch (error) {
+    // If the cache was deleted meanwhile, the read that follows misses and fetches again.
+    if (codeOf(error) !== "ENOENT") throw error;
+  } finally {
+    download.close();
+  }
 }

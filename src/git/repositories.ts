@@ -103,13 +103,14 @@ class SharedRepository implements Repository {
     private readonly shared: Shared,
   ) {
     this.#name = cacheNameOf(address, credentials);
-    if (address.kind === "local") this.source = new LocalSource(address.url);
+    const scratchDir = join(shared.cacheDir, "git", "scratch");
+    if (address.kind === "local") this.source = new LocalSource(address.url, scratchDir);
     else {
       const limits = { ...TRANSPORT_LIMITS, ...shared.limits };
       const transport =
         address.kind === "ssh" ? new GitSsh(address, credentials, limits) : new GitHttp(address, credentials, limits);
       const folder = join(shared.cacheDir, "git", this.#name);
-      this.source = new RemoteSource(transport, folder, () => [...this.#historyByRef.values()]);
+      this.source = new RemoteSource(transport, folder, scratchDir, () => [...this.#historyByRef.values()]);
     }
     this.#listings = new Listings(this.source);
   }

@@ -1,22 +1,21 @@
-import { basename } from "node:path";
-import { fetch, type HttpClient, listServerRefs } from "isomorphic-git";
+import { type HttpClient, listServerRefs } from "isomorphic-git";
 import { messageOf, SyncError } from "../model/errors.ts";
 import { gitRequests } from "../model/traffic.ts";
-import { completeIndex, giveWay } from "./pack-index.ts";
+import { pacer, type Pause } from "../timing/pause.ts";
+import { Download, type Reach, requestFor } from "./download.ts";
+import { FLUSH } from "./packets.ts";
 import { isCommitId, tagOf, tipsOf } from "./refs.ts";
 import { commitNotFound, type Refs, TAG_OBJECT, unsupportedFormat } from "./source.ts";
-import { thinFs } from "./store.ts";
-import { FLUSH, SERVICE_LINE, type Transport } from "./transport.ts";
+import { collect, type Headers, type Question, Throttled, type Transport } from "./transport.ts";
 
-export interface Download {
-  readonly name: string;
-  readonly pack: Uint8Array;
-  readonly index: Uint8Array;
-}
+type Post = (body: Buffer, headers: Headers) => Promise<Buffer>;
 
-type Reach = { ref: string; singleBranch?: boolean; depth?: number };
-type Post = (body: Buffer, headers: Record<string, string>) => Promise<Buffer>;
-
+const FETCH_HEADERS = {
+  "content-type": "application/x-git-upload-pack-request",
+  accept: "application/x-git-upload-pack-result",
+};
+/** A small pack can unpack to terabytes. */
+const LONGEST_INDEXING_MS = 10 * 60_000;
 /** About 1,000 refs. Up to here, one request for all refs is cheaper than one for each name. */
 const CROWDED_BYTES = 64 * 1024;
 const MOST_PREFIXES = 6;
@@ -25,20 +24,35 @@ const NOT_GIVEN_OUT = /(?<=not our ref )[\da-f]{40}|(?<=want )[\da-f]{40}(?= not
 /** isomorphic-git wants an HTTP URL, though only the transport knows where requests go. */
 const ANY_URL = "http://repository.invalid";
 
-/** isomorphic-git's side of a Git server. It is handed the answers that we hold, so that it need not ask again. */
+/** The refs and packs of a Git server. isomorphic-git is handed the listings that we hold, and need not ask again. */
 export class Server {
   #crowded = false;
   /** A version 2 advertisement, which lists no refs and so does not age. */
   #greeting: Buffer | undefined;
   #capabilities: string | undefined;
   #last: { readonly advertisement: Buffer; readonly refs: Refs } | undefined;
+  #throttled: Throttled | undefined;
+  #closed = false;
 
-  constructor(private readonly transport: Transport) {}
+  constructor(
+    private readonly transport: Transport,
+    private readonly scratchDir: string,
+  ) {}
+
+  close(): void {
+    this.#closed = true;
+    this.transport.close();
+  }
 
   listRefs(prefixes: readonly string[]): Promise<Refs> {
     return this.#guard(async () => {
+      // Only an advertisement shows where a redirect leads now.
+      if (this.transport.isRedirected) this.#greeting = undefined;
       const advertisement = this.#greeting ?? (await this.#discover(this.#crowded));
-      if (this.#greeting) return this.#parse(advertisement, widen(prefixes), this.#ask);
+      if (this.#greeting)
+        return this.#parse(advertisement, widen(prefixes), (body, headers) =>
+          this.#ask({ body, headers, receive: collect }),
+        );
       // isomorphic-git takes an empty repository's advertisement for version 2, and asks on.
       const refs = this.#last?.advertisement.equals(advertisement)
         ? this.#last.refs
@@ -50,21 +64,20 @@ export class Server {
 
   /**
    * The commit alone, or all that it adds to `base`. We never say where our history is cut off: the server would answer
-   * a merge or an older commit with all of it. Undefined if the server has nothing to add.
+   * a merge or an older commit with all of it. Undefined if the server has nothing to add. The caller closes it.
    */
   fetch(commitId: string, base?: { id: string; mostBytes: number }): Promise<Download | undefined> {
     return this.#guard(async () => {
       if (this.#capabilities === undefined) await this.#discover(false);
-      const post: Post = (body, headers) => this.#ask(body, headers, base?.mostBytes);
-      const from = base ? { ref: base.id } : { ref: "none", depth: 1 };
+      const reach: Reach = base ? { have: base.id } : { depth: 1 };
       try {
-        return await this.#download([commitId], post, { singleBranch: true, ...from });
+        return await this.#download([commitId], reach, base?.mostBytes);
       } catch (error) {
         if (this.transport.servesAnyCommit || !(error instanceof SyncError && error.reason === "RefNotFound"))
           throw error;
         const refs = await this.#parse(await this.#discover(false), [""], async () => Buffer.from(FLUSH));
         const tagId = tagOf(refs, commitId);
-        if (tagId) return this.#download([tagId], post, { singleBranch: true, ...from });
+        if (tagId) return this.#download([tagId], reach, base?.mostBytes);
         return base ? undefined : this.#fetchHistory(refs, commitId);
       }
     });
@@ -73,28 +86,40 @@ export class Server {
   /** For a server that gives out only the tips of its refs: all that they lead to, if the commit is part of that. */
   async #fetchHistory(refs: Refs, commitId: string): Promise<Download | undefined> {
     const tips = tipsOf(refs);
-    const download = tips.length > 0 && (await this.#download(tips, this.#ask, { ref: "none" }));
-    return download && Buffer.from(download.index).includes(commitId, 0, "hex") ? download : undefined;
+    const download = tips.length > 0 ? await this.#download(tips, {}) : undefined;
+    if (download?.holds(commitId)) return download;
+    download?.close();
+    return undefined;
   }
 
-  async #download(ids: readonly string[], post: Post, how: Reach): Promise<Download | undefined> {
-    const written = new Map<string, Uint8Array>();
-    await fetch({
-      fs: thinFs({ writeFile: async (path: string, bytes: Uint8Array) => written.set(basename(path), bytes) }),
-      http: clientOf(offerOf(ids, this.#capabilities ?? "shallow"), post),
-      gitdir: "/",
-      url: ANY_URL,
-      remoteRef: ids[0] ?? "",
-      ...how,
-      onProgress: giveWay,
-    });
-    const name = basename([...written.keys()].find((file) => file.endsWith(".pack")) ?? "", ".pack");
-    const [pack, index] = [written.get(`${name}.pack`), written.get(`${name}.idx`)];
-    return pack && index && { name, pack, index: await completeIndex(pack, index) };
+  async #download(ids: readonly string[], reach: Reach, mostBytes?: number): Promise<Download | undefined> {
+    const body = requestFor(ids, reach, this.#capabilities ?? "");
+    const download = new Download(this.scratchDir);
+    let hasObjects = false;
+    try {
+      await this.#ask({ body, headers: FETCH_HEADERS, mostBytes, receive: download.receive });
+      hasObjects = await download.makeIndex(this.#indexingPause());
+      return hasObjects ? download : undefined;
+    } finally {
+      if (!hasObjects) download.close();
+    }
+  }
+
+  #indexingPause(): Pause {
+    const [pause, deadlineMs] = [pacer(), performance.now() + LONGEST_INDEXING_MS];
+    return () => {
+      if (this.#closed) throw this.transport.unreachable("Setpoint is stopping");
+      if (performance.now() < deadlineMs) return pause();
+      const message = `A fetch from ${this.transport.url} takes over ${LONGEST_INDEXING_MS / 60_000} minutes to unpack. Use a smaller repository.`;
+      throw new SyncError("LimitExceeded", message);
+    };
   }
 
   async #discover(version2: boolean): Promise<Buffer> {
-    const advertisement = await this.#ask(undefined, version2 ? { "git-protocol": "version=2" } : {});
+    const advertisement = await this.#ask({
+      headers: version2 ? { "git-protocol": "version=2" } : {},
+      receive: collect,
+    });
     const start = advertisement.toString("utf8", 0, 4096);
     if (start.includes("object-format=sha256")) throw unsupportedFormat(this.transport.url, "SHA-256 object ids");
     if (version2 && start.includes("version 2")) return (this.#greeting = advertisement);
@@ -103,14 +128,13 @@ export class Server {
     return advertisement;
   }
 
-  readonly #ask = async (
-    body: Buffer | undefined,
-    headers: Record<string, string>,
-    mostBytes?: number,
-  ): Promise<Buffer> => {
-    const operation = body?.includes("want ") ? "fetch" : "list";
-    const answer = await this.transport.request(body, headers, mostBytes).catch((error: unknown) => {
+  async #ask(question: Question): Promise<Buffer> {
+    // Polls, retries and webhooks all come through here.
+    if (this.#throttled && performance.now() < this.#throttled.untilMs) throw this.#throttled;
+    const operation = question.body?.includes("want ") ? "fetch" : "list";
+    const answer = await this.transport.request(question).catch((error: unknown) => {
       gitRequests.add({ operation, result: "failed" });
+      if (error instanceof Throttled) this.#throttled = error;
       throw error;
     });
     gitRequests.add({ operation, result: "ok" });
@@ -125,7 +149,7 @@ export class Server {
         "the answer is cut short, or is not from a Git server that speaks the smart protocol",
       );
     return answer;
-  };
+  }
 
   async #parse(advertisement: Buffer, prefixes: readonly string[], post: Post): Promise<Refs> {
     const options = { http: clientOf(advertisement, post), url: ANY_URL, peelTags: true };
@@ -142,7 +166,7 @@ export class Server {
     try {
       return await work();
     } catch (error) {
-      if (error instanceof SyncError && error.reason !== "RepoUnreachable") throw error;
+      if (error instanceof SyncError && !["RepoUnreachable", "RepoAuthFailed"].includes(error.reason)) throw error;
       // Another server may have taken this one's place.
       this.#greeting = this.#capabilities = undefined;
       throw error instanceof SyncError ? error : this.transport.garbled(messageOf(error));
@@ -154,13 +178,6 @@ export class Server {
 function widen(prefixes: readonly string[]): readonly string[] {
   if (prefixes.length <= MOST_PREFIXES) return prefixes;
   return [...new Set(prefixes.map((prefix) => /^refs\/[^/]+\//.exec(prefix)?.[0] ?? prefix))];
-}
-
-/** An advertisement of just these commits. Given the real one, a fetch parses every ref, and fails if HEAD is unborn. */
-function offerOf(ids: readonly string[], capabilities: string): Buffer {
-  const lines = ids.map((id, index) => (index === 0 ? `${id} HEAD\0${capabilities}\n` : `${id} refs/heads/${index}\n`));
-  const framed = lines.map((line) => (Buffer.byteLength(line) + 4).toString(16).padStart(4, "0") + line);
-  return Buffer.from(SERVICE_LINE + framed.join("") + FLUSH);
 }
 
 function clientOf(advertisement: Buffer, post: Post): HttpClient {

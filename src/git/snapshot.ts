@@ -1,14 +1,14 @@
-import { readBlob, readObject, readTree } from "isomorphic-git";
 import { LRUCache } from "lru-cache";
 import { SyncError } from "../model/errors.ts";
 import type { Snapshot, TreeEntry } from "../model/source.ts";
+import { pacer } from "../timing/pause.ts";
+import { entriesOf, type GitObject, type ObjectType, parseCommit, targetOf } from "./objects.ts";
 import type { Source } from "./source.ts";
 
 type Folder = ReadonlyMap<string, TreeEntry>;
 export type Folders = LRUCache<string, Folder>;
 
 const REMEMBERED_ENTRIES = 20_000;
-const TYPE_BY_MODE: Record<string, TreeEntry["type"]> = { "040000": "folder", "120000": "link", "160000": "submodule" };
 
 export function createFolders(): Folders {
   // Even a huge folder must fit, or every sync beneath it would parse it again.
@@ -23,30 +23,36 @@ export async function openSnapshot(
   folders: Folders,
   scope: string,
 ): Promise<Snapshot> {
-  const found = await source.read(commitId, (at) => readObject({ ...at, oid: commitId }));
-  if (found.type !== "commit" || found.format !== "parsed") {
+  const found = await source.read(commitId, commitId);
+  if (found.type !== "commit") {
     const message = `${commitId} in ${source.label} is a ${found.type}. Set ref to a branch, a tag's name or a commit id.`;
     throw new SyncError("RefNotFound", message);
   }
+  const read = async (id: string, type: ObjectType): Promise<GitObject> => {
+    const object = await source.read(commitId, id);
+    if (object.type === type) return object;
+    throw new SyncError(
+      "RepoUnsupported",
+      `Commit ${commitId} names the ${object.type} ${id} as a ${type}. Run \`git fsck\`.`,
+    );
+  };
   const loading = new Map<string, Promise<Folder>>();
-  const load = async (oid: string): Promise<Folder> => {
-    const { tree } = await source.read(commitId, (at) => readTree({ ...at, oid })).finally(() => loading.delete(oid));
-    const folder = new Map(tree.map(({ path, mode, oid: id }) => [path, { type: TYPE_BY_MODE[mode] ?? "file", id }]));
-    folders.set(scope + oid, folder);
+  const load = async (id: string): Promise<Folder> => {
+    const entries: [string, TreeEntry][] = [];
+    const pause = pacer();
+    for (const entry of entriesOf(await read(id, "tree"))) if (entries.push(entry) % 1024 === 0) await pause();
+    const folder = new Map(entries.toSorted(([a], [b]) => (a < b ? -1 : 1)));
+    folders.set(scope + id, folder);
     return folder;
   };
   return {
-    commit: {
-      id: commitId,
-      subject: found.object.message.slice(0, 1024).trim().split(/\r?\n/, 1).join(""),
-      timeMs: found.object.committer.timestamp * 1000,
-    },
-    rootId: found.object.tree,
-    read: async (oid) => (await source.read(commitId, (at) => readBlob({ ...at, oid }))).blob,
+    commit: parseCommit(commitId, found),
+    rootId: targetOf(found),
+    read: async (id) => (await read(id, "blob")).bytes,
     async list(id) {
       const known = folders.get(scope + id) ?? loading.get(id);
       if (known) return known;
-      const folder = load(id);
+      const folder = load(id).finally(() => loading.delete(id));
       loading.set(id, folder);
       return folder;
     },

@@ -1,13 +1,10 @@
-import type { PromiseFsClient } from "isomorphic-git";
 import { SyncError } from "../model/errors.ts";
+import type { GitObject } from "./objects.ts";
 
 /** Commit ids by full ref name. An annotated tag is peeled, and its own id is under its name plus `TAG_OBJECT`. */
 export type Refs = ReadonlyMap<string, string>;
 
 export const TAG_OBJECT = "^{tag}";
-
-/** A call of isomorphic-git, given where to look. */
-export type Read<T> = (at: { fs: PromiseFsClient; gitdir: string; cache: object }) => Promise<T>;
 
 /** Where a repository's refs and objects come from. */
 export interface Source {
@@ -18,7 +15,7 @@ export interface Source {
   /** The full names of all branches and tags. */
   listNames(): Promise<string[]>;
   /** Reads the commit or one of its objects, and fetches what that needs. */
-  read<T>(commitId: string, read: Read<T>): Promise<T>;
+  read(commitId: string, id: string): Promise<GitObject>;
   close(): Promise<void>;
 }
 

@@ -1,81 +1,96 @@
-import { hash } from "node:crypto";
-import { existsSync, readdirSync, readFileSync, statSync } from "node:fs";
-import { readFile } from "node:fs/promises";
-import { Errors, type PromiseFsClient } from "isomorphic-git";
-import { codeOf, SyncError } from "../model/errors.ts";
-import { formatBytes, LIMITS } from "../model/limits.ts";
-import { printable } from "../model/text.ts";
-import { type Read } from "./source.ts";
+import { LRUCache } from "lru-cache";
+import { packsOf } from "./cache.ts";
+import { pathsIn, unlessMissing } from "./files.ts";
+import { readLoose } from "./loose.ts";
+import { type GitObject, hashFor } from "./objects.ts";
+import { Pack, type Unpacked } from "./pack/pack.ts";
 
 const IDLE_MS = 2000;
-const FOLDER = { isDirectory: () => true };
-const nothing = async (): Promise<undefined> => undefined;
-const isFolder = async (): Promise<typeof FOLDER> => FOLDER;
+const UNPACKED_BYTES = 4 * 1024 * 1024;
+const OVERHEAD_BYTES = 300;
+/** Git knows this tree without storing it. */
+const EMPTY_TREE = "4b825dc642cb6eb9a060e54bf8d69288fbee4904";
 
-/** A file system that is empty and forgets writes, except where `calls` says otherwise. */
-export function thinFs(calls: Partial<PromiseFsClient["promises"]>): PromiseFsClient {
-  const writes = { writeFile: nothing, unlink: nothing, mkdir: nothing, rmdir: nothing, symlink: nothing };
-  const reads = { readFile: nothing, readlink: nothing, lstat: nothing, stat: isFolder, readdir: async () => [] };
-  return { promises: { ...writes, ...reads, ...calls } };
-}
-
-// Small reads are synchronous, since a trip through the thread pool costs ten times as much. On every call,
-// isomorphic-git probes `readFile` with no path.
-const objectsFs = thinFs({
-  readdir: async (path: string) => namesIn(path),
-  readFile: async (path?: string) => (path && existsSync(path) ? readObjectFile(path) : undefined),
-});
-
-/** The objects of one Git folder. isomorphic-git's cache holds whole packs, so it is dropped when idle. */
+/** The objects of some Git folders. It keeps nothing open while idle, or after a failure that a repair may follow. */
 export class Store {
-  #cache = {};
-  readonly #idle = setTimeout(() => (this.#cache = {}), IDLE_MS).unref();
+  #open: OpenStore | undefined;
+  readonly #idle = setTimeout(() => this.close(), IDLE_MS).unref();
 
-  constructor(readonly gitdir: string) {}
+  constructor(
+    private readonly findGitdirs: () => readonly string[],
+    private readonly scratchDir: string,
+  ) {}
 
-  async read<T>(read: Read<T>): Promise<T> {
+  /** Undefined if it is missing. Throws if it is damaged. */
+  async read(id: string): Promise<GitObject | undefined> {
+    if (id === EMPTY_TREE) return { type: "tree", bytes: Buffer.alloc(0) };
+    const open = (this.#open ??= new OpenStore(this.findGitdirs(), this.scratchDir));
+    let intact: GitObject | undefined;
+    open.readers++;
     try {
-      return await read({ fs: objectsFs, gitdir: this.gitdir, cache: this.#cache });
-    } catch (error) {
-      if (isMissing(error)) throw error;
-      // The cache would remember a damaged pack after its repair.
-      this.#cache = {};
-      if (!(error instanceof Errors.UnsafeFilepathError || String(error).includes("GitTree"))) throw error;
-      const message = `The commit holds a folder that cannot be read. Rename or add anew: ${printable(String(error))}`;
-      throw new SyncError("RepoUnsupported", message);
+      const found = await open.read(id);
+      if (found && hashFor(found.type, found.bytes.length).update(found.bytes).digest("hex") !== id)
+        throw new Error(`the object ${id} is damaged`);
+      return (intact = found);
     } finally {
-      this.#idle.refresh();
+      open.readers--;
+      if (!intact && this.#open === open) this.#open = undefined;
+      if (this.#open === open) this.#idle.refresh();
+      else open.closeIfUnused();
     }
   }
-}
 
-function readObjectFile(path: string): Buffer | Promise<Buffer> {
-  const { size } = statSync(path);
-  if (size > LIMITS.fetchBytes) {
-    const message = `${printable(path)} passes the limit of ${formatBytes(LIMITS.fetchBytes)}. Use a shallow clone or a URL.`;
-    throw new SyncError("LimitExceeded", message);
-  }
-  if (path.endsWith(".pack")) return readFile(path);
-  const bytes = readFileSync(path);
-  // isomorphic-git checks a pack but not its index, and a damaged index can lead to the wrong file.
-  if (path.endsWith(".idx") && hash("sha1", bytes.subarray(0, -20)) !== bytes.subarray(-20).toString("hex"))
-    throw new Error(`${path} is damaged`);
-  return bytes;
-}
-
-export function isMissing(error: unknown): boolean {
-  return error instanceof Errors.NotFoundError;
-}
-
-export function unlessMissing<T>(read: () => T): T | undefined {
-  try {
-    return read();
-  } catch (error) {
-    if (["ENOENT", "ENOTDIR", "EISDIR"].includes(codeOf(error) ?? "")) return undefined;
-    throw error;
+  /** Reads that have begun go on. */
+  close(): void {
+    this.#open?.closeIfUnused();
+    this.#open = undefined;
   }
 }
 
-export function namesIn(folder: string): string[] {
-  return unlessMissing(() => readdirSync(folder)) ?? [];
+class OpenStore {
+  readers = 0;
+  readonly #packs = new Map<string, Pack>();
+  readonly #unpacked: Unpacked = new LRUCache({
+    maxSize: UNPACKED_BYTES,
+    maxEntrySize: UNPACKED_BYTES / 2,
+    sizeCalculation: ({ bytes }) => bytes.length + OVERHEAD_BYTES,
+  });
+
+  constructor(
+    private readonly gitdirs: readonly string[],
+    private readonly scratchDir: string,
+  ) {}
+
+  async read(id: string): Promise<GitObject | undefined> {
+    const packed = this.#readPacked(id);
+    if (packed) return packed;
+    for (const gitdir of this.gitdirs) {
+      const loose = await readLoose(gitdir, id);
+      if (loose) return loose;
+    }
+    this.#openNewPacks();
+    return this.#readPacked(id);
+  }
+
+  closeIfUnused(): void {
+    if (this.readers === 0) for (const pack of this.#packs.values()) pack.close();
+  }
+
+  #readPacked(id: string): Promise<GitObject> | undefined {
+    const idBytes = Buffer.from(id, "hex");
+    for (const pack of this.#packs.values()) {
+      const offset = pack.offsetOf(idBytes);
+      if (offset !== undefined) return pack.read(offset);
+    }
+    return undefined;
+  }
+
+  #openNewPacks(): void {
+    const paths = new Set(this.gitdirs.flatMap((gitdir) => pathsIn(packsOf(gitdir))));
+    for (const path of paths) {
+      if (!path.endsWith(".idx") || this.#packs.has(path) || !paths.has(path.replace(/idx$/, "pack"))) continue;
+      const pack = unlessMissing(() => new Pack(path, this.#unpacked, this.scratchDir));
+      if (pack) this.#packs.set(path, pack);
+    }
+  }
 }

@@ -1,26 +1,41 @@
 import { SyncError } from "../model/errors.ts";
 import { formatBytes, LIMITS } from "../model/limits.ts";
 import { printable } from "../model/text.ts";
+import { FLUSH } from "./packets.ts";
 
 export interface TransportLimits {
   /** The longest wait for a connection, an answer or the next bytes. */
   readonly idleMs: number;
+  /** The wait for a first sign of life on a kept connection, which a firewall may have dropped without a word. */
+  readonly reuseMs: number;
   readonly fetchBytes: number;
 }
 
 export type Headers = Readonly<Record<string, string>>;
 
-export const TRANSPORT_LIMITS: TransportLimits = { idleMs: 20_000, fetchBytes: LIMITS.fetchBytes };
-export const FLUSH = "0000";
+export interface Question {
+  /** Without one, it asks for the advertisement. */
+  readonly body?: Buffer;
+  readonly headers: Headers;
+  readonly mostBytes?: number | undefined;
+  /** Takes the answer as it comes, and gives what is to be kept of it. It starts afresh if the question is repeated. */
+  readonly receive: (answer: AsyncIterable<Buffer>) => Promise<Buffer>;
+}
+
+export const TRANSPORT_LIMITS: TransportLimits = { idleMs: 20_000, reuseMs: 3000, fetchBytes: LIMITS.fetchBytes };
 /** What a server puts before an advertisement over HTTP, and isomorphic-git expects. */
 export const SERVICE_LINE = `001e# service=git-upload-pack\n${FLUSH}`;
 /** Ends an answer that trickles for ever. */
 const LONGEST_REQUEST_MS = 10 * 60_000;
+/** A wrong `Retry-After` must not stop a sync for long. */
+const LONGEST_HOLD_MS = 10 * 60_000;
 
 /** Carries requests to one repository's upload-pack service, and answers as smart HTTP does. */
 export abstract class Transport {
   /** Whether every server gives out any commit that its refs lead to, and not just their tips. */
   abstract readonly servesAnyCommit: boolean;
+  /** Whether the last advertisement came from another address. */
+  isRedirected = false;
   protected secrets: readonly (string | undefined)[] = [];
 
   constructor(
@@ -28,8 +43,7 @@ export abstract class Transport {
     protected readonly limits: TransportLimits,
   ) {}
 
-  /** With no body, asks for the advertisement. */
-  abstract request(body: Buffer | undefined, headers: Headers, mostBytes?: number): Promise<Buffer>;
+  abstract request(question: Question): Promise<Buffer>;
 
   abstract close(): void;
 
@@ -43,16 +57,19 @@ export abstract class Transport {
     return new SyncError("RepoUnreachable", `Cannot read ${this.url}: ${why}. ${advice}`, { retry: true });
   }
 
-  protected async collect(answer: AsyncIterable<Buffer>, mostBytes = Infinity): Promise<Buffer> {
+  protected async *bounded(
+    answer: AsyncIterable<Buffer>,
+    mostBytes = Infinity,
+    onChunk?: () => void,
+  ): AsyncGenerator<Buffer> {
     const deadlineMs = performance.now() + LONGEST_REQUEST_MS;
-    const chunks: Buffer[] = [];
     let bytes = 0;
     for await (const chunk of answer) {
       if ((bytes += chunk.length) > Math.min(mostBytes, this.limits.fetchBytes)) throw this.#tooLarge();
       if (performance.now() > deadlineMs) throw this.unreachable("it sends too slowly");
-      chunks.push(chunk);
+      onChunk?.();
+      yield chunk;
     }
-    return Buffer.concat(chunks);
   }
 
   #tooLarge(): SyncError {
@@ -60,6 +77,24 @@ export abstract class Transport {
     const message = `A fetch from ${this.url} passed the limit of ${limit}. Use a smaller repository.`;
     return new SyncError("LimitExceeded", message);
   }
+}
+
+/** The server has asked to be left alone for a while. */
+export class Throttled extends SyncError {
+  readonly untilMs: number;
+
+  constructor(subject: string, status: number, askedMs: number) {
+    const waitMs = Math.min(askedMs, LONGEST_HOLD_MS);
+    const message = `${subject} answered HTTP ${status}, and is left alone for ${Math.ceil(waitMs / 1000)} s, as it asks. If that recurs, raise \`interval\`.`;
+    super("RepoUnreachable", message, { retry: true });
+    this.untilMs = performance.now() + waitMs;
+  }
+}
+
+export async function collect(answer: AsyncIterable<Buffer>): Promise<Buffer> {
+  const chunks: Buffer[] = [];
+  for await (const chunk of answer) chunks.push(chunk);
+  return Buffer.concat(chunks);
 }
 
 export function authFailed(message: string): SyncError {

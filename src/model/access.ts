@@ -12,6 +12,8 @@ export interface Auth {
   readonly passphrase?: InputRef | undefined;
   readonly knownHosts?: InputRef | undefined;
   readonly githubApp?: GithubApp | undefined;
+  /** Set if no password or token may be sent: why, and what to do if the server wants one. */
+  readonly withheld?: string | undefined;
 }
 
 interface GithubApp {

@@ -9,8 +9,12 @@ export const LIMITS = {
   nesting: 200,
   /** Values that aliases may add to one file. */
   aliasNodes: 1_000_000,
-  /** Any one file of a repository, read or not, since a fetch unpacks them all. */
+  /** A file of a repository that is read, if only to be handed to a renderer. */
   gitObjectBytes: 128 * MIB,
+  /** A file that is stored as a delta or is the base of one. By default, Git makes no deltas of larger files. */
+  gitDeltaBytes: 512 * MIB,
+  /** Files, folders and commits in one fetch. Indexing takes 40 bytes for each. */
+  gitObjects: 2_000_000,
   fetchBytes: 512 * MIB,
 } as const;
 

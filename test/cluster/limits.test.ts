@@ -7,7 +7,7 @@ const aliases = Array.from({ length: 40 }, (_, n) => `l${n + 1}: &l${n + 1} [*l$
 
 const PAST_A_LIMIT = {
   "a huge manifest": [() => ({ "a.yaml": Buffer.alloc(33 * MIB, "# filler\n") }), /a\.yaml.*32 MiB/],
-  "a huge file that packs small": [() => ({ "disk.img": Buffer.alloc(129 * MIB) }), /128 MiB/],
+  "a huge file that packs small": [() => ({ "a.yaml": Buffer.alloc(129 * MIB) }), /128 MiB/],
   "deep nesting": [() => ({ "a.yaml": `${head}data: ${"[".repeat(100_000)}` }), /a\.yaml.*200/],
   "an alias bomb": [() => ({ "a.yaml": [`${head}l0: &l0 x`, ...aliases].join("\n") }), /a\.yaml.*alias/i],
   "too many objects": [

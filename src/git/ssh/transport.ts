@@ -2,10 +2,11 @@ import PQueue from "p-queue";
 import type { Client, ClientChannel } from "ssh2";
 import { codeOf, messageOf, SyncError } from "../../model/errors.ts";
 import type { Credentials } from "../credentials.ts";
-import { FLUSH, type Headers, SERVICE_LINE, Transport, type TransportLimits } from "../transport.ts";
+import { FLUSH } from "../packets.ts";
+import { type Headers, type Question, Transport, type TransportLimits } from "../transport.ts";
 import type { SshAddress } from "../url.ts";
 import { sshLoginOf } from "./login.ts";
-import { complaintOf, endOfAdvertisement, isSessionRefused, startUploadPack } from "./upload-pack.ts";
+import { afterAdvertisement, complaintOf, isSessionRefused, startUploadPack, withServiceLine } from "./upload-pack.ts";
 
 interface Link {
   readonly stamp: string;
@@ -13,6 +14,10 @@ interface Link {
   readonly ready: Promise<void>;
   readonly unused: NodeJS.Timeout;
   hasServed: boolean;
+  /** Of all sessions, those under way included. */
+  chunksHeard: number;
+  /** How long the last session took to start. */
+  latencyMs: number;
 }
 
 const UNUSED_MS = 5 * 60_000;
@@ -33,20 +38,20 @@ export class GitSsh extends Transport {
     super(address.url, limits);
   }
 
-  async request(body: Buffer | undefined, headers: Headers, mostBytes?: number): Promise<Buffer> {
-    const answer = await this.#sessions.add(() => this.#attempt(body, headers, mostBytes));
-    return answer ?? this.request(body, headers, mostBytes);
+  async request(question: Question): Promise<Buffer> {
+    const answer = await this.#sessions.add(() => this.#attempt(question));
+    return answer ?? this.request(question);
   }
 
   /** Undefined if it is worth another try at once. */
-  async #attempt(body: Buffer | undefined, headers: Headers, mostBytes?: number): Promise<Buffer | undefined> {
+  async #attempt(question: Question): Promise<Buffer | undefined> {
     const link = await this.#currentLink();
     const isReused = link.hasServed;
     try {
       await link.ready;
-      const output = await this.#run(link, body, headers, mostBytes);
+      const answer = await this.#run(link, question);
       link.hasServed = true;
-      return body ? output.subarray(endOfAdvertisement(output)) : Buffer.concat([Buffer.from(SERVICE_LINE), output]);
+      return answer;
     } catch (error) {
       // The server allows fewer sessions at once. Hanging up would cut off those that it has let in.
       if (isSessionRefused(error) && this.#sessions.pending > 1) return void (this.#sessions.concurrency = 1);
@@ -74,7 +79,7 @@ export class GitSsh extends Transport {
       const client = createClient().on("close", () => this.#drop(link));
       const ready = connect(client, this.address, login, this.limits.idleMs);
       const unused = setTimeout(() => this.#drop(link), UNUSED_MS).unref();
-      const link: Link = { stamp, client, ready, unused, hasServed: false };
+      const link: Link = { stamp, client, ready, unused, hasServed: false, chunksHeard: 0, latencyMs: 0 };
       this.#link = link;
     }
     return this.#link;
@@ -86,7 +91,19 @@ export class GitSsh extends Transport {
     link?.client.destroy();
   }
 
-  async #run(link: Link, body: Buffer | undefined, headers: Headers, mostBytes?: number): Promise<Buffer> {
+  /** The SSH server confirms a session before Git starts its work, so only a dead connection is slow to. */
+  async #startSession(link: Link, headers: Headers): Promise<ClientChannel> {
+    const [startedMs, { chunksHeard }] = [performance.now(), link];
+    const dropIfDead = (): void => {
+      if (link.hasServed && link.chunksHeard === chunksHeard) this.#drop(link);
+    };
+    const doubt = setTimeout(dropIfDead, Math.max(this.limits.reuseMs, link.latencyMs * 2)).unref();
+    const channel = await startUploadPack(link.client, this.address, headers).finally(() => clearTimeout(doubt));
+    link.latencyMs = performance.now() - startedMs;
+    return channel;
+  }
+
+  async #run(link: Link, { body, headers, mostBytes, receive }: Question): Promise<Buffer> {
     const { idleMs } = this.limits;
     let isSilent = false;
     const silence = setTimeout(() => {
@@ -95,13 +112,17 @@ export class GitSsh extends Transport {
     }, idleMs).unref();
     let channel: ClientChannel | undefined;
     try {
-      channel = await startUploadPack(link.client, this.address, headers);
+      channel = await this.#startSession(link, headers);
       const complaint = complaintOf(channel);
-      const collecting = this.collect(channel, mostBytes);
-      channel.on("data", () => [silence, link.unused].forEach((timer) => timer.refresh()));
+      let isEmpty = true;
+      const output = this.bounded(channel, mostBytes, () => {
+        isEmpty = false;
+        link.chunksHeard++;
+        for (const timer of [silence, link.unused]) timer.refresh();
+      });
       channel.end(body ?? FLUSH);
-      const output = await collecting;
-      if (output.length > 0 && !isSilent) return output;
+      const answer = await receive(body ? afterAdvertisement(output) : withServiceLine(output));
+      if (!isEmpty && !isSilent) return answer;
       const said = await complaint;
       throw said ? this.garbled(`it said "${said}"`) : new Error("it closed the connection");
     } catch (error) {

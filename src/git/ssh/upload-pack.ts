@@ -1,7 +1,8 @@
 import { promisify } from "node:util";
 import type { Client, ClientChannel, ExecOptions } from "ssh2";
 import { SyncError } from "../../model/errors.ts";
-import { FLUSH, type Headers } from "../transport.ts";
+import { FLUSH, Packets } from "../packets.ts";
+import { type Headers, SERVICE_LINE } from "../transport.ts";
 import type { SshAddress } from "../url.ts";
 
 const MOST_COMPLAINT_CHARS = 2000;
@@ -32,9 +33,23 @@ export function complaintOf({ stderr }: ClientChannel): Promise<string> {
   return new Promise((resolve) => void stderr.on("end", () => resolve(text.trim().replaceAll(/\s+/g, " "))));
 }
 
-/** Over SSH every answer starts with the advertisement again. */
-export function endOfAdvertisement(output: Buffer): number {
-  for (let at = 0, length; (length = Number.parseInt(output.toString("latin1", at, at + 4), 16)) >= 0; at += length)
-    if (length === 0) return at + FLUSH.length;
-  return 0;
+export async function* withServiceLine(output: AsyncIterable<Buffer>): AsyncGenerator<Buffer> {
+  yield Buffer.from(SERVICE_LINE);
+  yield* output;
+}
+
+/** Over SSH every answer starts with the advertisement again. If that does not end, its last words are the answer. */
+export async function* afterAdvertisement(output: AsyncIterable<Buffer>): AsyncGenerator<Buffer> {
+  const packets = new Packets();
+  let last: Buffer = Buffer.alloc(0);
+  let isOver = false;
+  for await (const chunk of output) {
+    if (isOver) {
+      yield chunk;
+      continue;
+    }
+    for (last of packets.add(chunk)) if ((isOver = last.toString("latin1", 0, 4) === FLUSH)) break;
+    if ((isOver ||= packets.isGarbled)) yield packets.rest;
+  }
+  if (!isOver) yield Buffer.concat([last, packets.rest]);
 }

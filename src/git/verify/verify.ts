@@ -1,6 +1,5 @@
 import { mkdir, readFile, writeFile } from "node:fs/promises";
 import { dirname } from "node:path";
-import { readObject } from "isomorphic-git";
 import type { Verify } from "../../model/access.ts";
 import { SyncError } from "../../model/errors.ts";
 import type { Inputs } from "../../model/inputs.ts";
@@ -57,8 +56,7 @@ async function verifyTag(commitId: string, { source, ref, tagsFile }: Check, key
 }
 
 async function rawObject(source: Source, oid: string): Promise<string> {
-  const { object } = await source.read(oid, (at) => readObject({ ...at, oid, format: "content" }));
-  return object instanceof Uint8Array ? Buffer.from(object).toString("latin1") : "";
+  return (await source.read(oid, oid)).bytes.toString("latin1");
 }
 
 /** They are verified at each use, so a damaged file does no harm. */

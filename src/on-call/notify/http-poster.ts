@@ -2,7 +2,7 @@ import type { IncomingHttpHeaders } from "node:http";
 import { setTimeout as sleep } from "node:timers/promises";
 import pRetry from "p-retry";
 import pTimeout from "p-timeout";
-import { Connections, type Request } from "../../git/connections.ts";
+import { Connections, type Request, retryAfterMs } from "../../git/connections.ts";
 import { codeOf, SyncError } from "../../model/errors.ts";
 import { VERSION } from "../../model/names.ts";
 
@@ -106,11 +106,10 @@ function unreachable(error: unknown): never {
   throw new Undelivered(`It cannot be reached (${why}). Check the URL, the network, the proxy and \`ca\`.`, true);
 }
 
-/** `Retry-After` is seconds or a date. GitHub may name the end of its window instead, or only ask for a minute. */
+/** In place of `Retry-After`, GitHub may name the end of its window, or only ask for a minute. */
 function askedWaitMs(headers: IncomingHttpHeaders, body: string): number | undefined {
-  const after = headers["retry-after"] ?? "";
   return [
-    /^\d+$/.test(after) ? Number(after) * 1000 : Date.parse(after) - Date.now(),
+    retryAfterMs(headers),
     headers["x-ratelimit-remaining"] === "0" ? Number(headers["x-ratelimit-reset"]) * 1000 - Date.now() : NaN,
     body.includes("secondary rate limit") ? 60_000 : NaN,
   ].find(Number.isFinite);
