@@ -1,5 +1,6 @@
 import { clamp } from "es-toolkit";
 import { resumeMsOf } from "../applyset/marks.ts";
+import { onOwnClockMs } from "../kube/clock.ts";
 import type { SyncParts } from "../sync/parts.ts";
 import { timeoutMsOf } from "../sync/pass/waits.ts";
 import { Timers } from "../timing/timers.ts";
@@ -37,7 +38,7 @@ export class Alarm {
 export function alarmMsOf({ settings, parent, reporter, healthReporter }: SyncParts): number {
   const { waiting, ailing } = reporter.report;
   return Math.min(
-    resumeMsOf(parent.controls) ?? Infinity,
+    onOwnClockMs(resumeMsOf(parent.controls) ?? Infinity),
     waiting?.until && !waiting.overdue ? Date.parse(waiting.until) : Infinity,
     ailing && !ailing.overdue && healthReporter.isKnown ? Date.parse(ailing.since) + timeoutMsOf(settings) : Infinity,
   );

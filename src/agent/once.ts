@@ -7,6 +7,7 @@ import { asSyncError, SyncError } from "../model/errors.ts";
 import { reportIn } from "../status/document.ts";
 import { headlineOf } from "../status/headline.ts";
 import type { Report } from "../status/report.ts";
+import { agentOf } from "../steer/agents.ts";
 import { originOf } from "../sync/fingerprints.ts";
 import { expectHeirs } from "../sync/heirs.ts";
 import { openSession, type Session } from "../sync/session.ts";
@@ -115,7 +116,7 @@ async function passOrAsk(sync: Sync, request: OnceRequest): Promise<Ending | und
     if (!isAgent) refuseIfLate(request.deadlineMs, rival);
     progress.onWait(isAgent ? `Asking the running agent to sync ${name}` : `Waiting for ${rival}`);
     const before = reportIn(sync.parent.stored);
-    const answer = isAgent ? await delegate(sync, request) : undefined;
+    const answer = isAgent ? await delegate(sync, error.lease, request) : undefined;
     if (!answer) sync.session.parents.feed.distrust();
     const report = answer && countedSince(before, await followAgent(sync, answer, request));
     return report && { name, report, result: undefined, isByAgent: true };
@@ -130,10 +131,12 @@ function refuseIfLate(deadlineMs: number | undefined, rival: string): void {
 /** Undefined if the agent stops before it answers. */
 async function delegate(
   { session, settings, parent }: Sync,
+  lease: string,
   { deadlineMs, signal }: OnceRequest,
 ): Promise<Report | undefined> {
   const theirs = reportIn(parent.stored)?.settingsHash;
   if (theirs !== undefined && theirs !== originOf(settings).settingsHash) {
+    if ((await agentOf(session.writer.leases, lease, { signal })).state === "dead") return undefined;
     throw new SyncError(
       "WriterBusy",
       `A running agent has the sync ${settings.name} with different settings. Use the agent's settings, or stop it first.`,

@@ -1,5 +1,6 @@
 import * as z from "zod";
 import { nameOf } from "../kube/api.ts";
+import { clusterNowMs } from "../kube/clock.ts";
 import type { Scope } from "../model/desired.ts";
 import { SyncError } from "../model/errors.ts";
 import { parseJson, objectAt, textAt, valueAt, type Json, type JsonObject } from "../model/json.ts";
@@ -60,7 +61,7 @@ export function resumeMsOf({ suspendUntil }: Controls): number | undefined {
 }
 
 export function hasLapsed(controls: Controls): boolean {
-  return (resumeMsOf(controls) ?? Infinity) <= Date.now();
+  return (resumeMsOf(controls) ?? Infinity) <= clusterNowMs();
 }
 
 /** Going back to a commit runs none of its hooks. */

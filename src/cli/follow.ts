@@ -12,7 +12,7 @@ const FRAME_MS = 100;
 export async function redraw(board: Board, picture: () => string[], signal: AbortSignal): Promise<void> {
   const update = createLogUpdate(process.stdout, { showCursor: true });
   const draw = throttle(() => {
-    const warning = board.problem && cut(`Out of date: ${printable(board.problem)}`, terminalWidth());
+    const warning = board.problem && cut(`Out of date: ${printable(board.problem.message)}`, terminalWidth());
     const lines = [...(warning ? [paint("red", warning)] : []), ...picture()].flatMap((text) => text.split("\n"));
     // Lines that have scrolled off the top could not be erased.
     const room = (process.stdout.rows || Infinity) - 2;
@@ -27,11 +27,12 @@ export async function redraw(board: Board, picture: () => string[], signal: Abor
 
 /** Elsewhere: prints what is new at each change. */
 export function append(board: Board, news: () => string[], signal: AbortSignal): Promise<void> {
-  let problem: string | undefined;
+  let told: string | undefined;
   const tell = (): void => {
-    if (board.problem !== problem)
-      process.stderr.write(board.problem ? `Out of date: ${printable(board.problem)}\n` : "Up to date again.\n");
-    problem = board.problem;
+    const problem = board.problem?.message;
+    if (problem !== told)
+      process.stderr.write(problem ? `Out of date: ${printable(problem)}\n` : "Up to date again.\n");
+    told = problem;
     print(news());
   };
   return follow(board, tell, signal);

@@ -1,9 +1,12 @@
+import { memoize } from "es-toolkit";
 import { asWriter, sessionOnce } from "../agent/once.ts";
+import { waitUntil } from "../agent/wait-until.ts";
 import { Parent, WriterBusy } from "../applyset/parent.ts";
 import { isAgentLease } from "../applyset/writer.ts";
 import { SyncError, UsageError } from "../model/errors.ts";
 import { only, type Outcome } from "../model/outcome.ts";
 import { heldIdOf } from "../plan/prune.ts";
+import { agentOf } from "../steer/agents.ts";
 import { removeSync } from "../sync/remove.ts";
 import { Sync } from "../sync/sync.ts";
 import { optionalSettings, settingsOf, type Flags } from "./flags.ts";
@@ -20,18 +23,20 @@ export async function remove(name: string, flags: Flags): Promise<void> {
     const parent = new Parent(name, session);
     const siblings = outside.settings.syncs.filter((it) => it.name !== name).map((it) => new Sync(session, it));
     const removal = { name, prune: flags.prune ?? false, approval: flags.approve };
-    const onWait = (message: string): void => void process.stderr.write(`${message}\n`);
-    const { outcomes, isDone } = await asWriter(session, onWait, signal, () =>
-      removeSync(session, parent, removal, signal),
-    )
-      .catch((error: unknown) => {
-        if (!(error instanceof WriterBusy) || !isAgentLease(error.lease)) throw error;
+    const onWait = memoize((message: string): void => void process.stderr.write(`${message}\n`));
+    // Another's Lease is taken only once it has been seen to stand still, however long ago it ran out.
+    const outlastIfDead = async (error: unknown): Promise<undefined> => {
+      if (!(error instanceof WriterBusy) || !isAgentLease(error.lease)) throw error;
+      if ((await agentOf(session.writer.leases, error.lease, { signal })).state !== "dead")
         throw new SyncError(
           "WriterBusy",
           `A running agent still declares the sync ${name}. Take it out of that agent's settings first.`,
         );
-      })
-      .finally(() => Promise.all(siblings.map((it) => it.stopRepairs())));
+      onWait(`Making sure that the agent of ${name} has stopped`);
+    };
+    const { outcomes, isDone } = await asWriter(session, onWait, signal, () =>
+      waitUntil(signal, () => removeSync(session, parent, removal, signal).catch(outlastIfDead)),
+    ).finally(() => Promise.all(siblings.map((it) => it.stopRepairs())));
     process.stdout.write(
       `${[...outcomeLines(outcomes), isDone ? `Removed the sync ${name}.` : nextStep(name, outcomes)].join("\n")}\n`,
     );

@@ -25,5 +25,5 @@ export async function waitingFor<T>(
 
 function activityOf({ problem, views: [first, ...others] }: Board): string {
   const isBusy = others.length === 0 && first?.headline.phase === "Syncing";
-  return problem ?? (isBusy ? first.headline.message : "Waiting for the agent");
+  return problem?.message ?? (isBusy ? first.headline.message : "Waiting for the agent");
 }

@@ -26,6 +26,8 @@ export interface ApiCall extends Call {
   readonly selector?: string | undefined;
   readonly fieldSelector?: string;
   readonly pageSize?: number;
+  /** For a watch: when the server is to end it. */
+  readonly watchSeconds?: number;
 }
 
 export type Sender = Pick<Client, "send" | "open" | "throttle">;
@@ -109,7 +111,13 @@ export class Api {
     call: ApiCall,
     onEvent: (event: WatchEvent) => void,
   ): Promise<void> {
-    const query = { watch: "true", allowWatchBookmarks: "true", resourceVersion, ...selectors(collection, call) };
+    const query = {
+      watch: "true",
+      allowWatchBookmarks: "true",
+      resourceVersion,
+      timeoutSeconds: call.watchSeconds?.toString(),
+      ...selectors(collection, call),
+    };
     const response = await this.client.open(
       { method: "GET", path: collectionPath(collection) + search(query), accept: answer(call) },
       call,

@@ -1,36 +1,24 @@
-import http from "node:http";
-import https from "node:https";
+import type http from "node:http";
 import { setTimeout as sleep } from "node:timers/promises";
 import pRetry from "p-retry";
 import { messageOf, SyncError } from "../model/errors.ts";
 import { isObject, parseJson, type JsonObject } from "../model/json.ts";
-import { VERSION } from "../model/names.ts";
 import { apiRequests } from "../model/traffic.ts";
-import { canonicalJson } from "../plan/digest.ts";
 import { abortable } from "../timing/abortable.ts";
+import { setClusterClock } from "./clock.ts";
 import type { Credentials, Route } from "./credentials.ts";
+import { dispatch, TIMEOUT_MS, type Delivery, type Request } from "./dispatch.ts";
 import { apiError, ApiError, hasCode, isWarmingUp } from "./errors.ts";
 import { Throttle, type Priority } from "./throttle.ts";
 
-export interface Call {
-  readonly signal: AbortSignal;
+export type { Request };
+
+export interface Call extends Delivery {
   readonly priority?: Priority | undefined;
   /** Asked just before each attempt is sent. It throws when this process may no longer write. */
   readonly fence?: (() => void) | undefined;
-  readonly timeoutMs?: number;
-  /** The user to impersonate, instead of any that the kubeconfig names. */
-  readonly as?: string | undefined;
 }
 
-export interface Request {
-  readonly method: "GET" | "POST" | "PATCH" | "DELETE";
-  readonly path: string;
-  readonly accept?: string | undefined;
-  readonly contentType?: string;
-  readonly body?: JsonObject;
-}
-
-const TIMEOUT_MS = 60_000;
 const RETRIES = { throttled: 8, failed: 2, warmingUp: 4 };
 /** No server restarts within this time. */
 const STAYS_STARTED_MS = 2000;
@@ -72,11 +60,13 @@ export class Client {
     const route = await (this.#credentials.isAsking ? abortable(asked, call.signal) : asked);
     call.signal.throwIfAborted();
     if (request.method !== "GET") call.fence?.();
+    const sentMs = Date.now();
     const response = await dispatch(route, request, call).catch((error: unknown) => {
       call.signal.throwIfAborted();
       apiRequests.add({ method: request.method, code: "none" });
       return this.#unreachable(error, call);
     });
+    setClusterClock(response.headers.date, sentMs);
     const code = response.statusCode ?? 0;
     apiRequests.add({ method: request.method, code: String(code) });
     if (code < 300) return response;
@@ -126,57 +116,6 @@ function isWorthRepeating({ path }: Request, error: Error, attempt: number): boo
   if (hasCode(error, 429)) return true;
   if (hasCode(error, 401)) return attempt === 1;
   return error instanceof SyncError && error.reason === "ClusterUnreachable" && attempt <= RETRIES.failed;
-}
-
-function dispatch({ prefix, options, headers }: Route, request: Request, call: Call): Promise<http.IncomingMessage> {
-  const body = request.body && Buffer.from(encode(request.body));
-  const timeout = call.timeoutMs ?? TIMEOUT_MS;
-  return new Promise((resolve, reject) => {
-    const outgoing = (options.protocol === "http:" ? http : https).request(
-      {
-        ...options,
-        timeout,
-        signal: call.signal,
-        method: request.method,
-        path: prefix + request.path,
-        headers: {
-          ...(call.as === undefined ? headers : impersonating(call.as, headers)),
-          "User-Agent": `setpoint/${VERSION}`,
-          Accept: request.accept ?? "application/json",
-          // Without a length, Node drops the body of a DELETE, and with it the preconditions.
-          ...(body && { "Content-Type": request.contentType ?? "application/json", "Content-Length": body.length }),
-        },
-      },
-      resolve,
-    );
-    const giveUp = (): void => {
-      const error = new Error(`no answer for ${timeout / 1000} s`);
-      outgoing.destroy(error);
-      reject(error);
-    };
-    outgoing.on("timeout", giveUp);
-    // Until a proxy has opened its tunnel there is no socket to time out.
-    if (!outgoing.reusedSocket) {
-      const timer = setTimeout(giveUp, timeout).unref();
-      for (const event of ["socket", "error"]) outgoing.once(event, () => clearTimeout(timer));
-    }
-    outgoing.on("error", reject);
-    outgoing.end(body);
-  });
-}
-
-/** The kubeconfig's impersonated groups would lend the user their rights. */
-function impersonating(user: string, headers: http.OutgoingHttpHeaders): http.OutgoingHttpHeaders {
-  const own = Object.entries(headers).filter(([name]) => !/^impersonate-/i.test(name));
-  return { ...Object.fromEntries(own), "Impersonate-User": user };
-}
-
-/** The server parses an apply as YAML, which refuses or changes these characters unless they are escaped. */
-function encode(body: JsonObject): string {
-  return canonicalJson(body).replaceAll(
-    /[\u007F-\u009F\u2028\u2029\uFEFF\uFFFE\uFFFF]/g,
-    (char) => `\\u${char.charCodeAt(0).toString(16).padStart(4, "0")}`,
-  );
 }
 
 function textOf(response: http.IncomingMessage): Promise<string> {

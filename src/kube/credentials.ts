@@ -13,7 +13,7 @@ import { poolFor, proxyFor } from "./pool.ts";
 export interface Route {
   /** The path of the server's URL. */
   readonly prefix: string;
-  readonly options: https.RequestOptions & { readonly secureContext: SecureContext };
+  readonly options: https.RequestOptions & { readonly secureContext: SecureContext; readonly agent: http.Agent };
   readonly headers: http.OutgoingHttpHeaders;
 }
 

@@ -16,14 +16,21 @@ export interface FeedOptions<T> {
   /** Goes into every request. */
   readonly call?: Omit<ApiCall, "signal">;
   readonly onFailure?: (error: unknown) => void;
+  /** Called whenever the watch has shown that it is alive. */
+  readonly onAlive?: () => void;
   readonly keep: (item: JsonObject) => T;
   readonly onList: (items: T[], version: string) => void;
   /** Without it the feed only lists. */
   readonly onEvent: ((object: JsonObject, isGone: boolean) => void) | undefined;
 }
 
-/** Most servers send a bookmark each minute, so a longer silence may be a dead connection. */
-const LONGEST_SILENCE_MS = 90_000;
+/**
+ * A quiet watch looks like one whose connection was dropped, and it outlasts the rights that it was opened with. So the
+ * server is asked to end each after about this long, and one that it does not end is dead.
+ */
+const WATCH_SECONDS = 30;
+const LATE_END_MS = 3000;
+const LONGEST_PAUSE_MS = 90_000;
 const LONGEST_ECHO_MS = 5000;
 
 /** For ordering versions, which may have more digits than a double holds. NaN if it is not a number. */
@@ -152,25 +159,30 @@ export class Feed<T> {
       let askedPauseMs = 0;
       try {
         const collection = await this.ready();
-        const { call: given, wholeEvents } = this.#options;
+        const { call: given, wholeEvents, onAlive } = this.#options;
+        // Spread, so that watches that began together do not all end together.
+        const watchSeconds = Math.round((given?.watchSeconds ?? WATCH_SECONDS) * (1 + Math.random() / 5));
         const call = {
           ...given,
           signal,
           selector: this.#selector,
           metadataOnly: !wholeEvents,
-          timeoutMs: LONGEST_SILENCE_MS,
+          watchSeconds,
+          timeoutMs: watchSeconds * 1000 + LATE_END_MS,
         };
         await this.#api.watch(collection, this.#version, call, ({ type, object }) => {
           if (signal.aborted) return;
           this.#version = versionOf(object);
+          onAlive?.();
           if (type !== "BOOKMARK") onEvent(object, type === "DELETED");
         });
+        onAlive?.();
       } catch (error) {
         if (breaksHistory(error)) this.distrust();
         if (error instanceof ApiError && !isWarmingUp(error))
-          askedPauseMs = Math.min(error.retryAfterMs ?? 0, LONGEST_SILENCE_MS);
+          askedPauseMs = Math.min(error.retryAfterMs ?? 0, LONGEST_PAUSE_MS);
       }
-      failures = performance.now() - startedMs > 5000 ? 0 : failures + 1;
+      failures = performance.now() - startedMs > 4000 ? 0 : failures + 1;
       const pauseMs = Math.max(askedPauseMs, backoffMs(failures, 100, 15_000, Math.random()));
       await rest(pauseMs, signal);
     }

@@ -1,4 +1,4 @@
-import { textAt, valueAt, type JsonObject } from "../model/json.ts";
+import { listAt, textAt, valueAt, type JsonObject } from "../model/json.ts";
 import { nameOf, versionOf, type Address, type Api, type ApiCall } from "./api.ts";
 import type { Call } from "./client.ts";
 import { hasCode, tolerate } from "./errors.ts";
@@ -15,7 +15,8 @@ export interface LeaseState extends LeaseTerms {
   readonly resourceVersion: string;
   /** By the holder's wall clock. */
   readonly renewTime: string;
-  readonly expiresMs: number;
+  /** By the API server's clock, rounded down to a second. */
+  readonly renewedMs: number;
 }
 
 export const LEASE_SECONDS = 15;
@@ -46,7 +47,7 @@ export class Leases {
     const renewTime = new Date().toISOString().replace("Z", "000Z");
     const spec = { holderIdentity: holder, leaseDurationSeconds: seconds, renewTime };
     const writing = seen
-      ? this.#api.patch(this.address(name), { spec }, seen.resourceVersion, call)
+      ? this.#api.patch(this.address(name), { spec }, seen.resourceVersion, { ...call, mayBeDoubled: true })
       : this.#api.create(this.address(name), { ...LEASE_TYPE, metadata: { name, labels }, spec }, call);
     const lease = await writing.catch(seen ? tolerate(404, 409) : tolerate(409));
     return lease && stateOf(lease);
@@ -71,6 +72,10 @@ export class Leases {
 function stateOf(lease: JsonObject): LeaseState {
   const seconds = Number(valueAt(lease, "spec", "leaseDurationSeconds") ?? 0);
   const renewTime = textAt(lease, "spec", "renewTime") ?? "";
+  // The server stamps a manager's entry whenever that manager changes a field.
+  const renewal = listAt(lease, "metadata", "managedFields").find((it) =>
+    valueAt(it, "fieldsV1", "f:spec", "f:renewTime"),
+  );
   return {
     name: nameOf(lease),
     uid: textAt(lease, "metadata", "uid") ?? "",
@@ -78,6 +83,6 @@ function stateOf(lease: JsonObject): LeaseState {
     holder: textAt(lease, "spec", "holderIdentity") ?? "",
     seconds,
     renewTime,
-    expiresMs: Date.parse(renewTime) + seconds * 1000,
+    renewedMs: Date.parse(textAt(renewal, "time") ?? renewTime),
   };
 }

@@ -16,7 +16,7 @@ export interface InformerOptions<T> {
   readonly namespace: string;
   readonly onlyName?: string | undefined;
   readonly selector?: () => string | undefined;
-  readonly call: Pick<ApiCall, "as" | "fieldSelector" | "metadataOnly">;
+  readonly call: Pick<ApiCall, "as" | "fieldSelector" | "metadataOnly" | "watchSeconds">;
   /** What to keep of an object, if anything. */
   readonly read: (object: JsonObject) => T | undefined;
   /** Whether to keep it after the object has been deleted. */

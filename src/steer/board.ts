@@ -5,10 +5,11 @@ import { core, nameOf, type Address, type Api } from "../kube/api.ts";
 import type { Call } from "../kube/client.ts";
 import { Feed, isNewer } from "../kube/feed.ts";
 import { Leases } from "../kube/lease.ts";
-import { messageOf } from "../model/errors.ts";
+import { asSyncError, SyncError } from "../model/errors.ts";
 import { LABEL, statusName } from "../model/names.ts";
+import { ifSlow } from "../timing/if-slow.ts";
 import { rest } from "../timing/rest.ts";
-import { agentOf, clusterNowMs, type Agent } from "./agents.ts";
+import { agentOf, type Agent } from "./agents.ts";
 import { byAttention, storedIn, viewOf, type Stored, type SyncView } from "./view.ts";
 
 export interface BoardOptions {
@@ -21,13 +22,17 @@ export interface BoardOptions {
 
 /** A Lease that runs out sends no event, so Leases are read at this pace. */
 const PULSE_MS = 2000;
+/** The end of each watch shows that the connection is alive, and the next one that the user still has the right. */
+const WATCHING = { watchSeconds: 5, timeoutMs: 20_000 };
+const LONGEST_SILENCE_MS = 9000;
+const SILENCE = new SyncError("ClusterUnreachable", `The cluster has not answered for ${LONGEST_SILENCE_MS / 1000} s.`);
 
 /** The syncs of one namespace, read once or followed by watch. */
 export class Board {
   readonly api: Api;
   readonly namespace: string;
-  /** Why the views may be out of date, while the cluster cannot be reached. */
-  problem: string | undefined;
+  /** Why the views may be out of date, for as long as they may be. */
+  problem: SyncError | undefined;
   readonly #life = new AbortController();
   readonly #call: Call = { signal: this.#life.signal, timeoutMs: 10_000 };
   readonly #feed: Feed<Stored | undefined>;
@@ -39,6 +44,7 @@ export class Board {
   readonly #agents = new Map<string, Agent>();
   readonly #isWatching: boolean;
   #listing: Promise<unknown> = Promise.resolve();
+  #silence: NodeJS.Timeout | undefined;
 
   constructor(api: Api, { namespace, name, selector, watch }: BoardOptions) {
     this.api = api;
@@ -49,6 +55,9 @@ export class Board {
       locate: () => Promise.resolve(collection),
       selector: selector ? `${LABEL.sync},${selector}` : LABEL.sync,
       metadataOnly: false,
+      ...(watch && { call: WATCHING }),
+      onFailure: (error) => this.#doubt(asSyncError(error)),
+      onAlive: () => this.#silence?.refresh(),
       keep: storedIn,
       onList: (items) => void (this.#listing = this.#inTurn(() => this.#listed(items))),
       onEvent: watch ? (object, isGone) => this.#heard(nameOf(object), isGone) : undefined,
@@ -59,11 +68,14 @@ export class Board {
   async open(): Promise<void> {
     await this.#feed.ready();
     await this.#listing;
-    if (this.problem !== undefined) throw new Error(this.problem);
-    if (this.#isWatching) void this.#pulse();
+    if (this.problem !== undefined) throw new Error(this.problem.message);
+    if (!this.#isWatching || this.#life.signal.aborted) return;
+    this.#silence = setTimeout(this.#doubtForSilence, LONGEST_SILENCE_MS);
+    void this.#pulse();
   }
 
   close(): void {
+    clearTimeout(this.#silence);
     this.#life.abort();
     this.#feed.close();
   }
@@ -100,6 +112,7 @@ export class Board {
     const all = items.filter((it) => it !== undefined);
     await this.#readAgents(all);
     this.problem = undefined;
+    this.#silence?.refresh();
     this.#views.clear();
     for (const stored of all) this.#show(stored);
     this.#changes.emit("change");
@@ -150,14 +163,10 @@ export class Board {
     if (changed.length > 0) this.#changes.emit("change");
   }
 
-  /** With no Lease to read, asking for the time is what shows that the cluster has gone. */
   async #readAgents(syncs: readonly Stored[]): Promise<void> {
-    const nowMs = await clusterNowMs(this.api, this.#call);
     const leases = new Leases(this.api, this.namespace);
     const names = [...new Set(syncs.map(({ lease }) => lease))];
-    await Promise.all(
-      names.map(async (name) => this.#agents.set(name, await agentOf(leases, name, nowMs, this.#call))),
-    );
+    await Promise.all(names.map(async (name) => this.#agents.set(name, await agentOf(leases, name, this.#call))));
   }
 
   #show(stored: Stored): void {
@@ -165,9 +174,16 @@ export class Board {
   }
 
   async #inTurn(work: () => Promise<void>): Promise<void> {
-    await this.#turn.add(work).catch((error: unknown) => {
-      this.problem = messageOf(error);
-      this.#changes.emit("change");
-    });
+    await this.#turn
+      .add(() => ifSlow(LONGEST_SILENCE_MS, this.#doubtForSilence, work))
+      .catch((error: unknown) => this.#doubt(asSyncError(error)));
   }
+
+  /** Only a new listing ends the doubt. */
+  #doubt(problem: SyncError): void {
+    this.problem = problem;
+    this.#changes.emit("change");
+  }
+
+  readonly #doubtForSilence = (): void => this.#doubt(this.problem ?? SILENCE);
 }

@@ -63,7 +63,7 @@ async function exchange(
   return board.until(look, signal).catch((error: unknown) => {
     if (!signal.aborted) throw error;
     const fate = ANNOTATION.preview in annotations ? "Nothing was changed." : "The request is saved, and still stands.";
-    const state = board.problem ?? viewNamed(board, name).headline.message;
+    const state = board.problem?.message ?? viewNamed(board, name).headline.message;
     throw new Error(`The agent of ${name} has not answered (${messageOf(error)}). ${fate} Last status: ${state}`);
   });
 }

@@ -3,7 +3,7 @@ import type { DiffPlace } from "../diff/cluster.ts";
 import type { SyncDiff } from "../diff/result.ts";
 import { messageOf } from "../model/errors.ts";
 import { formatRef } from "../model/identity.ts";
-import type { Settings } from "../settings/schema.ts";
+import type { Settings, SyncSettings } from "../settings/schema.ts";
 import { askForPreview } from "../steer/exchange.ts";
 import type { Board } from "../steer/board.ts";
 import { TIP, type Preview } from "../steer/preview.ts";
@@ -25,6 +25,8 @@ export interface ForecastPlace extends Omit<DiffPlace, "settings"> {
 /** Says what a pass would do: line by line where the sync's settings can be had, and by the agent's word otherwise. */
 export class Forecaster {
   readonly #place: ForecastPlace;
+  /** The settings that each sync was last compared under. */
+  readonly #compared = new Map<string, SyncSettings>();
 
   constructor(place: ForecastPlace) {
     this.#place = place;
@@ -40,6 +42,19 @@ export class Forecaster {
     return namesOnly(preview, obstacle);
   }
 
+  /** A push moves no status while the sync is suspended, or before its next poll. */
+  async tip(name: string): Promise<string | undefined> {
+    const sync = this.#compared.get(name);
+    if (!sync) return undefined;
+    const { openDryRun } = await import("../diff/dry-run-sync.ts");
+    const dryRun = openDryRun({ ...this.#place, namespace: this.#place.board.namespace }, [name]);
+    try {
+      return await dryRun.syncOf(sync).parts.source.target(undefined);
+    } finally {
+      dryRun.session.close();
+    }
+  }
+
   /** The agent's plan says what will happen. Our own comparison only adds the lines. */
   async illustrate(view: SyncView, preview: Preview, signal: AbortSignal): Promise<Changes> {
     if (!preview.commit || preview.objects.length === 0) return { ...preview, notes: [] };
@@ -51,11 +66,13 @@ export class Forecaster {
 
   async #compare({ name, report }: SyncView, commitId: string | undefined, signal: AbortSignal): Promise<Compared> {
     try {
+      this.#compared.delete(name);
       const settings = await this.#place.readSettings();
       const sync = settings.syncs.find((it) => it.name === name);
       if (!sync) return { obstacle: "For the full diff, start setpoint ui with this sync's --config or --repo." };
       if (originOf(sync).settingsHash !== report.settingsHash)
         return { obstacle: "The settings found here differ from the agent's. For the full diff, pass its --config." };
+      this.#compared.set(name, sync);
       const { diffCluster } = await import("../diff/cluster.ts");
       const [diff] = await diffCluster({ ...this.#place, settings }, [name], { commitId }, signal);
       if (!diff?.commit) return { obstacle: `The full diff failed on this machine: ${diff?.errors.join(" ")}` };

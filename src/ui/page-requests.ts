@@ -1,5 +1,6 @@
 import { randomUUID } from "node:crypto";
 import pTimeout from "p-timeout";
+import { clusterNowMs } from "../kube/clock.ts";
 import { parseDuration } from "../plan/duration.ts";
 import type { Board } from "../steer/board.ts";
 import { askForPreview, viewNamed } from "../steer/exchange.ts";
@@ -33,6 +34,10 @@ export class PageRequests {
 
   pending(sync: string): Promise<Changes> {
     return this.#patiently((signal) => this.#forecaster.pending(viewNamed(this.#board, sync), signal));
+  }
+
+  tip(sync: string): Promise<string | undefined> {
+    return this.#patiently(() => this.#forecaster.tip(sync));
   }
 
   propose(sync: string, move: Move, to: string | null): Promise<Proposal> {
@@ -107,5 +112,5 @@ function endOf(duration: string): string | undefined {
   if (duration === "") return undefined;
   const lengthMs = parseDuration(duration);
   if (!lengthMs) throw new Error(`"${duration}" is not a duration such as 30m.`);
-  return new Date(Date.now() + lengthMs).toISOString();
+  return new Date(clusterNowMs() + lengthMs).toISOString();
 }

@@ -1,10 +1,13 @@
 import type { Hunk } from "../diff/result.ts";
+import type { FailureReason } from "../model/errors.ts";
 import type { Health } from "../model/health.ts";
 import type { Report } from "../status/report.ts";
 import type { SyncView } from "../steer/view.ts";
 
 export const SOCKET_PATH = "/live";
 export const TOKEN = "token";
+/** How often the command tells the page that it is there. */
+export const BEAT_MS = 1000;
 
 /** One line of the overview. */
 export interface SyncRow {
@@ -58,7 +61,7 @@ export interface Delta<T> {
 
 export interface FleetNews extends Delta<SyncRow> {
   /** Why the cluster cannot be read, while it cannot. */
-  readonly trouble: string | undefined;
+  readonly trouble: { readonly reason: FailureReason; readonly message: string } | undefined;
 }
 
 export interface TreeNews extends Delta<TreeNode> {
@@ -109,12 +112,15 @@ export interface ServerCalls {
   /** Follows this one sync in detail, or none. */
   view(sync: string | null): void;
   pending(sync: string): Promise<Changes>;
+  /** Where the sync's ref stands, if its last comparison had the settings to ask Git with. */
+  tip(sync: string): Promise<string | undefined>;
   propose(sync: string, move: Move, to: string | null): Promise<Proposal>;
   act(sync: string, action: Action): Promise<Answer>;
 }
 
 export interface PageCalls {
   place(place: Place): void;
+  beat(clusterNowMs: number): void;
   fleet(news: FleetNews): void;
   detail(detail: SyncDetail): void;
   tree(sync: string, news: TreeNews): void;

@@ -1,7 +1,8 @@
 import { createBirpc } from "birpc";
-import { throttle } from "es-toolkit";
+import { pick, throttle } from "es-toolkit";
 import type { WebSocket } from "ws";
 import * as z from "zod";
+import { clusterNowMs } from "../kube/clock.ts";
 import type { Cluster } from "../kube/cluster.ts";
 import { messageOf } from "../model/errors.ts";
 import type { Board } from "../steer/board.ts";
@@ -9,6 +10,7 @@ import type { SyncView } from "../steer/view.ts";
 import { PageRequests } from "./page-requests.ts";
 import type { Forecaster } from "./forecast.ts";
 import { Mirror } from "./mirror.ts";
+import { BEAT_MS } from "./protocol.ts";
 import type { FleetNews, PageCalls, ServerCalls, SyncRow, TreeNews, TreeNode } from "./protocol.ts";
 import { detailOf, placeOf, rowOf } from "./rows.ts";
 import { asReported } from "./tree/reported.ts";
@@ -23,8 +25,10 @@ export interface Sources {
 const PACE_MS = 100;
 /** A page that reads nothing is dropped, and starts afresh when it wakes. */
 const MOST_UNREAD_BYTES = 64 * 1024 * 1024;
+/** So is one that answers no ping, as behind a tunnel that has gone silent. */
+const LONGEST_SILENCE_MS = 60_000;
 
-const envelope = z.looseObject({ m: z.enum(["view", "pending", "propose", "act"]), a: z.array(z.unknown()) });
+const envelope = z.looseObject({ m: z.enum(["view", "pending", "tip", "propose", "act"]), a: z.array(z.unknown()) });
 const name = z.string().max(253);
 const move = z.enum(["resync", "resume", "unpin", "rollback"]);
 const action = z.union([
@@ -45,14 +49,18 @@ export function welcome(socket: WebSocket, sources: Sources): void {
       viewed = sync === null ? undefined : viewSync(name.parse(sync), sources, page);
     },
     pending: (sync) => requests.pending(name.parse(sync)),
+    tip: (sync) => requests.tip(name.parse(sync)),
     propose: (sync, verb, to) => requests.propose(name.parse(sync), move.parse(verb), name.nullable().parse(to)),
     act: (sync, wanted) => requests.act(name.parse(sync), action.parse(wanted)),
   });
 
   const fleet = new Mirror<SyncRow, Pick<FleetNews, "trouble">>((news) => page.fleet(news));
-  const tell = throttle(() => fleet.show(board.views.map(rowOf), { trouble: board.problem }), PACE_MS);
+  const tell = throttle(() => {
+    fleet.show(board.views.map(rowOf), { trouble: board.problem && pick(board.problem, ["reason", "message"]) });
+  }, PACE_MS);
   const stopListening = board.listen(tell);
   page.place(placeOf(cluster.description, board.namespace));
+  keepInTouch(socket, page);
   tell();
   socket.on("error", () => socket.terminate());
   socket.on("close", () => {
@@ -60,6 +68,19 @@ export function welcome(socket: WebSocket, sources: Sources): void {
     stopListening();
     viewed?.close();
   });
+}
+
+/** A page cannot see pings, so it gets a message too. */
+function keepInTouch(socket: WebSocket, page: PageCalls): void {
+  const beat = (): void => {
+    page.beat(clusterNowMs());
+    socket.ping();
+  };
+  const beats = setInterval(beat, BEAT_MS);
+  const silence = setTimeout(() => socket.terminate(), LONGEST_SILENCE_MS);
+  socket.on("pong", () => silence.refresh());
+  socket.on("close", () => [beats, silence].forEach(clearTimeout));
+  beat();
 }
 
 interface ViewedSync {
@@ -78,8 +99,18 @@ function viewSync(sync: string, { board, cluster }: Sources, page: PageCalls): V
     const { nodes, ...rest } = tree.survey();
     mirror.show(asReported(nodes, view), rest);
   }, PACE_MS);
-  const tree = new MemberTree(cluster, board.addressOf(sync), tell);
-  const stopListening = board.listen(() => board.get(sync) !== shown && tell());
+  const plant = (): MemberTree => new MemberTree(cluster, board.addressOf(sync), tell);
+  let tree = plant();
+  let wasInDoubt = board.problem !== undefined;
+  const stopListening = board.listen(() => {
+    // The tree's watches have been through the same outage, and may not know it yet.
+    if (wasInDoubt && !board.problem) {
+      tree.close();
+      tree = plant();
+    }
+    wasInDoubt = board.problem !== undefined;
+    if (board.get(sync) !== shown) tell();
+  });
   tell();
   return {
     close: () => {
@@ -97,7 +128,7 @@ function openChannel(socket: WebSocket, calls: ServerCalls): PageCalls {
     serialize: (message: { e?: unknown }) =>
       JSON.stringify(message.e === undefined ? message : { ...message, e: messageOf(message.e) }),
     deserialize: (data: Buffer) => envelope.parse(JSON.parse(data.toString())),
-    eventNames: ["place", "fleet", "detail", "tree"],
+    eventNames: ["place", "beat", "fleet", "detail", "tree"],
     onGeneralError: () => {
       socket.terminate();
       return true;

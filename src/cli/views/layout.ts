@@ -1,6 +1,7 @@
 import cliTruncate from "cli-truncate";
 import ms from "ms";
 import wrapAnsi from "wrap-ansi";
+import { clusterNowMs } from "../../kube/clock.ts";
 import { printable } from "../../model/text.ts";
 import { paint, type Style } from "../terminal.ts";
 import { aligned, GAP } from "./grid.ts";
@@ -68,12 +69,12 @@ export function hang(label: string, indent: number, text: string, width: number)
 }
 
 export function age(time: string | undefined): string | undefined {
-  const elapsedMs = Date.now() - Date.parse(time ?? "");
+  const elapsedMs = clusterNowMs() - Date.parse(time ?? "");
   return Number.isNaN(elapsedMs) ? undefined : ms(Math.max(Math.abs(elapsedMs), 1000));
 }
 
 /** "5m ago" or "in 2h" */
 export function relative(time: string): string {
   if (age(time) === undefined) return time;
-  return Date.parse(time) > Date.now() + 5000 ? `in ${age(time)}` : `${age(time)} ago`;
+  return Date.parse(time) > clusterNowMs() + 5000 ? `in ${age(time)}` : `${age(time)} ago`;
 }

@@ -2,8 +2,9 @@ import { useComputed, useSignalEffect } from "@preact/signals";
 import { KeyRound, Server, Unplug } from "lucide";
 import type { VNode } from "preact";
 import { useLayoutEffect, useRef } from "preact/hooks";
+import type { FailureReason } from "../../model/errors.ts";
 import { Graph } from "./graph/graph.tsx";
-import { fleet, isLive, link, place, viewed } from "./live.ts";
+import { fleet, isLive, link, place, viewed, type Fleet } from "./live.ts";
 import { Overview } from "./overview/overview.tsx";
 import { Icon } from "./parts/icon.tsx";
 import { Link } from "./parts/link.tsx";
@@ -11,6 +12,11 @@ import { Empty, Loading, Notice } from "./parts/notice.tsx";
 import { params } from "./route.ts";
 import { SyncPage } from "./sync/page.tsx";
 import { ThemeSwitch } from "./theme.tsx";
+
+const TROUBLES: Partial<Record<FailureReason, string>> = {
+  Forbidden: "You may no longer read the syncs",
+  ClusterAuthFailed: "You are no longer logged in to the cluster",
+};
 
 export function App(): VNode {
   const main = useRef<HTMLElement>(null);
@@ -71,27 +77,30 @@ function Content({ isGraph }: { readonly isGraph: boolean }): VNode {
       </Empty>
     );
   }
-  const staleness = isLoaded ? " What you see may be out of date." : "";
+  const outage = outageOf(link.value, trouble);
   return (
     <>
-      {link.value === "gone" ? (
-        <Notice tone="bad" icon={Unplug} title="setpoint ui is not running" isAlert>
-          Start it again, and open the address that it prints.{staleness}
+      {outage && (
+        <Notice tone="bad" icon={Unplug} title={outage.title} isAlert>
+          {outage.text}
+          {isLoaded && " What you see may be out of date."}
         </Notice>
-      ) : (
-        trouble && (
-          <Notice tone="bad" icon={Unplug} title="The cluster cannot be read" isAlert>
-            {trouble} Trying again.{staleness}
-          </Notice>
-        )
       )}
-      {isLoaded ? (
-        <View isGraph={isGraph} />
-      ) : (
-        link.value !== "gone" && !trouble && <Loading>Reading the syncs</Loading>
-      )}
+      {isLoaded ? <View isGraph={isGraph} /> : !outage && <Loading>Reading the syncs</Loading>}
     </>
   );
+}
+
+function outageOf(state: typeof link.value, trouble: Fleet["trouble"]): { title: string; text: string } | undefined {
+  if (state === "gone")
+    return { title: "setpoint ui is not running", text: "Start it again, and open the address that it prints." };
+  if (state === "silent") {
+    const text = "It is paused, as by Ctrl-Z, or the tunnel to it has gone silent. Trying again.";
+    return { title: "setpoint ui is not answering", text };
+  }
+  if (!trouble) return undefined;
+  const title = TROUBLES[trouble.reason] ?? "The cluster cannot be read";
+  return { title, text: `${trouble.message.replace(/\.?$/, ".")} Trying again.` };
 }
 
 function View({ isGraph }: { readonly isGraph: boolean }): VNode {

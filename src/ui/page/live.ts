@@ -1,14 +1,15 @@
 import { batch, computed, effect, signal } from "@preact/signals";
 import { createBirpc } from "birpc";
+import { debounce } from "es-toolkit";
 import ReconnectingSocket from "partysocket/ws";
-import { SOCKET_PATH, TOKEN } from "../protocol.ts";
-import type { Delta, PageCalls, Place, ServerCalls, SyncDetail, SyncRow, TreeNode } from "../protocol.ts";
+import { BEAT_MS, SOCKET_PATH, TOKEN } from "../protocol.ts";
+import type { Delta, FleetNews, PageCalls, Place, ServerCalls, SyncDetail, SyncRow, TreeNode } from "../protocol.ts";
 import { params, token } from "./route.ts";
 
 export interface Fleet {
   readonly rows: ReadonlyMap<string, SyncRow>;
   readonly isLoaded: boolean;
-  readonly trouble: string | undefined;
+  readonly trouble: FleetNews["trouble"];
 }
 
 export interface Tree {
@@ -19,16 +20,24 @@ export interface Tree {
 
 const NO_TREE: Tree = { nodes: new Map(), isLoaded: false, notes: [] };
 const LONGEST_CALL_MS = 600_000;
+/** A command that is only busy is given longer before its connection, and with it any answer to come, is given up. */
+const SILENCE_MS = { told: 4 * BEAT_MS, givenUp: 12 * BEAT_MS };
+const CLOCK_STEP_MS = 10_000;
 
-export const link = signal<"connecting" | "open" | "gone" | "refused">("connecting");
+export const link = signal<"connecting" | "open" | "silent" | "gone" | "refused">("connecting");
 export const place = signal<Place | undefined>(undefined);
 export const fleet = signal<Fleet>({ rows: new Map(), isLoaded: false, trouble: undefined });
 export const detail = signal<SyncDetail | undefined>(undefined);
 export const tree = signal(NO_TREE);
 export const viewed = computed(() => params.value.sync);
 export const isLive = computed(() => link.value === "open" && fleet.value.trouble === undefined);
+/** The cluster's time, coarsely, since every age on the page is drawn again when it moves. */
+export const nowMs = signal(Date.now());
 
 const page: PageCalls = {
+  beat: (clusterMs) => {
+    if (Math.abs(clusterMs - nowMs.value) >= CLOCK_STEP_MS) nowMs.value = clusterMs;
+  },
   place: (news) => (place.value = news),
   fleet: ({ trouble, ...delta }) => (fleet.value = { rows: merged(fleet.value.rows, delta), isLoaded: true, trouble }),
   detail: (news) => {
@@ -57,12 +66,26 @@ export const server = createBirpc<ServerCalls, PageCalls>(page, {
   timeout: LONGEST_CALL_MS,
 });
 
+/** Each new connection has to be told which sync is viewed. */
+const connections = signal(0);
+
 export function connect(): void {
-  socket.addEventListener("open", () => (link.value = "open"));
+  const tellSilence = debounce(() => link.value === "open" && (link.value = "silent"), SILENCE_MS.told);
+  const giveUp = debounce(() => socket.readyState === socket.OPEN && socket.reconnect(), SILENCE_MS.givenUp);
+  const heard = (): void => {
+    link.value = "open";
+    tellSilence();
+    giveUp();
+  };
+  socket.addEventListener("open", () => {
+    heard();
+    connections.value++;
+  });
+  socket.addEventListener("message", heard);
   socket.addEventListener("close", () => void explainLoss());
   socket.reconnect();
   effect(() => {
-    if (link.value !== "open") return;
+    if (connections.value === 0) return;
     batch(() => {
       detail.value = undefined;
       tree.value = NO_TREE;
@@ -75,8 +98,10 @@ export function connect(): void {
 async function explainLoss(): Promise<void> {
   if (link.value === "open") link.value = "gone";
   void server.$rejectPendingCalls(({ reject }) => reject(new Error("The connection to setpoint ui was lost.")));
-  const response = await fetch(`/?${credentials}`, { method: "HEAD" }).catch(() => undefined);
-  if (socket.readyState !== socket.OPEN) link.value = response?.status === 401 ? "refused" : "gone";
+  const patience = AbortSignal.timeout(SILENCE_MS.told);
+  const response = await fetch(`/?${credentials}`, { method: "HEAD", signal: patience }).catch(() => undefined);
+  if (socket.readyState === socket.OPEN) return;
+  link.value = response?.status === 401 ? "refused" : response || patience.aborted ? "silent" : "gone";
 }
 
 /** Items that did not change keep their identity, and so are not drawn again. */

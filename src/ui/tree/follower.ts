@@ -16,6 +16,9 @@ export interface Subject {
   readonly read: (object: JsonObject) => Observation | undefined;
 }
 
+/** A dropped connection or a lost right shows when a watch is due to end, and a person is looking. */
+export const WATCHING = { watchSeconds: 8 };
+
 /** Follows one kind in some namespaces, by whichever way the caller's rights allow. */
 export class Follower {
   readonly #subject: Subject;
@@ -26,7 +29,7 @@ export class Follower {
   constructor(cluster: Cluster, subject: Subject, onChange: () => void) {
     this.#subject = subject;
     // Only a kind with a status to judge is read whole, and so never a Secret.
-    const call = { metadataOnly: !hasHealth(subject.kind) };
+    const call = { ...WATCHING, metadataOnly: !hasHealth(subject.kind) };
     this.#open = (namespace) => new Informer(cluster, { ...subject, namespace, call, onChange });
   }
 
@@ -39,7 +42,9 @@ export class Follower {
   }
 
   nodesAt(nowMs: number): TreeNode[] {
-    const observations = [...this.#informers.values()].flatMap((informer) => [...informer.values()]);
+    // What could be listed once, and no longer can, would stay as it was last seen.
+    const current = [...this.#informers.values()].filter(({ failure }) => !hasCode(failure, 403));
+    const observations = current.flatMap((informer) => [...informer.values()]);
     return observations.map(({ node, later }) => (later && later.atMs <= nowMs ? later.node : node));
   }
 

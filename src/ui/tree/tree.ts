@@ -1,6 +1,7 @@
 import { uniq } from "es-toolkit";
 import { memberSelector } from "../../applyset/members.ts";
 import type { Address } from "../../kube/api.ts";
+import { clusterNowMs } from "../../kube/clock.ts";
 import type { Cluster } from "../../kube/cluster.ts";
 import { hasCode } from "../../kube/errors.ts";
 import { Feed } from "../../kube/feed.ts";
@@ -11,7 +12,7 @@ import type { JsonObject } from "../../model/json.ts";
 import { setIdOf } from "../../plan/hash.ts";
 import { recordIn } from "../../status/document.ts";
 import type { TreeNode } from "../protocol.ts";
-import { Follower, type Subject } from "./follower.ts";
+import { Follower, WATCHING, type Subject } from "./follower.ts";
 import { descendants, whereToLook } from "./lineage.ts";
 import { observeMember, observeOwned } from "./observation.ts";
 
@@ -44,6 +45,7 @@ export class MemberTree {
       locate: () => Promise.resolve({ ...parent, onlyName: parent.name }),
       metadataOnly: false,
       wholeEvents: true,
+      call: WATCHING,
       keep: (item) => item,
       onList: ([item]) => void this.#takeScope(item),
       onEvent: (item) => void this.#takeScope(item),
@@ -93,7 +95,7 @@ export class MemberTree {
       if (kind && !followers.has(id)) followers.set(id, new Follower(this.#cluster, subjectOf(kind), this.#onChange));
       followers.get(id)?.cover([...namespaces]);
     }
-    return [...followers.values()].flatMap((it) => it.nodesAt(Date.now()));
+    return [...followers.values()].flatMap((it) => it.nodesAt(clusterNowMs()));
   }
 
   async #takeScope(parent: JsonObject | undefined): Promise<void> {

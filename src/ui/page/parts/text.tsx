@@ -1,13 +1,10 @@
-import { signal } from "@preact/signals";
 import ms from "ms";
 import type { VNode } from "preact";
 import { shortId } from "../../../status/headline.ts";
+import { nowMs } from "../live.ts";
 
 const MINUTE_MS = 60_000;
 const FILE_AND_LINE = /((?<![\w./-])[\w./-]+\.(?:ya?ml|json|tpl)(?::\d+){0,2}(?:,? line \d+)?)/;
-
-const nowMs = signal(Date.now());
-setInterval(() => (nowMs.value = Date.now()), 10_000);
 
 export function Ago({ time, suffix = " ago" }: { readonly time: string; readonly suffix?: string }): VNode {
   const ageMs = nowMs.value - Date.parse(time);

@@ -1,19 +1,22 @@
 import { CircleX, RefreshCw } from "lucide";
 import type { VNode } from "preact";
-import { useState } from "preact/hooks";
+import { useEffect, useRef, useState } from "preact/hooks";
 import type { SyncDetail } from "../../protocol.ts";
-import { server } from "../live.ts";
+import { isLive, server } from "../live.ts";
 import { useAsked } from "../parts/asked.ts";
 import { Icon } from "../parts/icon.tsx";
 import { Loading, Notice } from "../parts/notice.tsx";
 import { Commit } from "../parts/text.tsx";
 import { ChangeList } from "./changes.tsx";
 
+const LOOK_MS = 5000;
+
 export function Pending({ row, report }: SyncDetail): VNode {
   const [round, setRound] = useState(0);
   const inputs = [round, row.revision, row.pin, report.attemptedRevision, report.heldId, report.counts.drifted];
   const { value, error, isLoading } = useAsked(() => server.pending(row.id), inputs);
   const commit = value?.commit;
+  usePushes(row.id, commit?.id, !isLoading && row.pin === undefined, () => setRound((last) => last + 1));
   return (
     <>
       <div class="toolbar">
@@ -40,4 +43,25 @@ export function Pending({ row, report }: SyncDetail): VNode {
       {!value && !error && <Loading>Comparing Git with the cluster</Loading>}
     </>
   );
+}
+
+/** Calls back once for each move of the sync's ref away from the commit that is `shown`. */
+function usePushes(sync: string, shown: string | undefined, isWanted: boolean, onPush: () => void): void {
+  const lastTip = useRef<string | undefined>(undefined);
+  useEffect(() => {
+    let timer: number | undefined;
+    let isOver = !isWanted;
+    const look = async (): Promise<void> => {
+      const tip = isLive.value && !document.hidden ? await server.tip(sync).catch(() => undefined) : undefined;
+      if (isOver) return;
+      if (tip !== undefined && tip !== (shown ?? lastTip.current)) onPush();
+      lastTip.current = tip ?? lastTip.current;
+      timer = window.setTimeout(() => void look(), LOOK_MS);
+    };
+    if (isWanted) timer = window.setTimeout(() => void look(), LOOK_MS);
+    return () => {
+      isOver = true;
+      clearTimeout(timer);
+    };
+  }, [sync, shown, isWanted]);
 }

@@ -1,0 +1,117 @@
+import http from "node:http";
+import https from "node:https";
+import type { JsonObject } from "../model/json.ts";
+import { VERSION } from "../model/names.ts";
+import { canonicalJson } from "../plan/digest.ts";
+import type { Route } from "./credentials.ts";
+import { closeIdle, hasLainIdle, PROBE_AFTER_MS } from "./pool.ts";
+
+export interface Request {
+  readonly method: "GET" | "POST" | "PATCH" | "DELETE";
+  readonly path: string;
+  readonly accept?: string | undefined;
+  readonly contentType?: string;
+  readonly body?: JsonObject;
+}
+
+export interface Delivery {
+  readonly signal: AbortSignal;
+  readonly timeoutMs?: number;
+  /** The user to impersonate, instead of any that the kubeconfig names. */
+  readonly as?: string | undefined;
+  /** For a write of which, as of any read, two copies may be under way at once. */
+  readonly mayBeDoubled?: boolean;
+}
+
+export const TIMEOUT_MS = 60_000;
+const SECOND_COPY_AFTER_MS = 2000;
+
+/**
+ * A firewall may have dropped an idle connection without a word, which looks just like a slow server or webhook. So a
+ * write takes no such connection. A read does, and if nothing comes back, a second copy races it on a new one.
+ */
+export function dispatch(route: Route, request: Request, delivery: Delivery): Promise<http.IncomingMessage> {
+  const { timeoutMs = TIMEOUT_MS, mayBeDoubled = request.method === "GET" } = delivery;
+  const { agent } = route.options;
+  return new Promise((resolve, reject) => {
+    const copies = new Set<http.ClientRequest>();
+    let secondCopy: NodeJS.Timeout | undefined;
+    const cancelSecondCopy = (): void => {
+      clearTimeout(secondCopy);
+      secondCopy = undefined;
+    };
+    const send = (): http.ClientRequest => {
+      const outgoing = start(route, request, { ...delivery, timeoutMs }, (error) => {
+        if (!copies.delete(outgoing)) return;
+        if (secondCopy) sendAfresh();
+        else if (copies.size === 0) reject(error);
+      });
+      copies.add(outgoing);
+      return outgoing.once("response", (response) => {
+        cancelSecondCopy();
+        resolve(response);
+        for (const copy of copies) if (copy !== outgoing) copy.destroy();
+      });
+    };
+    const sendAfresh = (): void => {
+      cancelSecondCopy();
+      if (delivery.signal.aborted) return reject(delivery.signal.reason);
+      closeIdle(agent);
+      send();
+    };
+    if (!mayBeDoubled) return sendAfresh();
+    send().once("socket", (socket) => {
+      if (hasLainIdle(socket)) secondCopy = setTimeout(sendAfresh, Math.min(SECOND_COPY_AFTER_MS, timeoutMs / 2));
+    });
+  });
+}
+
+function start(
+  { prefix, options, headers }: Route,
+  request: Request,
+  { signal, timeoutMs, as }: Delivery & { readonly timeoutMs: number },
+  onFailure: (error: Error) => void,
+): http.ClientRequest {
+  const body = request.body && Buffer.from(encode(request.body));
+  const outgoing = (options.protocol === "http:" ? http : https).request({
+    ...options,
+    timeout: timeoutMs,
+    signal,
+    method: request.method,
+    path: prefix + request.path,
+    headers: {
+      ...(as === undefined ? headers : impersonating(as, headers)),
+      "User-Agent": `setpoint/${VERSION}`,
+      Accept: request.accept ?? "application/json",
+      // Without a length, Node drops the body of a DELETE, and with it the preconditions.
+      ...(body && { "Content-Type": request.contentType ?? "application/json", "Content-Length": body.length }),
+    },
+  });
+  const giveUp = (): void => {
+    const error = new Error(`no answer for ${timeoutMs / 1000} s`);
+    outgoing.destroy(error);
+    onFailure(error);
+  };
+  if (!outgoing.reusedSocket) {
+    // Until a proxy has opened its tunnel there is no socket to time out.
+    const timer = setTimeout(giveUp, timeoutMs).unref();
+    for (const event of ["socket", "error"]) outgoing.once(event, () => clearTimeout(timer));
+    // The pool turns the probes on only when a connection comes back to it, which a watch's does not do soon.
+    outgoing.setSocketKeepAlive(true, PROBE_AFTER_MS);
+  }
+  return outgoing.on("timeout", giveUp).on("error", onFailure).end(body);
+}
+
+/** The kubeconfig's impersonated groups would lend the user their rights. */
+function impersonating(user: string, headers: http.OutgoingHttpHeaders): http.OutgoingHttpHeaders {
+  const own = Object.entries(headers).filter(([name]) => !/^impersonate-/i.test(name));
+  return { ...Object.fromEntries(own), "Impersonate-User": user };
+}
+
+/** The server parses an apply as YAML, which refuses or changes these characters unless they are escaped. */
+function encode(body: JsonObject): string {
+  return canonicalJson(body).replaceAll(
+    /[\u007F-\u009F\u2028\u2029\uFEFF\uFFFE\uFFFF]/g,
+    (char) => `\\u${char.charCodeAt(0).toString(16).padStart(4, "0")}`,
+  );
+}
