@@ -56,7 +56,8 @@ export class Source {
   readonly #renders: Slots;
   readonly #signal: AbortSignal;
   #head: string | SyncError | undefined;
-  #polledMs = -1;
+  /** Repositories outlive their sources, and what one listed before this source was made may be long out of date. */
+  #polledMs = performance.now();
   #last: { readonly id: string; readonly loading: Promise<Loaded> } | undefined;
 
   constructor(
@@ -126,7 +127,7 @@ export class Source {
   /** The commit to be at. It moves only with a poll, so that a retry or a repair cannot jump a schedule. */
   async target(pin: string | undefined): Promise<string> {
     if (pin !== undefined) return this.#pinned(pin);
-    if (this.#head === undefined) await this.poll(Math.max(this.#polledMs, 0));
+    if (this.#head === undefined) await this.poll(this.#polledMs);
     if (typeof this.#head !== "string") throw asSyncError(this.#head);
     return this.#head;
   }

@@ -51,7 +51,6 @@ export class Generator {
       repositories,
       signal,
     });
-    this.source.ignorePollsBefore(performance.now());
     this.source.onInputChange = () => void this.read();
     this.#onChange = onChange;
     this.#signal = signal;
