@@ -6,9 +6,11 @@ import { addressOf } from "../kube/discovery.ts";
 import { tolerate } from "../kube/errors.ts";
 import { MOST_IN_FLIGHT } from "../kube/throttle.ts";
 import { keyOf, kindId } from "../model/identity.ts";
+import type { Live } from "../model/live.ts";
 import { withHooks, type DesiredSet } from "../plan/desired.ts";
 import { tagOf } from "../plan/digest.ts";
 import { staleMembers } from "../plan/guards.ts";
+import { deletionPolicy } from "../plan/markers.ts";
 import { orderOf } from "../plan/order.ts";
 import type { Holds, Ruling } from "../plan/prune.ts";
 import { recordIn, reportIn } from "../status/document.ts";
@@ -73,13 +75,22 @@ function findingOf({ live: ref, verdict }: Ruling, { tags }: Holds): Finding {
     case "delete":
       return { ref, action: "prune" };
     case "release":
-      return { ref, action: "release", reason: "it has left Git, and is marked to be kept" };
+      return { ref, action: "release", reason: `it has left Git, and ${whyReleased(ref)}` };
     case "hold":
-      return { ref, action: "hold", reason: verdict.reason, isPassing: !tags.has(tagOf(keyOf(ref))) };
+      return {
+        ref,
+        action: "hold",
+        reason: verdict.reason,
+        isPassing: verdict.approvable && !tags.has(tagOf(keyOf(ref))),
+      };
     case "ignore":
     case "leave":
       return { ref, action: "leave", reason: verdict.reason };
   }
+}
+
+function whyReleased({ markers }: Live): string {
+  return deletionPolicy(markers) === "keep" ? "is marked to be kept" : "an operator has taken it over";
 }
 
 /** Adds the content of what would be pruned, where it may be read. */

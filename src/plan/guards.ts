@@ -155,6 +155,7 @@ export function judgedAlike(a: Live, b: Live): boolean {
     live.markers,
     live.controller,
     live.tool,
+    live.managers,
     live.undeclaredKeys,
     live.terminating,
   ];

@@ -1,6 +1,7 @@
 import type { Policy } from "../model/desired.ts";
 import { formatRef, keyOf, kindId, type ObjectRef } from "../model/identity.ts";
 import type { Live } from "../model/live.ts";
+import { verdictOnNeeded, type Need } from "./config-need.ts";
 import { isConfig } from "./config-use.ts";
 import { digest, tagOf } from "./digest.ts";
 import { contains, hold, isContainer, judge, type GuardFacts, type Verdict } from "./guards.ts";
@@ -16,6 +17,8 @@ export interface Holds {
 export interface PruneFacts extends GuardFacts {
   readonly policy: Pick<Policy, "prune" | "protectKinds" | "pruneLimit">;
   readonly holds: Holds;
+  /** For the ConfigMaps and Secrets that a declared workload cannot start without, by key. */
+  readonly needs: ReadonlyMap<string, Need>;
   /** Tags of the members whose deletion was decided or approved, and only waits for others to go first. */
   readonly waiting?: ReadonlySet<number>;
   /** How many members there were before this commit. */
@@ -38,6 +41,8 @@ export interface Ruling {
 export interface PrunePlan {
   readonly rulings: readonly Ruling[];
   readonly holds: Holds;
+  /** Tags of the members that go as soon as nothing needs them. They have been counted against `pruneLimit`. */
+  readonly waiting?: readonly number[];
 }
 
 const ALWAYS_ALLOWED = 10;
@@ -52,7 +57,7 @@ export function planPrune(stale: readonly Live[], facts: PruneFacts): PrunePlan 
   const lasting = guarded.filter(
     ({ live, verdict }) => verdict.do === "hold" || blanket !== undefined || wasHeld(live),
   );
-  const certain = holdDeletes(guarded, (live) => untilReadable(live, facts));
+  const certain = holdDeletes(whileNeeded(guarded, facts), (live) => untilReadable(live, facts));
   const proposed = facts.applyFailed ? sparingMisspelt(untilApplied(certain), facts) : certain;
   return {
     rulings:
@@ -61,6 +66,9 @@ export function planPrune(stale: readonly Live[], facts: PruneFacts): PrunePlan 
       tags: new Set([...lasting.map(({ live }) => tagOf(keyOf(live))), ...(facts.isPartial ? facts.holds.tags : [])]),
       because: blanket ?? (lasting.some(({ live }) => wasHeld(live)) ? facts.holds.because : HELD_EARLIER),
     },
+    waiting: guarded
+      .filter(({ live, verdict }) => verdict.do === "delete" && facts.needs.has(keyOf(live)))
+      .map(({ live }) => tagOf(keyOf(live))),
   };
 }
 
@@ -125,6 +133,15 @@ function sparingContents(rulings: readonly Ruling[], { defines }: PruneFacts): R
       live,
       verdict: { do: "hold", reason: `it would take ${formatRef(tenant.live)} with it`, approvable: yields(tenant) },
     };
+  });
+}
+
+/** It comes before any hold that an approval would lift. */
+function whileNeeded(rulings: readonly Ruling[], { needs }: PruneFacts): Ruling[] {
+  return rulings.map(({ live, verdict }) => {
+    const need = needs.get(keyOf(live));
+    const couldGo = verdict.do === "delete" || (verdict.do === "hold" && verdict.approvable);
+    return { live, verdict: need && couldGo ? verdictOnNeeded(live, need) : verdict };
   });
 }
 

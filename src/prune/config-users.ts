@@ -11,10 +11,10 @@ import { tolerate } from "../kube/errors.ts";
 import { MOST_IN_FLIGHT } from "../kube/throttle.ts";
 import type { Desired } from "../model/desired.ts";
 import { formatRef, keyOf } from "../model/identity.ts";
-import { objectAt, textAt } from "../model/json.ts";
+import { objectAt, textAt, type JsonObject } from "../model/json.ts";
 import type { Live } from "../model/live.ts";
 import type { Monitor } from "../monitor/monitor.ts";
-import { configUsedBy, isConfig, podSpecOf, rollsOut } from "../plan/config-use.ts";
+import { configUsedBy, isConfig, podSpecOf, pullSecretsOf, rollsOut } from "../plan/config-use.ts";
 import { withHooks, type DesiredSet } from "../plan/desired.ts";
 import { staleMembers } from "../plan/guards.ts";
 import { STUCK_AFTER_MS } from "../plan/leaving.ts";
@@ -50,8 +50,7 @@ export async function noteConfigUsers(parts: ConfigUsers, call: Call): Promise<v
   const before = asRecord();
   const note = async (workload: Desired): Promise<void> => {
     const seen = await applier.handleFor(workload, call).read().catch(tolerate(403));
-    for (const key of configUsedBy(podSpecOf(seen?.object ?? {}), workload.namespace))
-      users.get(key)?.add(workload.key);
+    for (const key of configOf(podSpecOf(seen?.object ?? {}), workload.namespace)) users.get(key)?.add(workload.key);
   };
   const changing = workloadsBeside(stale, desired).filter(
     ({ key, hash }) => (members.index.get(key)?.hash ?? hash) !== hash,
@@ -93,6 +92,10 @@ export async function stillUsed(
   );
 }
 
+function configOf(podSpec: JsonObject, namespace: string): string[] {
+  return [...configUsedBy(podSpec, namespace), ...pullSecretsOf(podSpec, namespace)];
+}
+
 function workloadsBeside(configs: readonly Live[], desired: DesiredSet): Desired[] {
   const namespaces = new Set(configs.map(({ namespace }) => namespace));
   return namespaces.size === 0
@@ -119,7 +122,7 @@ async function usedByPods(
     const listing = await cluster.api
       .list(core("pods", namespace), { ...call, pageSize: 250 }, (pod) => {
         if (["Succeeded", "Failed"].includes(textAt(pod, "status", "phase") ?? "")) return [];
-        const used = configUsedBy(objectAt(pod, "spec"), namespace);
+        const used = configOf(objectAt(pod, "spec"), namespace);
         return workloadsOf(pod).flatMap((owner) => {
           const [kind = "", name = ""] = owner.split("/");
           return used.map((config) => ({ config, workload: keyOf({ group: "apps", kind, namespace, name }) }));

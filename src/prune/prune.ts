@@ -56,7 +56,7 @@ export async function prune(pruning: Pruning, call: Call): Promise<Outcome[]> {
   }
 }
 
-async function carryOut({ rulings }: PrunePlan, pruning: Pruning, call: Call): Promise<Round> {
+async function carryOut({ rulings, waiting: needed = [] }: PrunePlan, pruning: Pruning, call: Call): Promise<Round> {
   const round: Round = {
     outcomes: rulings.flatMap((ruling) => outcomeOf(ruling, Date.now()) ?? []),
     isOutdated: false,
@@ -72,7 +72,7 @@ async function carryOut({ rulings }: PrunePlan, pruning: Pruning, call: Call): P
     }
   };
   const used = (await pruning.stillUsed?.(ruled("delete"))) ?? new Map<string, string>();
-  const waiting = new Set(Array.from(used.keys(), (key) => tagOf(key)));
+  const waiting = new Set([...needed, ...Array.from(used.keys(), (key) => tagOf(key))]);
   for (const ref of ruled("delete")) {
     const reason = used.get(keyOf(ref));
     if (reason) round.outcomes.push({ ref, action: "leaving", reason, stuck: false });

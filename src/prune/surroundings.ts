@@ -12,6 +12,8 @@ import type { Live } from "../model/live.ts";
 import type { Tenancy } from "../model/tenancy.ts";
 import { contains, isContainer, type Surroundings } from "../plan/guards.ts";
 import { definedKind } from "../plan/placement.ts";
+import type { PruneFacts } from "../plan/prune.ts";
+import { needsAmong, type Declared } from "./needs.ts";
 
 /** What a sync declares, as far as can be told. */
 export interface Declaration {
@@ -19,7 +21,7 @@ export interface Declaration {
   /** Its word counts only for what it could write. */
   readonly tenancy?: Tenancy | undefined;
   /** By key. */
-  readonly refs: ReadonlyMap<string, ObjectRef>;
+  readonly refs: ReadonlyMap<string, Declared>;
   /** The files of a commit that does not render. It may declare whatever they mention. */
   readonly brokenTexts: readonly string[];
   /** Set when its files do not tell. It may then declare anything where it may deploy. */
@@ -46,7 +48,11 @@ export interface Neighbourhood {
   readonly others: readonly KnownSync[];
 }
 
-export async function survey(stale: readonly Live[], around: Neighbourhood, call: Call): Promise<Surroundings> {
+export async function survey(
+  stale: readonly Live[],
+  around: Neighbourhood,
+  call: Call,
+): Promise<Surroundings & Pick<PruneFacts, "needs">> {
   const [defines, ownsStorage, ownPart] = await Promise.all([
     definitions(stale, around.cluster, call),
     ownedStorage(stale, around.cluster, call),
@@ -73,6 +79,7 @@ export async function survey(stale: readonly Live[], around: Neighbourhood, call
     ownPart,
     usedBy,
     ownsStorage,
+    needs: await needsAmong(stale, around, reaches, call),
     declaredBy: new Map(declaredBy.map(([key, { sync }]) => [key, sync])),
     inDoubt: new Map(inDoubt.map(([key, { sync, unread }]) => [key, { sync, why: unread?.why }])),
   };

@@ -126,7 +126,9 @@ async function declarationAt(
       return { ...last, commitId: id, brokenTexts: texts, ...(isPartial && { unread }) };
     }
     const locate = locator(manifests, session.cluster.discovery.kind, settings.targetNamespace);
-    const refs = new Map(manifests.map(locate).map((ref) => [keyOf(ref), ref]));
+    const refs = new Map(
+      manifests.map((manifest) => ({ ...locate(manifest), manifest })).map((ref) => [keyOf(ref), ref]),
+    );
     const configMaps = manifests.filter((it) => it.kind === "ConfigMap" && locate(it).namespace === session.namespace);
     return { ...last, commitId: id, refs, configMaps, mayYield: !isSuspended(parent.controls), isRendered: true };
   } catch (error) {

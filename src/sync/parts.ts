@@ -15,4 +15,5 @@ export type SyncParts = Pick<
   | "monitor"
   | "healthReporter"
   | "wake"
+  | "statusWaker"
 >;

@@ -91,6 +91,7 @@ export async function prunePlan(
   const isAny = stale.length > fromInstall.size;
   const notBeforeMs = Math.max(source.polledMs, performance.now() - OLDEST_LISTING_MS);
   const basis = { repo: settings.repo, ref: settings.ref, commitId: options.commitId };
+  const wakeOnStatusOf = parts.statusWaker.listen();
   const around = {
     ...session,
     repo: settings.repo,
@@ -99,6 +100,7 @@ export async function prunePlan(
     others: isAny ? siblings.othersInCluster(parent.setId) : [],
   };
   const surroundings = await survey(stale, around, call);
+  wakeOnStatusOf([...surroundings.needs.values()].flatMap(({ sync }) => sync ?? []));
   const doubted = Array.from(surroundings.inDoubt?.values() ?? [], ({ sync }) => sync);
   const awaited = new Set([...surroundings.declaredBy.values(), ...doubted]);
   siblings.nudge(awaited);

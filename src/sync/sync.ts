@@ -20,6 +20,7 @@ import { reporterFor } from "./reporters.ts";
 import type { Session } from "./session.ts";
 import type { Sibling } from "./siblings.ts";
 import { Source } from "./source.ts";
+import { StatusWaker } from "./status-waker.ts";
 import { sessionAs } from "./tenant.ts";
 
 /** Why a sync asks to be run: its `controls`, `commit` or an `input` changed, a member needs a `pass`, a repair `failed`, or there is news to `report`, or a `detail` that can wait. */
@@ -38,6 +39,7 @@ export class Sync {
   readonly enforcer: Enforcer;
   readonly monitor: Monitor;
   readonly healthReporter: HealthReporter;
+  readonly statusWaker: StatusWaker;
   onNeed: (need: Need) => void = () => undefined;
   /** What is wrong with the sync's newest definition, while it runs on an earlier one. It is reported as an error. */
   objection: SyncError | undefined;
@@ -60,6 +62,7 @@ export class Sync {
     this.applier = applierOf(this);
     this.enforcer = enforcerOf(this, this.#repairs.signal);
     this.healthReporter = new HealthReporter(this, (news) => this.onNeed(news));
+    this.statusWaker = new StatusWaker(session.parents, this.wake);
     this.source.onInputChange = () => this.onNeed("input");
     session.members.subscribe(this.parent.setId, (change) => this.betweenPasses.noticeChange(change));
     session.siblings.add(siblingOf(this));
@@ -84,6 +87,7 @@ export class Sync {
     this.onNeed = parent.onChange = source.onInputChange = () => undefined;
     this.publisher.leave();
     this.monitor.close();
+    this.statusWaker.close();
     await this.stopRepairs();
     this.enforcer.follow(new Map());
     session.members.retain(parent.setId, []);

@@ -47,6 +47,7 @@ export const SWITCHES = [
     ["a container of unlisted kinds", "isPartial && isContainer(live)", "false", "incomplete", "discovery is down"],
     ["a sibling that cannot be read", "inDoubt?.get(keyOf(live))", "undefined", "hand-over", "a mistyped path"],
     ["the password of held data", "isConfig(live) ?", "false ?", "dependents", "would take storage"],
+    ["what a workload needs", "whileNeeded(guarded, facts)", "guarded", "needed-config", "what a declared workload needs"],
     ["no prune after a failed apply", "untilApplied(certain)", "certain", "incomplete", "refused objects"],
     ["a misspelt kind", "if (!twin || verdict.do !== \"hold\")", "if (true)", "incomplete", "a misspelt API group"],
     ["an approval names its holds", " && facts.approval === heldIdOf(heldIn(proposed))", "", "holds", "a mass deletion"],
