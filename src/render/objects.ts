@@ -4,6 +4,7 @@ import type { Manifest, Origin } from "../model/manifest.ts";
 import { generatedName } from "../plan/hook-markers.ts";
 import { withoutServerMarks } from "./exports.ts";
 import { invalid, OR_EXCLUDE } from "./failures.ts";
+import { checkObjectSize } from "./object-size.ts";
 import type { Places } from "./places.ts";
 import type { Document } from "./reader.ts";
 import { withStringMaps } from "./string-maps.ts";
@@ -51,6 +52,7 @@ function isList(body: JsonObject, apiVersion: string, kind: string): boolean {
 }
 
 function toManifest(body: JsonObject, apiVersion: string, kind: string, origin: Origin, refuse: Refuse): Manifest {
+  checkObjectSize(body, origin);
   const given = objectAt(body, "metadata");
   const generated = given.name ? undefined : generatedName(body);
   if (!given.name && given.generateName && !generated) {

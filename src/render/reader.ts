@@ -7,6 +7,7 @@ import { OR_EXCLUDE, overLimit } from "./failures.ts";
 import { takeFinishedItems } from "./finished-items.ts";
 import { refuseLeftovers } from "./leftovers.ts";
 import { lex } from "./lexer.ts";
+import { pacer } from "./pause.ts";
 import type { Places } from "./places.ts";
 import { compose, syntaxError } from "./syntax.ts";
 import type { Locate } from "./syntax.ts";
@@ -18,11 +19,16 @@ export interface Document {
   readonly places: Places;
   /** How many values aliases have added to the file, up to and including this document. */
   readonly aliased: number;
+  /** How many values the file has written out, up to and including this document. */
+  readonly written: number;
 }
 
 const TOKENS_PER_STEP = 2000;
 const MAX_PENDING_TOKENS = 500_000;
+const MAX_LINES = 3_000_000;
 const MAX_SCALAR_LINES = 500_000;
+/** A value is read in one step, during which nothing else runs. */
+const MAX_SCALAR_CHARS = 8 * 1024 * 1024;
 /** The API server's limit on a whole request. The library needs 32 times this to unescape such a string. */
 const MAX_QUOTED_CHARS = 3 * 1024 * 1024;
 
@@ -37,7 +43,7 @@ class StreamReader {
   constructor(file: string) {
     this.#lines.addNewLine(0);
     this.#locate = (offset) => ({ file, line: this.#lines.linePos(offset).line });
-    this.#builder = new ValueBuilder(this.#locate, 0);
+    this.#builder = new ValueBuilder(this.#locate);
   }
 
   next(lexeme: string): void {
@@ -71,9 +77,10 @@ class StreamReader {
       throw this.#overLimit(`${MAX_PENDING_TOKENS} blanks, comments and other tokens between two values`);
     }
     if (lexeme.length <= MAX_SCALAR_LINES) return;
-    if (lexeme.length > MAX_QUOTED_CHARS && lexeme.startsWith('"')) {
+    if (lexeme.length > MAX_QUOTED_CHARS && /^["']/.test(lexeme)) {
       throw this.#overLimit(`${formatBytes(MAX_QUOTED_CHARS)} for a quoted string`);
     }
+    if (lexeme.length > MAX_SCALAR_CHARS) throw this.#overLimit(`${formatBytes(MAX_SCALAR_CHARS)} for one value`);
     if (lexeme.split("\n", MAX_SCALAR_LINES + 1).length > MAX_SCALAR_LINES) {
       throw this.#overLimit(`${MAX_SCALAR_LINES} lines for one value`);
     }
@@ -95,9 +102,10 @@ class StreamReader {
     if (token.type !== "document") return;
     const root = compose(token, this.#locate);
     const value = this.#builder.build(root, 0);
-    const { places, aliased } = this.#builder;
-    if (value !== null) this.finished.push({ value, origin: this.#locate(token.value?.offset ?? 0), places, aliased });
-    this.#builder = new ValueBuilder(this.#locate, aliased);
+    const { places, aliased, written } = this.#builder;
+    if (value !== null)
+      this.finished.push({ value, origin: this.#locate(token.value?.offset ?? 0), places, aliased, written });
+    this.#builder = new ValueBuilder(this.#locate, this.#builder);
     this.#pendingTokens = 0;
   }
 
@@ -106,13 +114,22 @@ class StreamReader {
   }
 }
 
+function checkLines(text: string, file: string): void {
+  if (text.length <= MAX_LINES) return;
+  const lineBreak = /\r\n?|\n/g;
+  for (let lines = 1; lineBreak.test(text); lines += 1)
+    if (lines > MAX_LINES) throw overLimit(file, `${MAX_LINES} lines in one file`, `Split it, ${OR_EXCLUDE}`);
+}
+
 /**
  * The documents of a YAML or JSON stream, with the values that kubectl reads; empty ones are left out.
  * They come in batches, possibly empty, after each few milliseconds of work, so that the caller can pause.
  */
 export function* readInSteps(text: string, file: string): Generator<Document[], void> {
+  checkLines(text, file);
   // Files that were joined together keep their byte-order marks.
   const clean = text.replaceAll(/\r\n?/g, "\n").replaceAll(/(^|\n)\uFEFF+/g, "$1");
+  yield [];
   refuseLeftovers(clean, file);
   const reader = new StreamReader(file);
   let work = 0;
@@ -131,6 +148,23 @@ export function* readInSteps(text: string, file: string): Generator<Document[], 
 /** For a program's output, so that only the documents that matter are parsed. */
 export function splitDocuments(text: string): string[] {
   return text.split(/^(?=---\n)/m);
+}
+
+/** Other work goes on meanwhile. One pacer serves all, so that many small texts in a row count as one long one. */
+const pause = pacer();
+
+export async function documentsIn(text: string, file: string): Promise<Json[]> {
+  const values: Json[] = [];
+  for (const documents of readInSteps(text, file)) {
+    for (const { value } of documents) values.push(value);
+    await pause();
+  }
+  return values;
+}
+
+/** No documents if the text is not YAML. */
+export function documentsIfYaml(text: string): Promise<Json[]> {
+  return documentsIn(text, "").catch(() => []);
 }
 
 /** No documents if the text is not YAML. */

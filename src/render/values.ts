@@ -1,8 +1,9 @@
-import { isAlias, isMap, isScalar } from "yaml";
+import { isAlias, isCollection, isMap, isScalar } from "yaml";
 import type { Alias, CST, ParsedNode, Scalar, YAMLMap, YAMLSeq } from "yaml";
 import { isObject } from "../model/json.ts";
 import type { Json, JsonObject } from "../model/json.ts";
 import { LIMITS } from "../model/limits.ts";
+import type { Origin } from "../model/manifest.ts";
 import { invalid, OR_EXCLUDE, overLimit } from "./failures.ts";
 import { Places } from "./places.ts";
 import { keyText, readPlain, readTagged } from "../model/scalars.ts";
@@ -12,6 +13,14 @@ import type { Locate } from "./syntax.ts";
 
 /** A long string counts as one value for this many characters, or a few aliases to it could fill the memory. */
 const CHARS_PER_VALUE = 64;
+/** Each takes up to 130 bytes of memory, however short its text. */
+const MAX_VALUES = 2_500_000;
+/** To go through the entries of one list or map is a single step, during which nothing else runs. */
+const MAX_ENTRIES = 250_000;
+
+export function checkValueCount(values: number, where: () => Origin | string): void {
+  if (values > MAX_VALUES) throw overLimit(where(), `${MAX_VALUES} values`, `Split it, ${OR_EXCLUDE}`);
+}
 
 export function checkNesting(depth: number, locate: Locate, offset: number): void {
   if (depth <= LIMITS.nesting) return;
@@ -37,23 +46,29 @@ export class ValueBuilder {
   readonly places: Places;
   /** How many values aliases have added to the file so far. */
   aliased: number;
+  /** How many the file has written out so far. */
+  written: number;
   readonly #locate: Locate;
   readonly #anchors = new Map<string, Json>();
-  readonly #begun = new Map<CST.Token | undefined, Json>();
+  readonly #begun = new Map<CST.Token | undefined, { readonly value: Json; readonly entries: number }>();
 
-  constructor(locate: Locate, aliased: number) {
+  constructor(locate: Locate, before?: ValueBuilder) {
     this.places = new Places(locate);
-    this.aliased = aliased;
+    this.aliased = before?.aliased ?? 0;
+    this.written = before?.written ?? 0;
     this.#locate = locate;
   }
 
   /** Takes the leading items of a collection that is still being parsed. `build` later adds the rest to them. */
   begin(collection: CST.Token, items: ParsedNode | null, depth: number): void {
-    this.#begun.set(collection, this.build(items && Object.assign(items, { srcToken: collection }), depth));
+    const entries = (this.#begun.get(collection)?.entries ?? 0) + (isCollection(items) ? items.items.length : 0);
+    const value = this.build(items && Object.assign(items, { srcToken: collection }), depth);
+    this.#begun.set(collection, { value, entries });
   }
 
   build(node: ParsedNode | null, depth: number): Json {
     if (node === null) return null;
+    if (depth === 0) this.#count(1, node.range[0]);
     if (isAlias(node)) return this.#alias(node, depth);
     const value = isScalar(node) ? this.#finite(node) : this.#collection(node, depth + 1);
     if (node.anchor !== undefined) this.#anchors.set(node.anchor, value);
@@ -64,14 +79,23 @@ export class ValueBuilder {
     checkNesting(depth, this.#locate, node.range[0]);
     const begun = this.#begun.size > 0 ? this.#begun.get(node.srcToken) : undefined;
     if (begun !== undefined) this.#begun.delete(node.srcToken);
-    if (isMap(node)) return this.#fill(isObject(begun) ? begun : {}, node, depth);
+    if ((begun?.entries ?? 0) + node.items.length > MAX_ENTRIES) {
+      const excess = `${MAX_ENTRIES} entries in one list or map`;
+      throw overLimit(this.#locate(node.range[0]), excess, `Shorten it, ${OR_EXCLUDE}`);
+    }
+    this.#count(node.items.length, node.range[0]);
+    if (isMap(node)) return this.#fill(isObject(begun?.value) ? begun.value : {}, node, depth);
     const items = node.items.map((item) => this.build(item, depth));
-    const list = Array.isArray(begun) ? begun : items;
+    const list = Array.isArray(begun?.value) ? begun.value : items;
     if (list !== items) list.push(...items);
     for (const [index, item] of node.items.entries()) {
       if (isUnquotedVariable(item)) this.places.markUnquoted(list, String(list.length - items.length + index));
     }
     return list;
+  }
+
+  #count(values: number, offset: number): void {
+    checkValueCount((this.written += values), () => this.#locate(offset));
   }
 
   #fill(map: JsonObject, node: YAMLMap.Parsed, depth: number): JsonObject {
@@ -92,7 +116,9 @@ export class ValueBuilder {
   #merge(map: JsonObject, merged: Json, offset: number): void {
     for (const source of [merged].flat().toReversed()) {
       if (!isObject(source)) throw syntaxError(this.#locate(offset), '"<<" needs a map or a list of maps');
-      for (const [key, value] of Object.entries(source)) put(map, key, value);
+      const keys = Object.keys(source);
+      this.#count(keys.length, offset);
+      for (const key of keys) put(map, key, source[key]);
     }
     this.places.add(map, "<<", offset);
   }

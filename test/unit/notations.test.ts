@@ -69,11 +69,11 @@ test("a kubeconfig may use merge keys", () => {
   expect(findCluster({ kubeconfig, context: "b" }, {}).cluster.name).toBe("a");
 });
 
-test("sops is shown no recipient but age, also where a map stands for a list", () => {
+test("sops is shown no recipient but age, also where a map stands for a list", async () => {
   for (const other of ["HC_VAULT: {enc: a}", "key_groups: {PGP: [{enc: a}]}", "key_groups: [{PGP: {enc: a}}]"])
-    expect(withOnlyAge({ format: "yaml", text: `sops:\n  mac: a\n  ${other}\n` })).toBeUndefined();
+    expect(await withOnlyAge({ format: "yaml", text: `sops:\n  mac: a\n  ${other}\n` })).toBeUndefined();
   const dotenv = "my__list_0=a\nsops_age__list_0__map_enc=a\n";
-  expect(withOnlyAge({ format: "dotenv", text: `${dotenv}sops_pgp__map_enc=a\n` })).toBe(dotenv);
+  expect(await withOnlyAge({ format: "dotenv", text: `${dotenv}sops_pgp__map_enc=a\n` })).toBe(dotenv);
   const ini = "[app]\nmy__list_0 = a\n[sops]\nage__list_0__map_enc = a\n";
-  expect(withOnlyAge({ format: "ini", text: `${ini}pgp__map_enc = a\n` })).toBe(ini);
+  expect(await withOnlyAge({ format: "ini", text: `${ini}pgp__map_enc = a\n` })).toBe(ini);
 });

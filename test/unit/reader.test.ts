@@ -4,7 +4,7 @@ import fc from "fast-check";
 import { beforeAll, describe, expect, test } from "vitest";
 import { stringify } from "yaml";
 import { toYaml } from "../../src/render/print.ts";
-import { readDocuments } from "../../src/render/reader.ts";
+import { readInSteps } from "../../src/render/reader.ts";
 import { ensureTools } from "../harness/tools.ts";
 
 let tools;
@@ -15,7 +15,7 @@ beforeAll(async () => {
 const HEAD = "apiVersion: example.com/v1\nkind: Sample\nmetadata: {name: a}\n";
 const sample = (spec) => ({ apiVersion: "example.com/v1", kind: "Sample", metadata: { name: "a" }, spec });
 const generate = <T>(arbitrary: fc.Arbitrary<T>, numRuns) => fc.sample(arbitrary, { seed: 1, numRuns });
-const read = (text) => readDocuments(text, "a.yaml");
+const read = (text) => [...readInSteps(text, "a.yaml")].flat().map(({ value }) => value);
 
 const kubectl = (input) =>
   spawnSync(tools.kubectl, ["label", "--local", "-f", "-", "-o", "json", "--kubeconfig", devNull, "a=b"], {

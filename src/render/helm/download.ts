@@ -1,16 +1,21 @@
+import { memoize } from "es-toolkit";
+import PQueue from "p-queue";
 import { Agent, interceptors, Pool, ProxyAgent, request, type Dispatcher } from "undici";
-import { codeOf, SyncError } from "../../model/errors.ts";
+import { codeOf, messageOf, SyncError } from "../../model/errors.ts";
 import { listAt, textAt, type Json } from "../../model/json.ts";
 import { formatBytes, LIMITS } from "../../model/limits.ts";
 import { trustingAlso } from "../../net/trust.ts";
 import { proxyOf } from "../../plan/proxy.ts";
 import type { Confinement } from "../confine/program.ts";
 import { failure } from "../failures.ts";
-import { readIfYaml } from "../reader.ts";
 import type { Login, Remote } from "./access.ts";
 import { chosenVersion, type Dependency } from "./metadata.ts";
+import { entriesOf } from "./repository-index.ts";
 
 type Refuse = (problem: string, advice?: string) => SyncError;
+
+/** A repository's charts tend to be pulled together, and each pull holds the whole index. */
+const readersOf = memoize((_index: string) => new PQueue({ concurrency: 1 }));
 
 /** On a redirect helm would send the login to other ports and subdomains, even over plain HTTP. */
 export async function download(chart: Dependency, remote: Remote, login: Login, limits: Confinement): Promise<Buffer> {
@@ -18,14 +23,18 @@ export async function download(chart: Dependency, remote: Remote, login: Login, 
     failure("ChartUnavailable", `chart ${chart.name} ${chart.version}`, `${problem}. ${advice}.`, true);
   const agent = new Agent({ factory: (origin) => routeTo(new URL(origin), remote.ca) });
   const dispatcher = agent.compose(interceptors.redirect({ maxRedirections: 10 }));
-  const signal = AbortSignal.any([limits.signal, AbortSignal.timeout(limits.timeoutMs)]);
   const index = new URL(`${remote.url}/index.yaml`);
   const authorization = `Basic ${Buffer.from(`${login.username}:${login.password}`).toString("base64")}`;
-  const get = (url: URL): Promise<Buffer> =>
-    bytesAt(url, { headers: url.origin === index.origin ? { authorization } : {}, dispatcher, signal }, refuse);
+  const get = (url: URL): Promise<Buffer> => {
+    const signal = AbortSignal.any([limits.signal, AbortSignal.timeout(limits.timeoutMs)]);
+    return bytesAt(url, { headers: url.origin === index.origin ? { authorization } : {}, dispatcher, signal }, refuse);
+  };
+  const list = async (): Promise<readonly Json[]> =>
+    entriesOf((await get(index)).toString(), chart.name).catch((error: unknown) => {
+      throw refuse(`the repository's index cannot be read (${messageOf(error).split(". ")[0]})`, "Check its URL");
+    });
   try {
-    const [listing] = readIfYaml((await get(index)).toString());
-    const listed = archiveUrl(listAt(listing, "entries", chart.name), chart.version);
+    const listed = archiveUrl(await readersOf(index.href).add(list, { signal: limits.signal }), chart.version);
     const archive = listed === undefined ? undefined : URL.parse(listed, index.href);
     if (!archive?.protocol.startsWith("http")) throw refuse("the repository's index does not list it");
     return await get(archive);

@@ -4,7 +4,7 @@ import type { Snapshot } from "../../model/source.ts";
 import { versionRange } from "../../plan/version-range.ts";
 import { failure } from "../failures.ts";
 import { textOf } from "../file.ts";
-import { readDocuments } from "../reader.ts";
+import { documentsIn } from "../reader.ts";
 import { join, resolve, type Target } from "../resolve.ts";
 
 export interface Dependency {
@@ -22,7 +22,7 @@ export async function textIn(snapshot: Snapshot, folder: Target, name: string): 
 
 export async function yamlIn(snapshot: Snapshot, folder: Target, name: string): Promise<Json | undefined> {
   const text = await textIn(snapshot, folder, name);
-  return text === undefined ? undefined : readDocuments(text, join(folder.path, name))[0];
+  return text === undefined ? undefined : (await documentsIn(text, join(folder.path, name)))[0];
 }
 
 export function dependenciesIn(file: Json | undefined): Dependency[] {

@@ -5,7 +5,7 @@ import { formatBytes, LIMITS } from "../../model/limits.ts";
 import { runProgram, type Confinement, type Invocation } from "../confine/program.ts";
 import { withWorkspace, type Workspace } from "../confine/workspace.ts";
 import { failure, overLimit } from "../failures.ts";
-import { readIfYaml } from "../reader.ts";
+import { documentsIfYaml } from "../reader.ts";
 import type { Remote } from "./access.ts";
 import type { Dependency } from "./metadata.ts";
 
@@ -52,7 +52,7 @@ export function versionIn(
       { program: "helm", args, subject: `chart ${name} ${version}` },
       confinement,
     );
-    return textAt(readIfYaml(shown.toString())[0], "version") ?? version;
+    return textAt((await documentsIfYaml(shown.toString()))[0], "version") ?? version;
   });
 }
 

@@ -6,7 +6,8 @@ import { Selection } from "../confine/selection.ts";
 import { KUSTOMIZATION_FILES } from "../detect.ts";
 import { failure } from "../failures.ts";
 import { textOf } from "../file.ts";
-import { readDocuments } from "../reader.ts";
+import { checkObjectSize } from "../object-size.ts";
+import { documentsIn } from "../reader.ts";
 import { unresolvedError } from "../resolve.ts";
 import type { Target } from "../resolve.ts";
 import type { ToolContext } from "../tool.ts";
@@ -84,8 +85,9 @@ export class Survey {
     if (typeof file === "string" || file.type !== "file") {
       throw unresolvedError(typeof file === "string" ? file : "missing", posix.join(folder.path, name), "remove it");
     }
-    await this.#context.pause();
-    return { folder, file, body: objectAt(readDocuments(await this.#text(file), file.path)[0]) };
+    const [body] = await documentsIn(await this.#text(file), file.path);
+    checkObjectSize(body, file.path);
+    return { folder, file, body: objectAt(body) };
   }
 
   async #text({ id, path }: Target): Promise<string> {
@@ -93,6 +95,7 @@ export class Survey {
   }
 
   async #follow(here: Kustomization, reference: Reference, user?: Kustomization): Promise<void> {
+    await this.#context.pause();
     const { as, path } = reference;
     const owner = as === "plugin" ? here : as === "resource" ? user : undefined;
     if (isInline(reference)) {
@@ -119,8 +122,10 @@ export class Survey {
   async #plugins(owner: Kustomization, text: string, file: string): Promise<void> {
     // kustomize settles a merge key differently here than in a kustomization file.
     this.isOpaque ||= text.includes("<<");
-    const configs = valuesAt(readDocuments(text, file));
+    const configs = valuesAt(await documentsIn(text, file));
+    checkObjectSize(configs, file);
     for (const config of configs) {
+      await this.#context.pause();
       configs.push(...valuesAt(config, "items"));
       if (textsAt(config, "apiVersion").some((version) => version !== "builtin" && version !== "v1")) {
         const remedy = "Commit its output or, in place of KSOPS, list the encrypted files as resources";
@@ -137,6 +142,7 @@ export class Survey {
   }
 
   async #chart(here: Kustomization, chart: Json, globals: Json): Promise<void> {
+    await this.#context.pause();
     if (!this.#optIns.helmCharts) throw needsOptIn(here, "this inflates a Helm chart", "helmCharts");
     this.usesHelm = true;
     const { valuesFiles, folders, settingsFolders, isFetched } = chartReferences(chart, globals, here.file.path);

@@ -50,7 +50,7 @@ export class Decryptor {
 
   /** A file that is not encrypted comes back as it is. */
   async decrypt(bytes: Uint8Array, file: string, into: Confinement & { secrets: Set<string> }): Promise<Uint8Array> {
-    const encrypted = asEncrypted(bytes, file);
+    const encrypted = await asEncrypted(bytes, file);
     if (!encrypted) return bytes;
     const id = `${encrypted.format} ${digest(bytes).toString("base64")}`;
     const decrypted = this.#known.get(id) ?? (await this.#run(encrypted, file, into));
@@ -80,7 +80,7 @@ export class Decryptor {
     const keys = await this.#keys(file);
     const { format } = encrypted;
     const refuse = (problem: string): SyncError => failure("DecryptionFailed", file, `cannot decrypt: ${problem}.`);
-    const text = withOnlyAge(encrypted);
+    const text = await withOnlyAge(encrypted);
     if (text === undefined) throw refuse("its `sops` block is not as sops writes it. Encrypt it again, with age");
     const bytes = await withWorkspace(async (workspace) => {
       const env = { SOPS_AGE_KEY_FILE: await workspace.write("keys", keys.join("\n")), SOPS_CONFIG: "/dev/null" };

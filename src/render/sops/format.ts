@@ -1,7 +1,9 @@
 import { isObject, listAt, objectAt, parseJson, valueAt } from "../../model/json.ts";
 import type { Json } from "../../model/json.ts";
+import { formatBytes } from "../../model/limits.ts";
 import { decodeText } from "../../model/text.ts";
-import { readIfYaml } from "../reader.ts";
+import { overLimit } from "../failures.ts";
+import { documentsIfYaml } from "../reader.ts";
 
 export interface Encrypted {
   readonly format: "yaml" | "json" | "binary" | "dotenv" | "ini";
@@ -10,9 +12,13 @@ export interface Encrypted {
 
 export const CIPHERTEXT = /ENC\[AES256_GCM,data:[^,\s]*,iv:[^,\s]+,tag:/;
 
+/** Several steps here and after decrypting take a file whole, and nothing else runs during them. */
+const MAX_BYTES = 8 * 1024 * 1024;
+
 /** Goes by the content, since `secret.enc` and `.env.prod` tell nothing. */
-export function asEncrypted(bytes: Uint8Array, file: string): Encrypted | undefined {
+export async function asEncrypted(bytes: Uint8Array, file: string): Promise<Encrypted | undefined> {
   if (!Buffer.from(bytes.buffer, bytes.byteOffset, bytes.length).includes("ENC[AES256_GCM,")) return undefined;
+  if (bytes.length > MAX_BYTES) return refuseIfEncrypted(bytes, file);
   const text = decodeText(bytes)?.replaceAll("\r\n", "\n") ?? "";
   const json = parseJson(text);
   if (hasMetadata(json)) {
@@ -21,7 +27,12 @@ export function asEncrypted(bytes: Uint8Array, file: string): Encrypted | undefi
   }
   if (/^sops_mac=ENC\[/m.test(text)) return { format: "dotenv", text };
   if (/^\[sops\]$/m.test(text) && /^mac *= *ENC\[/m.test(text)) return { format: "ini", text };
-  return readIfYaml(text).some(hasMetadata) ? { format: "yaml", text } : undefined;
+  return (await documentsIfYaml(text)).some(hasMetadata) ? { format: "yaml", text } : undefined;
+}
+
+function refuseIfEncrypted(bytes: Uint8Array, file: string): undefined {
+  if (!/mac"? ?[:=] *"?ENC\[AES256_GCM,/.test(decodeText(bytes) ?? "")) return undefined;
+  throw overLimit(file, `${formatBytes(MAX_BYTES)} for an encrypted file`, "Split it");
 }
 
 function hasMetadata(document: Json | undefined): boolean {
@@ -36,7 +47,7 @@ const METADATA = { yaml: /^sops:.*(\n([ \t].*)?)*/gm, json: /"sops"\s*:\s*\{(?![
  * cloud address the file names. The MAC does not cover the recipients. sops reads the names in any case,
  * and takes a single map for a list of one.
  */
-export function withOnlyAge({ format, text }: Encrypted): string | undefined {
+export async function withOnlyAge({ format, text }: Encrypted): Promise<string | undefined> {
   if (format === "dotenv" || format === "ini") {
     const start = format === "ini" ? text.search(/\[\s*sops\s*\]/i) : 0;
     const nested = format === "ini" ? /^[^=]*__(list|map)_/ : /^sops_[^=]*__(list|map)_/;
@@ -48,7 +59,7 @@ export function withOnlyAge({ format, text }: Encrypted): string | undefined {
   const renamed = text.replaceAll(METADATA[format === "yaml" ? "yaml" : "json"], (metadata) =>
     metadata.replaceAll(OTHER_KEYS, "unused_$1"),
   );
-  const documents = readIfYaml(renamed);
+  const documents = await documentsIfYaml(renamed);
   const groups = documents
     .flatMap((document) => Object.entries(objectAt(document)))
     .flatMap(([key, metadata]) => (/^sops$/iu.test(key) ? [metadata, ...listAt(metadata, "key_groups")] : []));
