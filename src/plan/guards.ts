@@ -7,7 +7,7 @@ import { printable } from "../model/text.ts";
 import { isConfig } from "./config-use.ts";
 import { isProven } from "./hash.ts";
 import { matchesKind } from "./ignored-fields.ts";
-import { deletionPolicy, ignoreMarker } from "./markers.ts";
+import { deletionPolicy, ignoreMarker, isLocalConfig, LOCAL_CONFIG } from "./markers.ts";
 
 export type Verdict =
   | { readonly do: "delete" | "release" }
@@ -100,6 +100,10 @@ const wantsConfirmation: Guard = ({ markers }) => {
   return policy === "unknown" ? hold(`its ${ANNOTATION.deletionPolicy} is neither abandon nor delete`) : undefined;
 };
 
+/** Such an object is left out of the render, though Git may hold it as before and something may have come to use it. */
+const localConfig: Guard = ({ markers }) =>
+  isLocalConfig(markers) ? hold(`it is marked ${LOCAL_CONFIG}, and so is no longer applied`) : undefined;
+
 /** Adoption takes an earlier deployer's marks away, so these came afterwards: someone is migrating away from us. */
 const deployedByPeer: Guard = ({ tool, managers }) =>
   tool && managers.some((manager) => PEERS.test(manager)) ? hold(`${tool} deploys it too`) : undefined;
@@ -132,6 +136,7 @@ const GUARDS = [
   agentsOwn,
   inUse,
   wantsConfirmation,
+  localConfig,
   deployedByPeer,
   guardedKind,
   takesStorage,

@@ -1,4 +1,4 @@
-import { objectAt, type Json } from "../model/json.ts";
+import { objectAt, type Json, type JsonObject } from "../model/json.ts";
 import type { ReconcileMode } from "../model/desired.ts";
 import type { Markers } from "../model/live.ts";
 import { ANNOTATION } from "../model/names.ts";
@@ -11,6 +11,7 @@ const FLUX_FORCE = "kustomize.toolkit.fluxcd.io/force";
 const FLUX_OPERATOR_PRUNE = "fluxcd.controlplane.io/prune";
 const ARGO_OPTIONS = "argocd.argoproj.io/sync-options";
 const KPT_DELETION = "client.lifecycle.config.k8s.io/deletion";
+export const LOCAL_CONFIG = "config.kubernetes.io/local-config";
 
 export const MARKER_KEYS: readonly string[] = [
   ANNOTATION.deletionPolicy,
@@ -24,6 +25,7 @@ export const MARKER_KEYS: readonly string[] = [
   FLUX_SSA,
   ARGO_OPTIONS,
   KPT_DELETION,
+  LOCAL_CONFIG,
 ];
 
 const NONE: Markers = Object.freeze({});
@@ -69,6 +71,12 @@ export function ignoreMarker(markers: Markers): string | undefined {
   if (says(markers, ANNOTATION.reconcile, "ignore")) return ANNOTATION.reconcile;
   if (says(markers, FLUX_RECONCILE, "disabled")) return FLUX_RECONCILE;
   return says(markers, FLUX_SSA, "ignore") ? FLUX_SSA : undefined;
+}
+
+/** As kustomize reads it: any value but "false" marks an object as input for tools, and not for the cluster. */
+export function isLocalConfig(annotations: JsonObject): boolean {
+  const value = annotations[LOCAL_CONFIG];
+  return value !== undefined && value !== "false" && value !== false;
 }
 
 /** Undefined for a value that is not one of the modes. */
