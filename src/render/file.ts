@@ -26,10 +26,12 @@ export function refusePointer(bytes: Uint8Array, file: string): void {
   throw failure("ContentNotFetched", file, `this is a Git LFS pointer. Commit the content itself, ${OR_EXCLUDE}.`);
 }
 
+export function checkFileSize(bytes: Uint8Array, file: string, remedy: string): void {
+  if (bytes.length > LIMITS.fileBytes) throw overLimit(file, `${formatBytes(LIMITS.fileBytes)} for one file`, remedy);
+}
+
 export function textOf(bytes: Uint8Array, file: string): string {
-  if (bytes.length > LIMITS.fileBytes) {
-    throw overLimit(file, `${formatBytes(LIMITS.fileBytes)} for one file`, `Split it, ${OR_EXCLUDE}`);
-  }
+  checkFileSize(bytes, file, `Split it, ${OR_EXCLUDE}`);
   const text = decodeText(bytes);
   if (text === undefined) throw invalid(file, `not UTF-8 or UTF-16 text. Save it as UTF-8, ${OR_EXCLUDE}.`);
   refusePointer(bytes, file);
@@ -53,13 +55,17 @@ export async function parseFile(
       if (found === undefined) skipped = "not an object";
       for (const manifest of found ?? []) {
         checkObjectCount(manifests.push(manifest), file);
-        if (manifests.length % 100 === 0) await pause();
+        await pause();
       }
       aliased = document.aliased;
     }
     await pause();
   }
-  refuseCiphertext(manifests, substitution !== undefined || text.includes("AES256_GCM"));
+  const mayHoldCiphertext = substitution !== undefined || text.includes("AES256_GCM");
+  for (const manifest of manifests) {
+    refuseCiphertext([manifest], mayHoldCiphertext);
+    await pause();
+  }
   if (manifests.length === 0) skipped ??= "empty";
   return { manifests, skipped, bytes: bytes.length + aliased * BYTES_PER_ALIASED_VALUE };
 }

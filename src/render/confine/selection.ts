@@ -7,7 +7,7 @@ import { formatBytes, LIMITS } from "../../model/limits.ts";
 import type { Snapshot } from "../../model/source.ts";
 import { shortDigest } from "../../plan/digest.ts";
 import { failure, overLimit } from "../failures.ts";
-import { refusePointer } from "../file.ts";
+import { checkFileSize, refusePointer } from "../file.ts";
 import { pacer } from "../pause.ts";
 import { join, resolve, unresolvedError } from "../resolve.ts";
 import type { Target, Unresolved } from "../resolve.ts";
@@ -26,6 +26,7 @@ export class Selection {
   readonly #links = new Map<string, string>();
   readonly #broken = new Map<string, Unresolved>();
   readonly #wholeTrees = new Set<string>();
+  readonly #pause = pacer();
 
   constructor(snapshot: Snapshot) {
     this.#snapshot = snapshot;
@@ -34,6 +35,7 @@ export class Selection {
   /** Adds a file, or a folder without its content, and the links on the way. */
   async add(from: Target, path = "."): Promise<Target | Unresolved> {
     if (path.startsWith("/")) return "outside";
+    await this.#pause();
     let here = from;
     this.targets.set(from.path, from);
     // Go programs drop "name/.." before they look at the disk.
@@ -91,10 +93,9 @@ export class Selection {
       ...links.map(([path]) => posix.dirname(path)),
     ]);
     // For many small files, the thread pool costs several times what the writing does.
-    const pause = pacer();
     for (const folder of folders) {
       mkdirSync(posix.join(repo, folder), { recursive: true });
-      await pause();
+      await this.#pause();
     }
     let total = 0;
     const linksTo = groupBy([...this.#links], ([, target]) => `/${target}`);
@@ -103,10 +104,11 @@ export class Selection {
       if ((total += bytes.length) > LIMITS.renderBytes) {
         throw overLimit(file.path, `${formatBytes(LIMITS.renderBytes)} for all files of a render`, "Use fewer");
       }
+      checkFileSize(bytes, file.path, "Make it smaller, or move it out of what is rendered");
       refusePointer(bytes, file.path);
       const aliases = [file.path, ...(linksTo[`/${file.path}`] ?? []).map(([link]) => link)];
       writeFileSync(posix.join(repo, file.path), (await transform?.(bytes, file, aliases)) ?? bytes, { flag: "wx" });
-      await pause();
+      await this.#pause();
     };
     // Every write ends before the first error is thrown, or one could land after the folder's removal.
     const errors: unknown[] = [];

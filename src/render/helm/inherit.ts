@@ -3,7 +3,7 @@ import pMap from "p-map";
 import { bytesAt, isObject, listAt, objectAt, valueAt, type Json, type JsonObject } from "../../model/json.ts";
 import { withOldRandomValues } from "../../plan/random-values.ts";
 import { canonicalJson } from "../../plan/digest.ts";
-import { readIfYaml, splitDocuments } from "../reader.ts";
+import { documentsIfYaml, splitDocuments } from "../reader.ts";
 import type { Printed } from "./steady.ts";
 
 /** The object that a document takes the place of. */
@@ -39,10 +39,9 @@ export async function inherit(
   const heirs = new Map(found.flatMap((it) => (it?.swaps.length ? [[it.text, it] as const] : [])));
   // An object or a field that does not exist yet, as in a hook, must get the same password as those that do.
   const shared = [...heirs.values()].flatMap((it) => it.swaps).filter(([drawn]) => drawn.length >= SHORTEST_UNIQUE);
-  const rewrite = (text: string): string => {
-    const heir = heirs.get(text);
-    return swapped(heir ? textOf(heir) : text, shared);
-  };
+  const inherited = new Map<string, string>();
+  for (const [text, heir] of heirs) inherited.set(text, await textOf(heir));
+  const rewrite = (text: string): string => swapped(inherited.get(text) ?? text, shared);
   for (const { isSecret, swaps } of heirs.values()) if (isSecret) for (const [, live] of swaps) secrets.add(live);
   return mapValues(first, (text) => splitDocuments(text).map(rewrite).join(""));
 }
@@ -59,7 +58,7 @@ export function asDocument(object: Json): string {
 }
 
 async function heirOf(text: string, again: string, read: Predecessor): Promise<Heir | undefined> {
-  const [[drawn], [redrawn]] = [readIfYaml(text), readIfYaml(again)];
+  const [[drawn], [redrawn]] = [await documentsIfYaml(text), await documentsIfYaml(again)];
   if (!isObject(drawn)) return undefined;
   const live = await read(drawn);
   if (!live) return undefined;
@@ -85,9 +84,9 @@ function swapsBetween(drawn: Json | undefined, wanted: Json | undefined): Swap[]
 }
 
 /** A later render is compared with this one line by line, so the chart's own layout stays wherever it can. */
-function textOf({ text, wanted, swaps }: Heir): string {
+async function textOf({ text, wanted, swaps }: Heir): Promise<string> {
   const inPlace = swapped(text, swaps);
-  return isEqual(readIfYaml(inPlace), [wanted]) ? inPlace : asDocument(wanted ?? null);
+  return isEqual(await documentsIfYaml(inPlace), [wanted]) ? inPlace : asDocument(wanted ?? null);
 }
 
 function swapped(text: string, swaps: readonly Swap[]): string {

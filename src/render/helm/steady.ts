@@ -1,6 +1,6 @@
 import { isEqual, mapValues, pick } from "es-toolkit";
 import { isObject, textAt, type JsonObject } from "../../model/json.ts";
-import { readIfYaml } from "../reader.ts";
+import { documentsIfYaml } from "../reader.ts";
 import { inherit, type Predecessor } from "./inherit.ts";
 
 /** What helm printed, by the template's path. */
@@ -19,26 +19,32 @@ export async function steady(saved: Printed, first: Printed, second: Printed, se
     // Line by line, even a random name stays.
     const lineByLine = pick(old, intact);
     if (intact.length === random.length) return { ...first, ...lineByLine };
-    const objects = objectsById(old);
+    const objects = await objectsById(old);
     const predecessor: Predecessor = (it) => Promise.resolve(objects.get(idOf(it)));
     return { ...(await inherit(first, second, predecessor, secrets)), ...lineByLine };
   };
   const kept = await withValuesOf(saved);
   // The checksum of a template with a random value is random too, and must still restart the pods for a real change.
-  if (!isReconfigured(pick(saved, random), pick(kept, random))) return kept;
+  if (!(await isReconfigured(pick(saved, random), pick(kept, random)))) return kept;
   return withValuesOf(mapValues(saved, (text) => text.replaceAll(CHECKSUM, "")));
 }
 
-function isReconfigured(before: Printed, now: Printed): boolean {
-  const old = objectsById(before);
-  return [...objectsById(now)].some(([id, it]) =>
+async function isReconfigured(before: Printed, now: Printed): Promise<boolean> {
+  const old = await objectsById(before);
+  return [...(await objectsById(now))].some(([id, it]) =>
     ["data", "stringData"].some((field) => old.has(id) && !isEqual(old.get(id)?.[field], it[field])),
   );
 }
 
-function objectsById(printed: Printed): Map<string, JsonObject> {
-  const objects = Object.values(printed).flatMap(readIfYaml).filter(isObject);
-  return new Map(objects.map((it) => [idOf(it), it]));
+export async function objectsIn(printed: Printed): Promise<JsonObject[]> {
+  const objects: JsonObject[] = [];
+  for (const text of Object.values(printed))
+    for (const document of await documentsIfYaml(text)) if (isObject(document)) objects.push(document);
+  return objects;
+}
+
+async function objectsById(printed: Printed): Promise<Map<string, JsonObject>> {
+  return new Map((await objectsIn(printed)).map((it) => [idOf(it), it]));
 }
 
 function idOf(object: JsonObject): string {
