@@ -43,6 +43,7 @@ export class Credentials {
       ...Object.fromEntries(await Promise.all(single)),
     };
     const shared = auth.from ? byKeyNames(auth.from, await inputs.read(auth.from)) : {};
+    if (auth.withheld) return omit({ ...shared, ...pickBy(own, Boolean) }, ["username", ...WAYS_IN]);
     return { ...(WAYS_IN.some((field) => own[field]) ? omit(shared, WAYS_IN) : shared), ...pickBy(own, Boolean) };
   }
 }

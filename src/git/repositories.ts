@@ -52,6 +52,9 @@ interface Shared extends Options {
   readonly at: (address: Address, auth: Auth, inputs: Inputs | undefined) => SharedRepository;
 }
 
+const FOREIGN_SUBMODULE =
+  "Credentials go only to the origin in `repo`. Move the submodule there, or give it a sync of its own.";
+
 export class Repositories {
   readonly #byAccess = new Map<string, SharedRepository>();
   readonly #shared: Shared;
@@ -150,7 +153,8 @@ class SharedRepository implements Repository {
         throw new SyncError("LimitExceeded", `it passes the limit of ${MOST_SUBMODULE_LEVELS} levels. Nest fewer.`);
       const address = addressOf(submodule, this.address);
       const { auth, inputs } = this.credentials;
-      const inner = this.shared.at(address, sameOrigin(address, this.address) ? auth : { ca: auth.ca }, inputs);
+      const lent = sameOrigin(address, this.address) ? auth : { ca: auth.ca, withheld: FOREIGN_SUBMODULE };
+      const inner = this.shared.at(address, lent, inputs);
       inner.#remember(`submodule ${submodule.path}`, id);
       return inner.#withSubmodules(await inner.#snapshot(id), level + 1);
     });

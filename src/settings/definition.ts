@@ -3,6 +3,7 @@ import { messageOf, SyncError } from "../model/errors.ts";
 import { isObject, textAt, type Json, type JsonObject } from "../model/json.ts";
 import { DEFINITION_KEY, type Tenancy } from "../model/tenancy.ts";
 import { inheritedBy, isVouched, overreach, termsFor, type Terms } from "./confinement.ts";
+import { tokenOriginOf, whyWithheld, withholding } from "./default-auth.ts";
 import { parseYaml } from "./file.ts";
 import { dnsLabel } from "./fleet.ts";
 import { localInputsIn } from "./inputs.ts";
@@ -79,7 +80,8 @@ function admit(entry: Json, defaults: JsonObject, terms: Terms | undefined): Syn
     ...reachMistakes(sync),
     ...(terms ? overreach(withFullAccount(sync), entry, terms) : []),
   ];
-  return mistakes.length > 0 ? mistakes : completed(withOwnKey(sync), "/");
+  const withheld = whyWithheld(entry, inherited, tokenOriginOf(inherited));
+  return mistakes.length > 0 ? mistakes : completed(withholding(withOwnKey(sync), withheld), "/");
 }
 
 function isSsh(repo: string): boolean {

@@ -125,6 +125,8 @@ export interface GeneratorSettings {
   readonly template: JsonObject;
   /** What relative paths in the template start from. */
   readonly home: string;
+  /** Why its syncs do not get the password or token in `defaults.auth`, if they do not. */
+  readonly withheld: string | undefined;
   /** Its sync for a made-up folder, which has what all its syncs share: repository, ref, credentials and timing. */
   readonly sample: SyncSettings;
 }

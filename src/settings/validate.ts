@@ -4,7 +4,7 @@ import { omit, union } from "es-toolkit";
 import * as z from "zod";
 import { isObject, listAt, objectAt, textAt, type Json, type JsonObject } from "../model/json.ts";
 import { printable } from "../model/text.ts";
-import { strayLogins } from "./default-auth.ts";
+import { tokenOriginOf, whyWithheld, withholding } from "./default-auth.ts";
 import { withAbsoluteFiles } from "./inputs.ts";
 import { fileSchema, syncSchema, type GeneratorSettings, type Settings, type SyncSettings } from "./schema.ts";
 import { fillTemplate } from "./templates.ts";
@@ -40,23 +40,30 @@ export function validate(input: Json | undefined, folder: string): Settings | Mi
 
   const { defaultServiceAccount: serviceAccount } = file.data;
   const defaults = { ...(serviceAccount && { serviceAccount }), ...objectAt(input, "defaults") };
-  const mistakes = [...looseFences(file.data, defaults), ...strayLogins(input, defaults)];
-  const each = <T extends object>(key: string, parse: (entry: JsonObject) => T | Mistake[]): T[] =>
+  const mistakes = [...looseFences(file.data, defaults)];
+  const tokenOrigin = tokenOriginOf(defaults, input);
+  const each = <T extends object>(
+    key: string,
+    parse: (entry: JsonObject, withheld: string | undefined) => T | Mistake[],
+  ): T[] =>
     listAt(input, key).flatMap((entry, index) => {
-      const result = parse(withDefaults(objectAt(entry), defaults));
+      const result = parse(
+        withDefaults(objectAt(entry), defaults),
+        whyWithheld(objectAt(entry), defaults, tokenOrigin),
+      );
       if (!Array.isArray(result)) return [result];
       mistakes.push(...result.map(({ path, message }) => ({ path: [key, index, ...path], message })));
       return [];
     });
   const names = new Set<string>();
-  const syncs = each("syncs", (entry) => {
+  const syncs = each("syncs", (entry, withheld) => {
     const sync = parseSync(entry);
     if (Array.isArray(sync)) return sync;
     if (names.has(sync.name)) return [{ path: ["name"], message: "is already the name of an earlier sync" }];
     names.add(sync.name);
-    return completed(sync, folder);
+    return completed(withholding(sync, withheld), folder);
   });
-  const generators = each("generators", (entry) => parseGenerator(entry, folder));
+  const generators = each("generators", (entry, withheld) => parseGenerator(entry, folder, withheld));
   if (mistakes.length > 0) return mistakes;
   if (syncs.length + generators.length === 0 && !file.data.allowDefinitions)
     return [{ path: ["syncs"], message: "must list at least one sync" }];
@@ -91,23 +98,27 @@ export function completed(sync: SyncSettings, folder: string): SyncSettings {
 }
 
 export function generatedSync(
-  { template, home }: Pick<GeneratorSettings, "template" | "home">,
+  { template, home, withheld }: Pick<GeneratorSettings, "template" | "home" | "withheld">,
   folder: string,
 ): SyncSettings | Mistake[] {
   const { entry, mistakes } = fillTemplate(template, folder);
   const sync = mistakes.length > 0 ? [...mistakes] : parseSync(entry);
-  return Array.isArray(sync) ? sync : completed(sync, home);
+  return Array.isArray(sync) ? sync : completed(withholding(sync, withheld), home);
 }
 
-function parseGenerator({ folders: patterns, ...template }: JsonObject, home: string): GeneratorSettings | Mistake[] {
+function parseGenerator(
+  { folders: patterns, ...template }: JsonObject,
+  home: string,
+  withheld: string | undefined,
+): GeneratorSettings | Mistake[] {
   const folders = listAt(patterns)
     .filter((it) => typeof it === "string")
     .map((it) => it.replace(/^(!?)\.?\/+/, "$1").replace(/\/+$/, ""));
   const levels = Math.min(...folders.filter((it) => !it.startsWith("!")).map((it) => it.split("/").length));
-  const sample = generatedSync({ template, home }, `${"a/".repeat(levels - 1)}a`);
+  const sample = generatedSync({ template, home, withheld }, `${"a/".repeat(levels - 1)}a`);
   if (Array.isArray(sample)) return sample;
   return (textAt(template, "name") ?? "{{").includes("{{")
-    ? { folders, template, home, sample: { ...sample, serviceAccount: undefined } }
+    ? { folders, template, home, withheld, sample: { ...sample, serviceAccount: undefined } }
     : [{ path: ["name"], message: 'must differ from folder to folder, as in "app-{{folder}}"' }];
 }
 

@@ -121,13 +121,3 @@ test("a sync's protectKinds add to those of defaults", () => {
   const { syncs } = parse(`defaults: { protectKinds: [Database] }\n${ONE}    protectKinds: [Topic]\n`);
   expect(syncs[0].protectKinds).toEqual(["Topic", "Database"]);
 });
-
-test("a token in defaults goes to one host", () => {
-  const two = (defaults, own = "") =>
-    parse(`defaults: { ${defaults} }\n${ONE}  - { name: public, repo: "https://other.example/a.git", ${own} }\n`);
-  const token = "auth: { token: { env: TOKEN } }";
-  expect(() => two(token)).toThrow(/:5: syncs\[1].repo would get the "auth" .* git.example/);
-  expect(() => two(`${token}, repo: "https://other.example/b.git"`)).toThrow("syncs[0].repo would get");
-  expect(two(token, "auth: {}").syncs[1].auth).toEqual({});
-  expect(two("auth: { ca: { env: CA } }").syncs).toHaveLength(2);
-});
