@@ -43,15 +43,13 @@ interface Terms {
   verify?: Verify;
   cacheDir?: string;
   idleMs?: number;
+  reuseMs?: number;
 }
 
 /** Reads a repository as one sync of a newly started process would. */
-export function client(
-  url: string,
-  { auth = {}, verify, cacheDir = scratchDir("cache"), idleMs = 20_000 }: Terms = {},
-) {
+export function client(url: string, { auth = {}, verify, cacheDir = scratchDir("cache"), ...limits }: Terms = {}) {
   const { signal } = new AbortController();
-  const repositories = new Repositories({ cacheDir, limits: { idleMs } });
+  const repositories = new Repositories({ cacheDir, limits });
   onTestFinished(() => repositories.close());
   const inputs = new InputStore({ api: expect.unreachable, namespace: "", watch: false }).reader(() => {});
   const repository = repositories.get(url).withAuth(auth, inputs);
