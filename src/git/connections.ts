@@ -6,7 +6,7 @@ import { codeOf, type SyncError } from "../model/errors.ts";
 import { trustingAlso } from "../net/trust.ts";
 import { proxyOf } from "../plan/proxy.ts";
 import type { Login } from "./credentials.ts";
-import { authFailed, type Headers } from "./transport.ts";
+import { authFailed, type Headers, patienceMs } from "./transport.ts";
 
 export type Trust = Pick<Login, "ca" | "clientCert" | "clientKey">;
 
@@ -40,7 +40,7 @@ export class Connections {
   send(given: Request): Promise<IncomingMessage> {
     if (this.#closed) throw this.unreachable("Setpoint is stopping");
     const { idleMs } = this;
-    const { url, body, reuseMs = Infinity } = given;
+    const { url, body, reuseMs } = given;
     // Some hosts speak the Git protocol only to agents whose name starts with "git/".
     const headers = { "user-agent": "git/setpoint", ...given.headers };
     const pool = this.#poolFor(given);
@@ -56,10 +56,9 @@ export class Connections {
       };
       // The socket's own timeout does not run while a proxy is being asked for a tunnel.
       const timer = setTimeout(giveUp, idleMs).unref();
-      const patienceMs = Math.max(reuseMs, pool.latencyMs * 2);
       const doubt =
-        request.reusedSocket && patienceMs < idleMs
-          ? setTimeout(() => request.destroy(), patienceMs).unref()
+        request.reusedSocket && reuseMs
+          ? setTimeout(() => request.destroy(), patienceMs(reuseMs, pool.latencyMs)).unref()
           : undefined;
       const stopTimers = (): void => [timer, doubt].forEach(clearTimeout);
       request.on("response", (answer) => {

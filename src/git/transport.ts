@@ -1,3 +1,4 @@
+import { clamp } from "es-toolkit";
 import { SyncError } from "../model/errors.ts";
 import { formatBytes, LIMITS } from "../model/limits.ts";
 import { printable } from "../model/text.ts";
@@ -89,6 +90,11 @@ export class Throttled extends SyncError {
     super("RepoUnreachable", message, { retry: true });
     this.untilMs = performance.now() + waitMs;
   }
+}
+
+/** A server that was slow the last time gets a little longer, so that it is not asked everything twice. */
+export function patienceMs(reuseMs: number, lastLatencyMs: number): number {
+  return clamp(lastLatencyMs * 2, reuseMs, reuseMs * 2);
 }
 
 export async function collect(answer: AsyncIterable<Buffer>): Promise<Buffer> {

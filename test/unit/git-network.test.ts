@@ -86,7 +86,10 @@ async function middlebox(url: string) {
     far.on("error", () => {}).on("data", (bytes) => void sleep(box.delayMs).then(() => near.write(bytes)));
   });
   await once(server.listen(0, "127.0.0.1"), "listening");
-  onTestFinished(() => void [server.close(), ...sockets.map((it) => it.destroy())]);
+  onTestFinished(() => {
+    server.close();
+    for (const socket of sockets) socket.destroy();
+  });
   box.url = url.replace(`:${target.port}`, `:${(server.address() as AddressInfo).port}`);
   return box;
 }

@@ -3,7 +3,7 @@ import type { Client, ClientChannel } from "ssh2";
 import { codeOf, messageOf, SyncError } from "../../model/errors.ts";
 import type { Credentials } from "../credentials.ts";
 import { FLUSH } from "../packets.ts";
-import { type Headers, type Question, Transport, type TransportLimits } from "../transport.ts";
+import { type Headers, patienceMs, type Question, Transport, type TransportLimits } from "../transport.ts";
 import type { SshAddress } from "../url.ts";
 import { sshLoginOf } from "./login.ts";
 import { afterAdvertisement, complaintOf, isSessionRefused, startUploadPack, withServiceLine } from "./upload-pack.ts";
@@ -97,7 +97,7 @@ export class GitSsh extends Transport {
     const dropIfDead = (): void => {
       if (link.hasServed && link.chunksHeard === chunksHeard) this.#drop(link);
     };
-    const doubt = setTimeout(dropIfDead, Math.max(this.limits.reuseMs, link.latencyMs * 2)).unref();
+    const doubt = setTimeout(dropIfDead, patienceMs(this.limits.reuseMs, link.latencyMs)).unref();
     const channel = await startUploadPack(link.client, this.address, headers).finally(() => clearTimeout(doubt));
     link.latencyMs = performance.now() - startedMs;
     return channel;
