@@ -1,11 +1,12 @@
 import { partition, sortBy } from "es-toolkit";
+import { maskedBody } from "../diff/mask.ts";
+import { blindNotes } from "../diff/present.ts";
 import { connect, type Cluster } from "../kube/cluster.ts";
 import type { Manifest, Skipped } from "../model/manifest.ts";
 import { printable } from "../model/text.ts";
 import { desiredSet } from "../plan/desired.ts";
 import { stepsOf } from "../plan/order.ts";
 import { locator } from "../plan/placement.ts";
-import { concealedBodies } from "../render/conceal.ts";
 import { toYaml } from "../render/print.ts";
 import type { SyncSettings } from "../settings/schema.ts";
 import { InputStore } from "../sync/inputs.ts";
@@ -26,9 +27,9 @@ export async function render(name: string | undefined, flags: Flags): Promise<vo
     const renders = await Promise.all(
       syncs.map((it) => manifestsOf(new Source(repositories.get(it.repo), it, around), it)),
     );
-    process.stdout.write(
-      toYaml(flags.showSecrets ? renders.flat().map(({ body }) => body) : concealedBodies(renders.flat())),
-    );
+    const manifests = renders.flat();
+    if (!flags.showSecrets) for (const note of blindNotes(manifests)) process.stderr.write(`${note}\n`);
+    process.stdout.write(toYaml(manifests.map((it) => (flags.showSecrets ? it.body : maskedBody(it)))));
   } finally {
     cluster?.close();
     await repositories.close();

@@ -11,7 +11,7 @@ import type { SyncParts } from "../sync/parts.ts";
 import type { LocalFiles } from "./local.ts";
 import { NO_PAST, pastOf } from "./past.ts";
 import { predict, readStatus, withPrunedContent } from "./predict.ts";
-import { present } from "./present.ts";
+import { blindNotes, present } from "./present.ts";
 import { failedDiff, printableCommit, type SyncDiff } from "./result.ts";
 import { openDryRun, type DryRunSync } from "./dry-run-sync.ts";
 
@@ -69,7 +69,10 @@ async function diffSync(sync: DryRunSync, { commitId, local }: DiffOptions, sign
   return {
     sync: settings.name,
     commit: isLocal ? undefined : printableCommit(loaded.commit),
-    notes: notesOn(parts, hasStatus, commitId === undefined && pin !== undefined, isLocal).map((it) => printable(it)),
+    notes: [
+      ...notesOn(parts, hasStatus, commitId === undefined && pin !== undefined, isLocal).map((it) => printable(it)),
+      ...blindNotes(findings.flatMap(({ manifest }) => manifest ?? [])),
+    ],
     errors: Array.from(blind.values(), ({ message }) => printable(message)),
     objects: present(findings, loaded.rendered.manifests, past),
     unchanged,

@@ -1,32 +1,39 @@
 import { mapValues } from "es-toolkit";
 import { isObject, listAt, objectAt, textAt, valueAt, type Json, type JsonObject } from "../model/json.ts";
-import { HIDDEN, SHORTEST_SECRET_KEY } from "../plan/disguises.ts";
+import type { Manifest } from "../model/manifest.ts";
+import { HIDDEN, redactor } from "../plan/redact.ts";
 
 export type Side = "old" | "new";
 
 export interface Secrecy {
-  /** Hides the secret values that are known. */
-  readonly hide: (text: string) => string;
   /** The manifests that the object is, or was, made from. */
-  readonly sources: readonly JsonObject[];
-  /** Whether it may hold a secret value that is no longer known, such as one that has been rotated. */
-  readonly isExposed: boolean;
+  readonly sources: readonly Manifest[];
+  /** Whether it may have been made from secret values that no manifest tells of. */
+  readonly isUnaccounted: boolean;
 }
+
+/** What one manifest has at a place, and what of that may be shown. */
+type Declared = readonly [value: Json | undefined, shown: Json | undefined];
 
 /** One place in the object, as the other side and the manifests have it. */
 interface Place {
   readonly other: Json | undefined;
-  readonly declared: readonly (Json | undefined)[];
+  readonly declared: readonly Declared[];
+  /** The key that leads here. */
+  readonly key: string;
   readonly isSuspect: boolean;
 }
 
 const mapFields = mapValues<JsonObject, string, Json | undefined>;
+const FREE_KEYS = new Set(["data", "binaryData", "labels", "annotations"]);
 
 /** One side of a diff, without secret values. A hidden value that differs from the `other` side's names its side. */
 export function mask(object: JsonObject, other: JsonObject | undefined, side: Side, secrecy: Secrecy): JsonObject {
   const isSecret = object.kind === "Secret";
-  const masker = new Masker(side, other !== undefined, { ...secrecy, isExposed: secrecy.isExposed || isSecret });
-  const root: Place = { other, declared: secrecy.sources, isSuspect: false };
+  if (!isSecret && !isExposed(secrecy)) return object;
+  const masker = new Masker(side, other !== undefined, secrecy);
+  const declared = secrecy.sources.map(({ body, hidden }): Declared => [body, hidden?.body ?? body]);
+  const root: Place = { other, declared, key: "", isSuspect: false };
   const metadata = (value: JsonObject): JsonObject =>
     mapFields(value, (child, key) => {
       if (key === "name" || key === "namespace") return child;
@@ -36,24 +43,38 @@ export function mask(object: JsonObject, other: JsonObject | undefined, side: Si
   return mapFields(object, (value, key) => {
     if (key === "apiVersion" || key === "kind" || (isSecret && key === "type")) return value;
     if (key === "metadata") return metadata(objectAt(value));
-    // Encoding hides where in these a secret lies.
-    const isOpaque = isSecret || (key === "binaryData" && secrecy.isExposed);
-    if (!isOpaque || !isObject(value)) return masker.walk(value, into(root, key));
-    return mapFields(value, (it, name) => masker.marked(HIDDEN, it === valueAt(other, key, name)));
+    const place = into(root, key);
+    if (!isSecret || !isObject(value)) return masker.walk(value, place);
+    return masker.map(value, place, (child, { other: twin }) => masker.marked(HIDDEN, child === twin));
   });
 }
 
+export function isExposed({ sources, isUnaccounted }: Secrecy): boolean {
+  return isUnaccounted || sources.some(({ hidden }) => hidden);
+}
+
+/** The body for `render`. A Secret that Git has unencrypted is no secret from one who reads Git. */
+export function maskedBody(manifest: Manifest): JsonObject {
+  const { body, secrets } = manifest;
+  return secrets ? mask(body, undefined, "new", { sources: [manifest], isUnaccounted: false }) : body;
+}
+
 function into({ other, declared, isSuspect }: Place, key: string): Place {
-  return { other: valueAt(other, key), declared: declared.map((it) => valueAt(it, key)), isSuspect };
+  const children = declared.map(([value, shown]): Declared => [valueAt(value, key), valueAt(shown, key)]);
+  return { other: valueAt(other, key), declared: children, key, isSuspect };
 }
 
 function intoItem({ other, declared, isSuspect }: Place, item: Json, index: number): Place {
   const name = textAt(item, "name");
-  const twin = (list: Json | undefined): Json | undefined => {
+  const indexIn = (list: Json | undefined): number => {
     const items = listAt(list);
-    return textAt(items[index], "name") === name ? items[index] : items.find((it) => textAt(it, "name") === name);
+    return textAt(items[index], "name") === name ? index : items.findIndex((it) => textAt(it, "name") === name);
   };
-  return { other: twin(other), declared: declared.map(twin), isSuspect };
+  const twins = declared.map(([value, shown]): Declared => {
+    const at = indexIn(value);
+    return [listAt(value)[at], listAt(shown)[at]];
+  });
+  return { other: listAt(other)[indexIn(other)], declared: twins, key: "", isSuspect };
 }
 
 function linesOf(value: Json | undefined): string[] {
@@ -61,19 +82,42 @@ function linesOf(value: Json | undefined): string[] {
   return value === undefined ? [] : String(value).split("\n");
 }
 
+function keysOf(value: Json | undefined): string[] {
+  if (Array.isArray(value)) return value.flatMap(keysOf);
+  return Object.entries(objectAt(value)).flatMap(([key, child]) => [key, ...keysOf(child)]);
+}
+
+/** The lines that have no secret, and for each of the others what is shown in its place. */
+function sortLines(declared: readonly Declared[]): { plain: Set<string>; secret: Map<string, string> } {
+  const [plain, secret] = [new Set([""]), new Map<string, string>()];
+  for (const [value, shown] of declared) {
+    const safe = linesOf(shown);
+    for (const [at, line] of linesOf(value).entries()) {
+      if (line === safe[at]) plain.add(line);
+      else secret.set(line, safe[at] ?? HIDDEN);
+    }
+  }
+  return { plain, secret };
+}
+
 class Masker {
   readonly #side: Side;
   readonly #hasOther: boolean;
-  readonly #secrecy: Secrecy;
-  /** A line that a manifest has can hold no secret but those that are known. */
-  readonly #vouched: ReadonlySet<string>;
-  #hiddenKeys = 0;
+  readonly #isUnaccounted: boolean;
+  readonly #lines: ReturnType<typeof sortLines>;
+  readonly #keys: ReadonlySet<string>;
+  readonly #secretKeys: ReadonlySet<string>;
+  /** For a copy that the server or a webhook has made. */
+  readonly #hide: (text: string) => string;
 
-  constructor(side: Side, hasOther: boolean, secrecy: Secrecy) {
+  constructor(side: Side, hasOther: boolean, { sources, isUnaccounted }: Secrecy) {
     this.#side = side;
     this.#hasOther = hasOther;
-    this.#secrecy = secrecy;
-    this.#vouched = new Set(secrecy.isExposed ? ["", ...secrecy.sources.flatMap(linesOf)] : []);
+    this.#isUnaccounted = isUnaccounted;
+    this.#lines = sortLines(sources.map(({ body, hidden }) => [body, hidden?.body ?? body]));
+    this.#keys = new Set(sources.flatMap(({ body }) => keysOf(body)));
+    this.#secretKeys = new Set(sources.flatMap(({ hidden }) => [...(hidden?.keys ?? [])]));
+    this.#hide = redactor(sources);
   }
 
   marked(text: string, isSame: boolean): string {
@@ -82,36 +126,43 @@ class Masker {
 
   walk(value: Json | undefined, place: Place): Json | undefined {
     if (Array.isArray(value)) return value.map((item, index) => this.walk(item, intoItem(place, item, index)) ?? null);
-    if (isObject(value))
-      return Object.fromEntries(
-        Object.keys(value).map((key) => [this.#key(key), this.walk(value[key], into(place, key))]),
-      );
-    if (value === undefined || value === null || typeof value === "boolean") return value;
-    if (typeof value !== "string" && !this.#secrecy.isExposed) return value;
+    if (isObject(value)) return this.map(value, place, (child, inner) => this.walk(child, inner));
+    if (value === undefined || value === null) return value;
+    if (typeof value === "boolean" && !place.declared.some(([, shown]) => shown === HIDDEN)) return value;
     const shown = this.#text(String(value), place);
     return shown === String(value) ? value : shown;
   }
 
   /** The number keeps hidden keys apart. */
-  #key(key: string): string {
-    const { hide, isExposed } = this.#secrecy;
-    if (!isExposed || key.length < SHORTEST_SECRET_KEY || hide(key) === key) return key;
-    return `${hide(key)} ${++this.#hiddenKeys}`;
+  map(map: JsonObject, place: Place, show: (child: Json | undefined, place: Place) => Json | undefined): JsonObject {
+    const mayHaveOldSecret =
+      (this.#isUnaccounted && FREE_KEYS.has(place.key)) ||
+      place.declared.some(([value]) => Object.keys(objectAt(value)).some((key) => this.#secretKeys.has(key)));
+    let hidden = 0;
+    const shown = (key: string): string => {
+      const isSame = valueAt(place.other, key) !== undefined;
+      const isDoubtful = mayHaveOldSecret && !this.#keys.has(key) && this.#side === "old" && !isSame;
+      return this.#secretKeys.has(key) || isDoubtful ? this.marked(`${HIDDEN} ${++hidden}`, isSame) : key;
+    };
+    return Object.fromEntries(Object.keys(map).map((key) => [shown(key), show(map[key], into(place, key))]));
   }
 
   #text(text: string, { other, declared, isSuspect }: Place): string {
-    const { hide, isExposed } = this.#secrecy;
     const others = new Set(linesOf(other));
-    const holdsSecret = isSuspect || (isExposed && declared.flatMap(linesOf).some((line) => hide(line) !== line));
-    const shown = text.split("\n").map((line) => {
-      const isSame = others.has(line);
-      const isDoubtful = isExposed && !this.#vouched.has(line) && (holdsSecret || (this.#side === "old" && !isSame));
-      const safe = isDoubtful ? HIDDEN : hide(line);
-      return safe === line ? line : this.marked(safe, isSame);
-    });
-    // A secret of several short lines matches only as a whole.
-    return shown.length > 1 && shown.join("\n") === text && hide(text) !== text
-      ? this.marked(hide(text), text === other)
-      : shown.join("\n");
+    const [here, anywhere] = [sortLines(declared), this.#lines];
+    const shown = (line: string): string => {
+      if (here.secret.has(line) || here.plain.has(line)) return here.secret.get(line) ?? line;
+      // No manifest has this line here. The server has moved, reworded or added it, or its secret has been rotated.
+      if (here.secret.size > 0 || anywhere.secret.has(line)) return anywhere.secret.get(line) ?? HIDDEN;
+      if (anywhere.plain.has(line)) return line;
+      return isSuspect || (this.#side === "old" && !others.has(line)) ? HIDDEN : this.#hide(line);
+    };
+    return text
+      .split("\n")
+      .map((line) => {
+        const safe = shown(line);
+        return safe === line ? line : this.marked(safe, others.has(line));
+      })
+      .join("\n");
   }
 }

@@ -18,13 +18,13 @@ export async function pastOf(parts: SyncParts, rendered: Rendered, desired: Desi
   const [earlier, saved] = await Promise.all([lastApplied(parts), savedSecrets(parts, rendered)]);
   const manifests = [...Array.from(earlier?.values() ?? [], ({ manifest }) => manifest), ...saved];
   const hasSecrets =
-    !earlier ||
-    readsSecrets(parts.settings) ||
-    [...manifests, ...rendered.manifests].some(({ secrets }) => (secrets?.size ?? 0) > 0);
+    !earlier || readsSecrets(parts.settings) || [...manifests, ...rendered.manifests].some(({ secrets }) => secrets);
   const isUnaccounted = ({ ref, before }: Finding): boolean => {
     const hash = textAt(before, "metadata", "annotations", ANNOTATION.hash);
     const [then, now] = [earlier?.get(keyOf(ref)), desired.get(keyOf(ref))];
-    if (hash === undefined || hash === then?.hash || hash === now?.hash) return false;
+    // Whoever made an object that is adopted may have put the build's secrets into other fields of it.
+    if (hash === undefined) return before !== undefined && (now ?? then)?.manifest.secrets !== undefined;
+    if (hash === then?.hash || hash === now?.hash) return false;
     // It may come from another sync, with that one's secrets, or the settings may just have lost their `substitute`.
     return hasSecrets || then === undefined || canonicalJson(then.manifest.body).includes("${");
   };
@@ -46,8 +46,9 @@ async function lastApplied(parts: SyncParts): Promise<DesiredSet | undefined> {
 /** The values that the charts were last rendered with, as manifests with no content. */
 async function savedSecrets({ charts }: SyncParts, { saved = [] }: Rendered): Promise<Manifest[]> {
   const read = async ({ file }: { file: string }): Promise<Manifest> => {
-    const secrets = new Set((await unpack(await charts.saved(file, false)))?.secrets);
-    return { apiVersion: "", kind: "", name: "", namespace: undefined, body: {}, origin: { file, line: 0 }, secrets };
+    const { secrets = [], standIn } = (await unpack(await charts.saved(file, false))) ?? {};
+    const empty = { apiVersion: "", kind: "", name: "", namespace: undefined, body: {}, origin: { file, line: 0 } };
+    return standIn || secrets.length > 0 ? { ...empty, secrets: new Set(secrets) } : empty;
   };
   return Promise.all(saved.map(read));
 }

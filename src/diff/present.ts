@@ -1,14 +1,13 @@
 import { structuredPatch } from "diff";
-import { memoize, sortBy } from "es-toolkit";
+import { sortBy, uniq } from "es-toolkit";
 import { keyOf, type ObjectRef } from "../model/identity.ts";
 import { isObject, objectAt, type Json, type JsonObject } from "../model/json.ts";
 import { formatOrigin, type Manifest } from "../model/manifest.ts";
-import { printable } from "../model/text.ts";
-import { HIDDEN, withEncoded } from "../plan/disguises.ts";
-import { literalRedactor, redactor } from "../plan/redact.ts";
+import { listSome, printable } from "../model/text.ts";
+import { HIDDEN, redactor } from "../plan/redact.ts";
 import { toYaml } from "../render/print.ts";
 import { withoutNoise, type Finding } from "./finding.ts";
-import { mask, type Secrecy } from "./mask.ts";
+import { isExposed, mask, type Secrecy } from "./mask.ts";
 import { VERDICTS, type Hunk, type ObjectDiff } from "./result.ts";
 
 /** What is known about where the old side came from. */
@@ -27,13 +26,12 @@ const ORDER = Object.keys(VERDICTS);
 
 /** The only way from findings to output. `manifests` are all that the new side declares. */
 export function present(findings: readonly Finding[], manifests: readonly Manifest[], past: Past): ObjectDiff[] {
-  const { hidePlain, hideDisguised } = concealers([...manifests, ...past.manifests, ...findings.flatMap(liveSecret)]);
+  const hide = redactor([...manifests, ...past.manifests, ...findings.flatMap(liveSecret)]);
   const diffs = findings.map((finding): ObjectDiff => {
     const { ref, action, reason, manifest } = finding;
     const sources = [manifest, past.manifestOf(ref)].filter((it) => it !== undefined);
-    const isExposed = sources.some(({ secrets }) => (secrets?.size ?? 0) > 0) || past.isUnaccounted(finding);
-    const hide = isExposed ? hideDisguised : hidePlain;
-    const mayQuoteOld = action === "refuse" && (isExposed || ref.kind === "Secret");
+    const secrecy = { sources, isUnaccounted: past.isUnaccounted(finding) };
+    const mayQuoteOld = action === "refuse" && (isExposed(secrecy) || ref.kind === "Secret");
     const declared = mayQuoteOld ? toYaml(sources.map(({ body }) => body)) : "";
     return {
       action,
@@ -43,7 +41,7 @@ export function present(findings: readonly Finding[], manifests: readonly Manife
       name: printable(ref.name),
       reason: reason && printable(hide(mayQuoteOld ? withoutUnknownQuotes(reason, declared) : reason)),
       origin: manifest && printable(formatOrigin(manifest.origin)),
-      hunks: hunksOf(finding, { hide, isExposed, sources: sources.map(({ body }) => body) }),
+      hunks: hunksOf(finding, secrecy),
     };
   });
   return sortBy(diffs, [({ action }) => ORDER.indexOf(action), keyOf]);
@@ -54,12 +52,11 @@ function liveSecret({ ref, before }: Finding): Manifest[] {
   return before && ref.kind === "Secret" ? [{ ...ref, apiVersion: "v1", body: before, origin }] : [];
 }
 
-/** Only an object that was made from secret values can have one in disguise. */
-function concealers(manifests: readonly Manifest[]): Record<"hidePlain" | "hideDisguised", Secrecy["hide"]> {
-  return {
-    hidePlain: memoize(withEncoded(literalRedactor(manifests))),
-    hideDisguised: memoize(redactor(manifests)),
-  };
+/** Says so where all values are hidden. */
+export function blindNotes(manifests: readonly Manifest[]): string[] {
+  const files = uniq(manifests.flatMap(({ hidden, origin }) => (hidden?.isBlind ? [printable(origin.file)] : [])));
+  const why = "since it does not render with stand-ins for its secret inputs";
+  return files.length > 0 ? [`All values are hidden in what comes from ${listSome(files, 3)}, ${why}.`] : [];
 }
 
 /** A refusal may quote the live object, and with it a value that has since been rotated. */

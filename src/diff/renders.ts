@@ -12,7 +12,7 @@ import { refuseEmpty } from "../sync/place.ts";
 import { BrokenCommit, type Loaded, type Source } from "../sync/source.ts";
 import type { Checkout } from "./checkout.ts";
 import { withoutNoise, type Finding } from "./finding.ts";
-import { present } from "./present.ts";
+import { blindNotes, present } from "./present.ts";
 import { printableCommit, type SyncDiff } from "./result.ts";
 
 export interface Comparison {
@@ -42,7 +42,10 @@ export async function diffRenders(
     sync: settings.name,
     base: printableCommit(old.commit),
     commit: checkout ? undefined : printableCommit(commit),
-    notes: isAnyPruned ? ["Whether a guard holds a prune is decided in the cluster, which was not asked."] : [],
+    notes: [
+      ...(isAnyPruned ? ["Whether a guard holds a prune is decided in the cluster, which was not asked."] : []),
+      ...blindNotes(findings.flatMap(({ manifest }) => manifest ?? [])),
+    ],
     errors: [],
     objects: present(findings, rendered.manifests, {
       manifests: old.rendered.manifests,

@@ -4,7 +4,7 @@ import { createServer, type IncomingMessage } from "node:http";
 import { groupBy } from "es-toolkit";
 import { lookupKey, parseApi, type Capabilities, type Gateway, type Lookup } from "../model/charts.ts";
 import { messageOf } from "../model/errors.ts";
-import { bytesAt, listAt, textAt, type JsonObject } from "../model/json.ts";
+import { bytesAt, listAt, objectAt, textAt, type JsonObject } from "../model/json.ts";
 import { ANNOTATION } from "../model/names.ts";
 import type { Sender } from "./api.ts";
 import { ApiError } from "./errors.ts";
@@ -33,7 +33,7 @@ export async function withGateway<T>(
   const lookups: Lookup[] = [];
   const absent = new Set<string>();
   const listings = new Map<string, JsonObject>();
-  const secrets = new Set([prefix]);
+  const gateway = { url: "", lookups, absent, secrets: new Set([prefix]), hasReadSecret: false };
   const life = new AbortController();
   const get = (path: string): Promise<JsonObject> => client.send({ method: "GET", path }, { signal: life.signal });
   const answer = async ({ method, url = "" }: IncomingMessage): Promise<Answer> => {
@@ -53,15 +53,12 @@ export async function withGateway<T>(
       return { code: 200, body };
     }
     const resource = listAt(listings.get(api), "resources").find((it) => textAt(it, "name") === plural);
-    const lookup: Lookup = { kind: textAt(resource, "kind") ?? "", namespace, name, secrets: [] };
+    const lookup: Lookup = { kind: textAt(resource, "kind") ?? "", namespace, name };
     lookups.push(lookup);
     if (absent.has(lookupKey(lookup))) return refusal(404, "not found");
     const body = await get(path);
     lookup.found = { createdBy: textAt(body, "metadata", "annotations", ANNOTATION.chartRelease) };
-    for (const value of secretValues(body)) {
-      secrets.add(value);
-      lookup.secrets.push(value);
-    }
+    for (const secret of secretsIn(body)) disclose(secret, gateway);
     return { code: 200, body };
   };
   const server = createServer((request, response) => {
@@ -74,21 +71,32 @@ export async function withGateway<T>(
   try {
     await once(server.listen(0, "127.0.0.1"), "listening");
     const address = server.address();
-    return await work({
-      url: `http://127.0.0.1:${typeof address === "object" && address?.port}${prefix}`,
-      lookups,
-      absent,
-      secrets,
-    });
+    gateway.url = `http://127.0.0.1:${typeof address === "object" && address?.port}${prefix}`;
+    return await work(gateway);
   } finally {
     life.abort();
     server.close().closeAllConnections();
   }
 }
 
-function secretValues(answer: JsonObject): string[] {
-  const found = answer.kind === "SecretList" ? listAt(answer, "items") : answer.kind === "Secret" ? [answer] : [];
-  return found.flatMap((secret) => bytesAt(secret, "data")).map(([, value]) => value.toString());
+function secretsIn(answer: JsonObject): JsonObject[] {
+  if (answer.kind === "SecretList") return listAt(answer, "items").map((it) => objectAt(it));
+  return answer.kind === "Secret" ? [answer] : [];
+}
+
+/** Notes the values that helm is about to get, or puts stand-ins in their place. */
+function disclose(secret: JsonObject, gateway: Gateway): void {
+  const { standIn = (value) => value, secrets } = gateway;
+  for (const [key, real] of bytesAt(secret, "data")) {
+    const value = standIn(real);
+    gateway.hasReadSecret = true;
+    secrets.add(value.toString());
+    objectAt(secret, "data")[key] = value.toString("base64");
+  }
+  // Some tools keep a copy of the whole Secret in an annotation.
+  const metadata = objectAt(secret, "metadata");
+  for (const [key, real] of bytesAt(metadata, "annotations", "utf8"))
+    objectAt(metadata, "annotations")[key] = standIn(real).toString();
 }
 
 function refusal(code: number, message: string): Answer {

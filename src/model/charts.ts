@@ -13,8 +13,6 @@ export interface Lookup {
   readonly kind: string;
   readonly namespace: string;
   readonly name: string;
-  /** The values of the Secrets that it found. */
-  readonly secrets: string[];
   /** Set if it found something, with the release that the object names as its creator. */
   found?: { readonly createdBy: string | undefined };
 }
@@ -32,6 +30,10 @@ export interface Gateway {
   readonly absent: Set<string>;
   /** The values of the Secrets that it was given. It grows while helm runs. */
   readonly secrets: Set<string>;
+  /** Whether a lookup has found a Secret with a value. */
+  hasReadSecret: boolean;
+  /** Once it is set, helm gets what this returns in place of each value of a Secret. */
+  standIn?: (value: Buffer) => Buffer;
 }
 
 /** A chart's output, as it has to be saved before any of it is applied. */

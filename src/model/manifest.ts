@@ -15,8 +15,19 @@ export interface Manifest {
   readonly namespace: string | undefined;
   readonly body: JsonObject;
   readonly origin: Origin;
-  /** The decrypted or substituted values that it may hold, which no output may show. */
+  /** The secret inputs of its file or build, and the values made from them, which no message may quote. */
   readonly secrets?: ReadonlySet<string>;
+  /** Set if a field of it comes from a secret input. */
+  readonly hidden?: Hidden;
+}
+
+export interface Hidden {
+  /** The body with the same keys, items and lines, and `[hidden]` for what comes from a secret input. */
+  readonly body: JsonObject;
+  /** Those keys of it that may not be shown. */
+  readonly keys: ReadonlySet<string>;
+  /** Whether all is hidden, since its build does not render with stand-ins. */
+  readonly isBlind: boolean;
 }
 
 export interface Skipped {

@@ -1,34 +1,21 @@
 import { escapeRegExp, uniq } from "es-toolkit";
 import { bytesAt } from "../model/json.ts";
 import type { Manifest } from "../model/manifest.ts";
-import { disguiseHider, HIDDEN, withEncoded } from "./disguises.ts";
+
+export const HIDDEN = "[hidden]";
 
 /** Shorter values are hidden only where they stand alone, or every message would be shredded. */
 const SHORTEST_EMBEDDED = 6;
 
 type Hide = (text: string) => string;
 
-/** Hides the values of the Secrets among `manifests`, and those that were decrypted or substituted into any of them, also in disguise. */
+/** For messages. Hides the values of the Secrets among `manifests`, their secret inputs, and the fields made from those. */
 export function redactor(manifests: readonly Manifest[]): Hide {
-  return alsoDisguised(literalRedactor(manifests), () => notedIn(manifests));
-}
-
-/** For text that no template has made from a secret value. */
-export function literalRedactor(manifests: readonly Manifest[]): Hide {
   return hiding(() => [...manifests.flatMap(secretValues), ...asBuffers(notedIn(manifests))]);
 }
 
 export function hider(secrets: ReadonlySet<string>): Hide {
-  return alsoDisguised(literalHider(secrets), () => secrets);
-}
-
-export function literalHider(secrets: ReadonlySet<string>): Hide {
   return hiding(() => asBuffers(secrets));
-}
-
-function alsoDisguised(hideLiteral: Hide, secrets: () => ReadonlySet<string>): Hide {
-  let hideDisguises: Hide | undefined;
-  return withEncoded((text) => (hideDisguises ??= disguiseHider(secrets()))(hideLiteral(text)));
 }
 
 function notedIn(manifests: readonly Manifest[]): Set<string> {

@@ -117,12 +117,18 @@ async function allOrFirstError<T, R>(items: readonly T[], work: (item: T) => Pro
 function asSources(outputs: readonly (Output | Omission | SavedRender)[], secrets: ReadonlySet<string>): Sources {
   const printed = outputs.filter((output) => "bytes" in output);
   const files = Object.entries(groupBy(printed, ({ file }) => file)).map(([file, parts]) => {
-    const bytes = Buffer.concat(parts.flatMap((part) => [Buffer.from("\n---\n"), part.bytes]).slice(1));
-    const id = digest(Buffer.concat([digest(bytes), Buffer.from(JSON.stringify([...secrets].toSorted()))])).toString(
-      "hex",
-    );
-    return { file, id, printed: { bytes, secrets } };
+    const bytes = joined(parts.map((part) => part.bytes));
+    const twins = parts.flatMap((part) => part.standIn?.bytes ?? []);
+    const words = parts[0]?.standIn?.words;
+    const standIn = words && { words, bytes: twins.length === parts.length ? joined(twins) : undefined };
+    const decisive = [bytes, JSON.stringify([...secrets].toSorted()), standIn ? (standIn.bytes ?? "failed") : ""];
+    const id = digest(Buffer.concat(decisive.map((it) => digest(it)))).toString("hex");
+    return { file, id, printed: { bytes, secrets, standIn } };
   });
   const skipped = outputs.flatMap((it) => ("skipped" in it ? [{ file: it.file, why: it.skipped }] : []));
   return { files, skipped, saved: outputs.filter((output) => "save" in output) };
+}
+
+function joined(streams: readonly Uint8Array[]): Buffer {
+  return Buffer.concat(streams.flatMap((it) => [Buffer.from("\n---\n"), it]).slice(1));
 }

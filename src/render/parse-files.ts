@@ -5,6 +5,9 @@ import { count } from "../model/text.ts";
 import { invalid, overLimit } from "./failures.ts";
 import { checkObjectCount, parseFile } from "./file.ts";
 import type { ParsedFile } from "./file.ts";
+import { traced, withoutUnknownKeys } from "./secret-fields.ts";
+import { standInFile } from "./sops/stand-in.ts";
+import { addWords } from "./stand-in-run.ts";
 import { Substitution } from "./substitute.ts";
 import type { ToolContext } from "./tool.ts";
 import type { Variables } from "./variables.ts";
@@ -58,11 +61,11 @@ export async function parseFiles(
     } else changed.push(source);
   }
   const open = (source: SourceFile): Promise<Opened> => openFile(source, newContext());
-  for await (const { source, context, bytes } of pMapIterable(changed, open, { concurrency: READ_AHEAD })) {
+  for await (const { source, context, bytes, stored } of pMapIterable(changed, open, { concurrency: READ_AHEAD })) {
     const { file, id } = source;
     try {
       if (bytes instanceof SyncError) throw bytes;
-      const result = await parseSource(source, bytes, variables, context);
+      const result = await parseSource(source, bytes, stored, variables, context);
       parsed.set(file, { ...result, id });
       spend(file, result.bytes, result.manifests.length);
     } catch (error) {
@@ -80,25 +83,36 @@ interface Opened {
   readonly source: SourceFile;
   readonly context: ToolContext;
   readonly bytes: Uint8Array | SyncError;
+  /** As Git has it. Undefined for a program's output. */
+  readonly stored?: Uint8Array;
 }
 
 async function openFile(source: SourceFile, context: ToolContext): Promise<Opened> {
   for (const secret of source.printed?.secrets ?? []) context.secrets.add(secret);
   if (source.printed) return { source, context, bytes: source.printed.bytes };
   const stored = await context.snapshot.read(source.id);
-  return { source, context, bytes: await context.decrypt(stored, source.file).catch(asSyncError) };
+  return { source, context, stored, bytes: await context.decrypt(stored, source.file).catch(asSyncError) };
 }
 
 async function parseSource(
   { file, printed }: SourceFile,
   bytes: Uint8Array,
+  stored: Uint8Array | undefined,
   variables: Variables | undefined,
-  { secrets, pause }: ToolContext,
+  context: ToolContext,
 ): Promise<ParsedFile> {
-  const parsed = await parseFile(bytes, file, pause, variables && new Substitution(variables, secrets));
+  const { secrets, pause } = context;
+  const ofBuild = printed?.standIn;
+  const parsed = await parseFile(bytes, file, pause, variables && new Substitution(variables, secrets)).catch(
+    (error: unknown) => {
+      throw ofBuild && error instanceof SyncError ? withoutUnknownKeys(error, ofBuild.words) : error;
+    },
+  );
   if (printed && parsed.skipped === "not an object") {
     throw invalid(file, "a document that was rendered is not an object. Give it apiVersion, kind and a name.");
   }
-  if (secrets.size === 0) return parsed;
-  return { ...parsed, manifests: parsed.manifests.map((manifest) => ({ ...manifest, secrets })) };
+  if (!ofBuild && secrets.size === 0) return parsed;
+  const words = ofBuild?.words ?? addWords(new Set(), stored ?? bytes);
+  const standIn = ofBuild ? ofBuild.bytes : await standInFile(bytes, stored ?? new Uint8Array(), file, words);
+  return { ...parsed, manifests: await traced(parsed.manifests, { file, bytes, standIn, words }, variables, context) };
 }

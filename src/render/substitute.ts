@@ -63,7 +63,7 @@ export class Substitution {
       let value = child;
       if (typeof child === "object" && child !== null) this.#walk(child, `${path}.`, document);
       else if (typeof child === "string" && child.includes("${")) {
-        const text = IDENTITY.test(path) ? this.#name(child, where) : this.#value(child, where);
+        const text = IDENTITY.test(path) ? this.#name(child, where) : this.#expand(child, where);
         value = places.isUnquoted(holder, key) && !ALWAYS_TEXT.test(path) ? typed(text) : text;
       }
       if (Array.isArray(holder)) holder[Number(key)] = value ?? null;
@@ -86,12 +86,6 @@ export class Substitution {
       where(),
       "a secret variable is used in a name or key, which status and logs show. Move it to a ConfigMap",
     );
-  }
-
-  #value(text: string, where: () => Origin): string {
-    const expanded = this.#expand(text, where);
-    if (this.#secrets.has(text)) this.#secrets.add(expanded);
-    return expanded;
   }
 
   #expand(text: string, where: () => Origin): string {

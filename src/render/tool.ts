@@ -16,7 +16,7 @@ export interface ToolContext extends Confinement {
   readonly fresh: boolean;
   /** Whether the folder is the sync's `path` itself, and not one found beneath it. */
   readonly isRoot: boolean;
-  /** Add every secret value that the program gets. Errors and `setpoint render` then hide it. */
+  /** Add every secret value that the program gets. Messages then hide it. */
   readonly secrets: Set<string>;
   /** The plaintext of a SOPS file, whose values join `secrets`. Any other file comes back as it is. */
   decrypt(bytes: Uint8Array, file: string): Promise<Uint8Array>;
@@ -26,6 +26,16 @@ export interface ToolContext extends Confinement {
 export interface Output {
   readonly file: string;
   readonly bytes: Uint8Array;
+  /** Set if the program had a secret input. */
+  readonly standIn?: StandIn | undefined;
+}
+
+/** What the program prints in place of an output when it is given stand-ins for the secret inputs. */
+export interface StandIn {
+  /** Undefined if it then fails. */
+  readonly bytes: Uint8Array | undefined;
+  /** Words of the real output that the build's files in Git have too. */
+  readonly words: ReadonlySet<string>;
 }
 
 /** A file that adds no object, and is listed for it. */

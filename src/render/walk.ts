@@ -10,6 +10,7 @@ import type { Pause } from "./pause.ts";
 import { childOf, join, resolve, unresolvedError } from "./resolve.ts";
 import type { Target } from "./resolve.ts";
 import type { RendererName } from "./start.ts";
+import type { Output } from "./tool.ts";
 
 export interface SourceFile {
   readonly file: string;
@@ -17,7 +18,7 @@ export interface SourceFile {
   /** With links followed. */
   readonly realPath?: string;
   /** For a program's output, which is in no commit. */
-  readonly printed?: { readonly bytes: Uint8Array; readonly secrets: ReadonlySet<string> };
+  readonly printed?: Omit<Output, "file"> & { readonly secrets: ReadonlySet<string> };
 }
 
 export interface ToolFolder {

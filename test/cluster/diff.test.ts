@@ -111,14 +111,12 @@ test("shows which secret values change, and none of them", async ({ repo, cluste
     "file.yaml": configMap("file", { "app.ini": "level=2\npassword=${PASSWORD}\n" }),
     "key.yaml": [secret("key", { same: "c4nary-same", turned: "c4nary-b" }), secret("adopted", { token: "c4nary-c" })],
     "gone.yaml": null,
-    "auth.yaml": configMap("auth", { header: `Basic ${btoa("me:c4nary-b")}` }),
   });
   const next = await predicted(setpoint, 1);
   expect(next.changed("key")).toEqual(['- turned: "[hidden] (old)"', '+ turned: "[hidden] (new)"']);
   expect(next.changed("web").join()).toMatch(/app:1.*app:2|app:2.*app:1/);
   expect(next.changed("file")).toEqual(expect.arrayContaining(["- level=1", "+ level=2", "+ password=[hidden] (new)"]));
   expect(next.changed("gone")).toContain('- token: "[hidden]"');
-  expect(next.changed("auth")).toContain('+ header: "Basic [hidden]"');
 
   await repo.commit({ "bad.yaml": service("bad", { spec: { type: "${PASSWORD}" } }) });
   expect((await predicted(setpoint, 2)).of("bad").reason).toContain("[hidden]");

@@ -39,7 +39,7 @@ test("follows the Secrets, ConfigMaps and files that variables come from", async
   await setpoint.reaches(await repo.commit({ "README.md": "Hi" }));
   expect((await mark.requests()).filter(({ name }) => name === "vars")).toEqual([]);
   expect(builds()).toBe(1);
-  expect((await setpoint.render()).stdout).toContain('url: "db://app:[hidden]@[hidden]"');
+  expect((await setpoint.render()).stdout).toContain('url: "db://app:[hidden]"');
 
   const refused = await repo.commit({ "all.yaml": service("web", { spec: { type: "${PASSWORD}" } }) });
   expect((await setpoint.fails(refused)).message).toContain("[hidden]");

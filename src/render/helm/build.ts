@@ -42,7 +42,8 @@ export function helmTool(settings: ChartSettings, { charts: cluster, cacheDir }:
     const run = async (): Promise<(Output | SavedRender)[]> => {
       if (await isLibrary(folder, context)) return [];
       if (cluster) return runInCluster(release, folder.path, cluster, context);
-      return outputsOf(await renderOffline(release, context), placeOf(release));
+      const { printed, standIn } = await renderOffline(release, context);
+      return outputsOf(printed, placeOf(release), standIn);
     };
     return {
       selection,
@@ -107,7 +108,9 @@ async function runInCluster(
   for (const secret of memo.secrets) context.secrets.add(secret);
   const isSaved = memo === saved && isEqual(saved.versions ?? {}, versions);
   const save = bytes && isSaved ? bytes : await pack({ ...memo, versions }, release.subject);
-  return [...outputsOf(marked(memo, release), placeOf(release)), { file: path, release: release.name, save }];
+  const changes = memo.standIn?.changes && marked({ ...memo, printed: memo.standIn.changes }, release);
+  const standIn = memo.standIn && { ...memo.standIn, changes };
+  return [...outputsOf(marked(memo, release), placeOf(release), standIn), { file: path, release: release.name, save }];
 }
 
 /** An exact version stands for itself, so that a restart needs no chart repository. One such as 1.2 does not. */

@@ -4,6 +4,7 @@ import type { Capabilities, Lookup } from "../../model/charts.ts";
 import { formatBytes, LIMITS } from "../../model/limits.ts";
 import { overLimit } from "../failures.ts";
 import type { Versions } from "./ranges.ts";
+import type { StandInOutput } from "./stand-in.ts";
 import type { Printed } from "./steady.ts";
 
 /** One render of a chart, with what decided it. */
@@ -21,6 +22,8 @@ export interface Memo {
   readonly created?: readonly Pick<Lookup, "kind" | "namespace" | "name">[] | undefined;
   readonly secrets: readonly string[];
   readonly printed: Printed;
+  /** Null if the chart has no secret input. Undefined in what 0.1.0 has saved. */
+  readonly standIn?: StandInOutput | null;
 }
 
 const FORMAT = 1;
@@ -31,6 +34,8 @@ export async function pack(memo: Memo, subject: string): Promise<Uint8Array> {
   const params = { [constants.BROTLI_PARAM_QUALITY]: 4 };
   const bytes = await promisify(brotliCompress)(JSON.stringify({ format: FORMAT, memo }), { params });
   if (bytes.length <= MAX_BYTES) return bytes;
+  // All of its values are then hidden, which is better than not applying it.
+  if (memo.standIn?.changes) return pack({ ...memo, standIn: { words: [] } }, subject);
   throw overLimit(subject, `${formatBytes(MAX_BYTES)} for a chart's compressed output`, "Split the chart");
 }
 

@@ -1,18 +1,26 @@
 import { uniqBy } from "es-toolkit";
 import { join } from "../resolve.ts";
-import type { Output } from "../tool.ts";
+import type { Output, StandIn } from "../tool.ts";
+import type { StandInOutput } from "./stand-in.ts";
 import type { Printed } from "./steady.ts";
 
 const IN_CRDS = /^[^/]+(\/charts\/[^/]+)*\/crds\//;
 
 /** Names each template as a file under `folder`. */
-export function outputsOf(printed: Printed, folder: string): Output[] {
+export function outputsOf(printed: Printed, folder: string, standIn?: StandInOutput | null): Output[] {
+  const words = new Set(standIn?.words);
+  const standInOf = (path: string, bytes: Uint8Array): StandIn | undefined => {
+    if (!standIn) return undefined;
+    const changed = standIn.changes?.[path];
+    return { bytes: standIn.changes && (changed === undefined ? bytes : Buffer.from(changed)), words };
+  };
   // A subchart that is used under two aliases brings its CRDs twice.
   const distinct = uniqBy(Object.entries(printed), ([path, text]) =>
     IN_CRDS.test(path) ? text.replace(/^# Source: .*/m, "") : path,
   );
   return distinct.flatMap(([path, text]) => {
     const file = join(folder, path.slice(path.indexOf("/") + 1));
-    return /^(?!---$)\s*[^#\s]/m.test(text) ? [{ file, bytes: Buffer.from(text) }] : [];
+    const bytes = Buffer.from(text);
+    return /^(?!---$)\s*[^#\s]/m.test(text) ? [{ file, bytes, standIn: standInOf(path, bytes) }] : [];
   });
 }

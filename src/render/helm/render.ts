@@ -7,19 +7,26 @@ import { withWorkspace } from "../confine/workspace.ts";
 import type { ToolContext } from "../tool.ts";
 import { withGuarded } from "./guarded.ts";
 import { inherit, inheritAll, type Predecessor } from "./inherit.ts";
-import { documentOf, secretsShown } from "./lookups.ts";
+import { documentOf } from "./lookups.ts";
 import type { Memo } from "./memo.ts";
 import { asInstallOrUpgrade, releaseId } from "./install-or-upgrade.ts";
 import { stage, type Release } from "./stage.ts";
+import { copiesSecretValue, printsSecret, standInOutput, throwWithheld, type Rendering } from "./stand-in.ts";
 import { steady, type Printed } from "./steady.ts";
 import { template, type Staged } from "./template.ts";
 import { Traits } from "./traits.ts";
 
 /** What `helm template` prints on its own. */
-export function renderOffline(release: Release, context: ToolContext): Promise<Printed> {
-  return withWorkspace(async (workspace) =>
+export async function renderOffline(
+  release: Release,
+  context: ToolContext,
+): Promise<Pick<Memo, "printed" | "standIn">> {
+  const printed = await withWorkspace(async (workspace) =>
     template(await stage(release, workspace, new Traits(), context), undefined, context),
+  ).catch((error: unknown) =>
+    context.secrets.size > 0 ? throwWithheld(error, { release, context }) : Promise.reject(error),
   );
+  return { printed, standIn: context.secrets.size > 0 ? await standInOutput(printed, { release, context }) : null };
 }
 
 /** `saved` itself if it still holds. Its random values hold for as long as its inputs do. */
@@ -33,21 +40,58 @@ export async function renderInCluster(
   const capabilities = await cluster.capabilities(saved?.capabilities?.apis ?? []);
   const earlier = saved?.inputs === inputs ? saved : undefined;
   if (earlier?.capabilities) cluster.follow();
-  if (earlier && !context.fresh && stillHolds(earlier, capabilities)) return earlier;
+  const rendering = (isUpgrade: boolean, absent: Iterable<string> = []): Rendering => ({
+    release,
+    context,
+    isUpgrade,
+    withGateway: (work) =>
+      cluster.withGateway(capabilities, (gateway) => {
+        for (const key of absent) gateway.absent.add(key);
+        return work(gateway);
+      }),
+  });
+  if (earlier && !context.fresh && stillHolds(earlier, capabilities))
+    return withStandIn(earlier, rendering(earlier.upgrades !== undefined));
   return withWorkspace(async (workspace) => {
     const traits = new Traits();
     const staged = await stage(release, workspace, traits, context);
     if (traits.asksCluster) cluster.follow();
     const background = { release, earlier, saved, traits, cluster };
+    const gateways = new Map<boolean, Gateway>();
+    const hasSecrets = (): boolean => context.secrets.size > 0 || [...gateways.values()].some((it) => it.hasReadSecret);
     const render = (isUpgrade: boolean): Promise<Memo> =>
-      cluster.withGateway(capabilities, async (gateway) => ({
-        inputs,
-        capabilities: traits.asksCluster ? capabilities : undefined,
-        upgrades: isUpgrade ? releaseId(release) : undefined,
-        ...(await printWhole(isUpgrade ? asUpgrade(staged) : staged, background, gateway, context)),
-      }));
-    return traits.asksIfUpgrade ? asInstallOrUpgrade(release, { inputs, saved }, cluster, render) : render(false);
+      cluster.withGateway(capabilities, async (gateway) => {
+        gateways.set(isUpgrade, gateway);
+        const whole = await printWhole(isUpgrade ? asUpgrade(staged) : staged, background, gateway, context).catch(
+          (error: unknown) =>
+            hasSecrets() ? throwWithheld(error, rendering(isUpgrade, gateway.absent)) : Promise.reject(error),
+        );
+        return {
+          inputs,
+          capabilities: traits.asksCluster ? capabilities : undefined,
+          upgrades: isUpgrade ? releaseId(release) : undefined,
+          ...whole,
+        };
+      });
+    const memo = await (traits.asksIfUpgrade
+      ? asInstallOrUpgrade(release, { inputs, saved }, cluster, render)
+      : render(false));
+    // Another run would draw other random values, and have the same output saved again.
+    if (earlier?.standIn?.changes && isDeepStrictEqual(memo.printed, earlier.printed))
+      return { ...memo, standIn: earlier.standIn };
+    if (!hasSecrets() && !(traits.drawsRandom && printsSecret(memo.printed))) return { ...memo, standIn: null };
+    const isUpgrade = memo.upgrades !== undefined;
+    return {
+      ...memo,
+      standIn: await standInOutput(memo.printed, rendering(isUpgrade, gateways.get(isUpgrade)?.absent)),
+    };
   });
+}
+
+/** What 0.1.0 has saved does not tell where its secrets are. Its output stays as it is. */
+async function withStandIn(memo: Memo, rendering: Rendering): Promise<Memo> {
+  if (memo.standIn !== undefined || (memo.secrets.length === 0 && !copiesSecretValue(memo.printed))) return memo;
+  return { ...memo, standIn: await standInOutput(memo.printed, rendering) };
 }
 
 function asUpgrade(staged: Staged): Staged {
@@ -89,7 +133,7 @@ async function printWhole(
   const outside = gateway.lookups.filter((it) => !documentOf(it, printed, release.namespace));
   return {
     looksOutside: outside.length > 0,
-    secrets: [...new Set([...context.secrets, ...secretsShown(outside, printed)])].toSorted(),
+    secrets: [...context.secrets].toSorted(),
     printed,
     created,
   };

@@ -1,6 +1,7 @@
 import type { HelmSettings } from "../../model/charts.ts";
 import { inputError, formatInput, type Input, type InputRef } from "../../model/inputs.ts";
-import { isObject, type Json } from "../../model/json.ts";
+import { isObject, objectAt, type Json } from "../../model/json.ts";
+import { standInBytes, standInValue, type Words } from "../../plan/stand-ins.ts";
 import type { Selection } from "../confine/selection.ts";
 import { invalid } from "../failures.ts";
 import { textOf } from "../file.ts";
@@ -8,6 +9,7 @@ import { toYaml } from "../print.ts";
 import { readDocuments } from "../reader.ts";
 import { join, rootOf, unresolvedError } from "../resolve.ts";
 import { leavesOf } from "../sops/secrets.ts";
+import { standInFile } from "../sops/stand-in.ts";
 import type { ToolContext } from "../tool.ts";
 
 /** One values file or, with `path`, the text of one value. */
@@ -17,6 +19,8 @@ export interface Layer {
   readonly id: string;
   readonly path?: string;
   read(): Promise<Uint8Array>;
+  /** The content with stand-ins for its secret values, if it can have any. */
+  readonly standIn?: ((words: Words) => Promise<Uint8Array>) | undefined;
 }
 
 /** In the order of rising precedence. `base` is the sync's path. */
@@ -48,7 +52,9 @@ async function fromGit(name: string, selection: Selection, context: ToolContext)
     parse(bytes, name);
     return bytes;
   };
-  return { name, id: file.id, read };
+  const standIn = async (words: Words): Promise<Uint8Array> =>
+    standInFile(await read(), await context.snapshot.read(file.id), name, words);
+  return { name, id: file.id, read, standIn };
 }
 
 async function fromInput(ref: InputRef, path: string | undefined, { inputs, secrets }: ToolContext): Promise<Layer[]> {
@@ -61,7 +67,13 @@ async function fromInput(ref: InputRef, path: string | undefined, { inputs, secr
     if (input.isSecret) for (const value of values) secrets.add(value);
     return Promise.resolve(bytes);
   };
-  return [{ name, id: Buffer.from(bytes).toString("base64"), ...(path !== undefined && { path }), read }];
+  const standIn = async (words: Words): Promise<Uint8Array> => {
+    await read();
+    if (path !== undefined) return standInBytes(bytes, words);
+    return Buffer.from(toYaml(parse(bytes, name).map((it) => objectAt(standInValue(it, words)))));
+  };
+  const id = Buffer.from(bytes).toString("base64");
+  return [{ name, id, ...(path !== undefined && { path }), read, ...(input.isSecret && { standIn }) }];
 }
 
 /** The only key's value, or that of the usual key. */

@@ -1,6 +1,6 @@
 import { join } from "node:path";
 import { fileURLToPath } from "node:url";
-import type { SyncError } from "../../model/errors.ts";
+import { SyncError } from "../../model/errors.ts";
 import { listAt, textAt, valueAt } from "../../model/json.ts";
 import { notInstalled, runProgram } from "../confine/program.ts";
 import type { Invocation } from "../confine/program.ts";
@@ -10,6 +10,7 @@ import type { Workspace } from "../confine/workspace.ts";
 import { toYaml } from "../print.ts";
 import { readIfYaml } from "../reader.ts";
 import { assignedValues, decodedData, leavesOf } from "../sops/secrets.ts";
+import { isProgramError, settled, standInContext, withheld, wordsAmong, wordsOf } from "../stand-in-run.ts";
 import type { Omission, Output, Tool, ToolContext } from "../tool.ts";
 import { hasOverrides, withOverrides } from "./overrides.ts";
 import type { Overrides } from "./overrides.ts";
@@ -33,9 +34,31 @@ export function kustomize(settings: KustomizeSettings): Tool {
     return {
       selection: survey.selection,
       digest: "",
-      run: () => withWorkspace((workspace) => build(workspace, root, survey, settings, context)),
+      run: () =>
+        withStandIn(survey.selection, context, (given) =>
+          withWorkspace((workspace) => build(workspace, root, survey, settings, given)),
+        ),
     };
   };
+}
+
+/** Builds a second time, with stand-ins, if the first has decrypted anything. */
+async function withStandIn(
+  selection: Selection,
+  context: ToolContext,
+  run: (context: ToolContext) => Promise<(Output | Omission)[]>,
+): Promise<(Output | Omission)[]> {
+  const real = await settled(run(context), context);
+  if (real instanceof SyncError && (context.secrets.size === 0 || !isProgramError(real))) throw real;
+  if (!(real instanceof SyncError) && context.secrets.size === 0) return real;
+  const words = await wordsOf(selection, context);
+  const second = standInContext(context, words);
+  const other = await settled(run(second), context);
+  if (real instanceof SyncError) throw withheld(real, other, second.secrets);
+  const bytes = other instanceof SyncError ? undefined : other.find((it) => "bytes" in it)?.bytes;
+  return real.map((it) =>
+    "bytes" in it ? { ...it, standIn: { bytes, words: new Set(wordsAmong(words, asText(it.bytes))) } } : it,
+  );
 }
 
 async function build(

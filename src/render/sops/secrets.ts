@@ -16,11 +16,10 @@ export function assignedValues(text: string): string[] {
   );
 }
 
-/** What status and logs name in any case, also when SOPS has encrypted the whole manifest. */
-function identityOf(document: Json): string[] {
+/** The paths of what status and logs name in any case, also when SOPS has encrypted the whole manifest. */
+export function identityOf(document: Json): string[][] {
   if (textAt(document, "apiVersion") === undefined) return [];
-  const paths = [["apiVersion"], ["kind"], ["type"], ["metadata", "name"], ["metadata", "namespace"]];
-  return paths.flatMap((path) => textAt(document, ...path) ?? []);
+  return [["apiVersion"], ["kind"], ["type"], ["metadata", "name"], ["metadata", "namespace"]];
 }
 
 export function decodedData(document: Json): string[] {
@@ -38,6 +37,7 @@ export function secretsIn(plaintext: Buffer, { format, text }: Encrypted): strin
   const lines = difference(linesOf(plain), linesOf(text)).filter((line) => /[\p{L}\d]/u.test(line));
   if (format === "dotenv" || format === "ini") return [...lines, ...assignedValues(lines.join("\n"))];
   const documents = readIfYaml(plain);
-  const clear = [...leavesOf(readIfYaml(text)), ...documents.flatMap(identityOf)];
+  const identities = documents.flatMap((it) => identityOf(it).flatMap((path) => textAt(it, ...path) ?? []));
+  const clear = [...leavesOf(readIfYaml(text)), ...identities];
   return [...lines, ...difference(leavesOf(documents), clear), ...documents.flatMap(decodedData)];
 }

@@ -1,0 +1,105 @@
+import { partition } from "es-toolkit";
+import type { Gateway } from "../../model/charts.ts";
+import { SyncError } from "../../model/errors.ts";
+import { bytesAt } from "../../model/json.ts";
+import { standInBytes, type Words } from "../../plan/stand-ins.ts";
+import { withWorkspace } from "../confine/workspace.ts";
+import { readIfYaml, splitDocuments } from "../reader.ts";
+import { addWords, isProgramError, settled, standInContext, withheld, wordsAmong, wordsOf } from "../stand-in-run.ts";
+import type { ToolContext } from "../tool.ts";
+import { stage, type Release } from "./stage.ts";
+import type { Printed } from "./steady.ts";
+import { template } from "./template.ts";
+import { Traits } from "./traits.ts";
+import { unzip } from "./unzip.ts";
+
+/** What a chart prints when it is given stand-ins for its secret inputs. */
+export interface StandInOutput {
+  /** Only the files that differ, with "" for one that is not printed. Absent if the chart does not render so. */
+  readonly changes?: Printed | undefined;
+  /** The words of the real output that the chart's own text has. */
+  readonly words: readonly string[];
+}
+
+/** How the chart was rendered with the real inputs. */
+export interface Rendering {
+  readonly release: Release;
+  readonly context: ToolContext;
+  readonly isUpgrade?: boolean;
+  /** Lends a gateway that finds the same objects. Undefined without a cluster. */
+  readonly withGateway?: (work: (gateway: Gateway) => Promise<Printed>) => Promise<Printed>;
+}
+
+const SECRET = /\bkind"?: *["']?Secret\b/;
+
+export async function standInOutput(printed: Printed, rendering: Rendering): Promise<StandInOutput> {
+  const { release, context } = rendering;
+  const known = await settled(wordsOfChart(release, context), context);
+  if (known instanceof SyncError) return { words: [] };
+  // A stand-in is in no schema's list of allowed values.
+  const other = await settled(print(rendering, known, standInContext(context, known), false), context);
+  const words = wordsAmong(known, Object.values(printed).join("\n"));
+  if (other instanceof SyncError) return { words };
+  const changed = Object.keys(printed).filter((file) => other[file] !== printed[file]);
+  return { changes: Object.fromEntries(changed.map((file) => [file, other[file] ?? ""])), words };
+}
+
+/** Throws helm's error, without what it owes to secret inputs. */
+export async function throwWithheld(error: unknown, rendering: Rendering): Promise<never> {
+  if (!isProgramError(error)) throw error;
+  const words = await wordsOfChart(rendering.release, rendering.context);
+  const context = standInContext(rendering.context, words);
+  const again = await settled(print(rendering, words, context, error.message.includes("schema")), context);
+  throw withheld(error, again, context.secrets);
+}
+
+/** A chart that also draws random values may have generated a password, which is as secret as an input. */
+export function printsSecret(printed: Printed): boolean {
+  return Object.values(printed).some((text) => SECRET.test(text));
+}
+
+/** Whether a value of one of the chart's Secrets is also in another object. */
+export function copiesSecretValue(printed: Printed): boolean {
+  const [secrets, others] = partition(Object.values(printed).flatMap(splitDocuments), (text) => SECRET.test(text));
+  const rest = others.join("");
+  return secrets
+    .flatMap(readIfYaml)
+    .flatMap((it) => [...bytesAt(it, "data"), ...bytesAt(it, "stringData", "utf8")])
+    .some(
+      ([, value]) => value.length > 0 && (rest.includes(value.toString()) || rest.includes(value.toString("base64"))),
+    );
+}
+
+function print(rendering: Rendering, words: Words, context: ToolContext, checksSchema: boolean): Promise<Printed> {
+  const { release, isUpgrade, withGateway } = rendering;
+  const layers = release.layers.map((it) => ({ ...it, read: () => it.standIn?.(words) ?? it.read() }));
+  return withWorkspace(async (workspace) => {
+    const staged = await stage({ ...release, layers }, workspace, new Traits(), context);
+    const flags = [...(isUpgrade ? ["--is-upgrade"] : []), ...(checksSchema ? [] : ["--skip-schema-validation"])];
+    const run = (gateway?: Gateway): Promise<Printed> => {
+      if (gateway) gateway.standIn = (value) => standInBytes(value, words);
+      return template({ ...staged, args: [...flags, ...staged.args] }, gateway, context);
+    };
+    return withGateway ? withGateway(run) : run();
+  });
+}
+
+async function wordsOfChart(release: Release, context: ToolContext): Promise<Words> {
+  const { chart, selection, supplies, layers, subject } = release;
+  const words = await wordsOf(selection, context);
+  for (const layer of layers) if (!layer.standIn) addWords(words, await layer.read());
+  const vendored = [...selection.targets.values()].filter(({ type, path }) => type === "file" && path.endsWith(".tgz"));
+  const remotes = [chart, ...supplies.map((it) => ("remote" in it ? it.remote : ""))].filter(
+    (it) => typeof it !== "string",
+  );
+  const archives = [...vendored.map(({ id }) => context.snapshot.read(id)), ...remotes.map(release.download)];
+  for (const archive of await Promise.all(archives)) {
+    let tail: Uint8Array = new Uint8Array();
+    for await (const piece of unzip(archive, subject)) {
+      // A word may lie across the cut.
+      addWords(words, Buffer.concat([tail, piece]));
+      tail = piece.subarray(-256);
+    }
+  }
+  return words;
+}

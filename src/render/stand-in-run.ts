@@ -1,0 +1,66 @@
+import { SyncError } from "../model/errors.ts";
+import { hider } from "../plan/redact.ts";
+import { withoutDifference } from "../plan/secret-fields.ts";
+import { standInText, wordsIn, type Words } from "../plan/stand-ins.ts";
+import type { Selection } from "./confine/selection.ts";
+import { standInFile } from "./sops/stand-in.ts";
+import type { ToolContext } from "./tool.ts";
+
+/** The words of the files that a build reads, as Git has them. */
+export async function wordsOf(selection: Selection, { snapshot, pause }: ToolContext): Promise<Set<string>> {
+  const words = new Set<string>();
+  for (const { type, id } of selection.targets.values()) {
+    if (type === "file") addWords(words, await snapshot.read(id));
+    await pause();
+  }
+  return words;
+}
+
+export function addWords(words: Set<string>, bytes: Uint8Array): Set<string> {
+  for (const word of wordsIn(Buffer.from(bytes).toString("latin1"))) words.add(word);
+  return words;
+}
+
+/** Those of the `words` that the text has. */
+export function wordsAmong(words: Words, text: string): string[] {
+  return [...new Set(wordsIn(text))].filter((word) => words.has(word));
+}
+
+/** For a second run of a build, in which each encrypted file has stand-ins for its values. */
+export function standInContext(context: ToolContext, words: Words): ToolContext {
+  return {
+    ...context,
+    secrets: new Set([...context.secrets].flatMap((secret) => [secret, standInText(secret, words)])),
+    decrypt: async (stored, file) => standInFile(await context.decrypt(stored, file), stored, file, words),
+  };
+}
+
+/** What the second run gives, or its error. */
+export async function settled<T>(run: Promise<T>, { signal }: ToolContext): Promise<T | SyncError> {
+  return run.catch((error: unknown) => {
+    signal.throwIfAborted();
+    if (error instanceof SyncError) return error;
+    throw error;
+  });
+}
+
+/** Whether the message has a program's own words, which may quote anything that it was given. */
+export function isProgramError(error: unknown): error is SyncError {
+  return (
+    error instanceof SyncError && error.reason === "RenderFailed" && / (helm|kustomize) failed: /.test(error.message)
+  );
+}
+
+/** The error, without what the program says otherwise, or not at all, when it is given stand-ins. */
+export function withheld(error: SyncError, underStandIns: unknown, secrets: ReadonlySet<string>): SyncError {
+  const hide = hider(secrets);
+  const [said, again] = [hide(error.message), underStandIns instanceof SyncError ? hide(underStandIns.message) : ""];
+  if (said === again) return error;
+  // Helm names the template and the line before anything that comes from the values.
+  const [lead = ""] =
+    /^.*? failed: (?:(?:execution error at \(|template: )?[\w./-]+:\d+:\d+\)?:? )?/.exec(error.message) ?? [];
+  const rest = (message: string): string => (message.startsWith(hide(lead)) ? message.slice(hide(lead).length) : "");
+  const shown = `${lead}${withoutDifference(rest(said), rest(again))}`;
+  const advice = "What depends on a secret value is withheld. Run the program yourself to see it.";
+  return new SyncError(error.reason, `${shown.replace(/\.$/, "")}. ${advice}`, { retry: error.retry });
+}
