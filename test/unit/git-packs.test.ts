@@ -121,7 +121,7 @@ const BAD_PACKS = {
     "without its base",
   ],
   "with a delta of 32 GiB": [
-    packOf([blob, deltaOnBlob(3, 0x80, 0x80, 0x80, 0x80, 0x80, 1)]),
+    packOf([blob, deltaOnBlob(3, 0x80, 0x80, 0x80, 0x80, 0x80, 1, 0x90, 3)]),
     "LimitExceeded",
     "512 MiB",
   ],
@@ -164,4 +164,13 @@ test("refuses names that would leave a folder, or be taken for .git", async ({ r
     await expect(filesWith(name), name).rejects.toMatchObject(failure("RepoUnsupported", "is unsafe"));
   for (const name of ["..a", ".gitignore", "git", "a:b", ":a", " a"])
     expect(await filesWith(name)).toEqual({ [name]: "1" });
+});
+
+test("fetches again if damage makes a file seem too large", async ({ repo }) => {
+  await repo.commit({ f: "1" });
+  const cacheDir = scratchDir("cache");
+  await client(repo.url, { cacheDir }).files();
+  const [pack] = pathsIn(cacheDir, ".pack");
+  fs.writeFileSync(pack, fs.readFileSync(pack).fill(Buffer.from("9fffffff7f", "hex"), 12));
+  expect(await client(repo.url, { cacheDir }).files()).toEqual({ f: "1" });
 });

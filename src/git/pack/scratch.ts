@@ -77,7 +77,7 @@ export class ScratchFile {
 export async function gather(content: Content): Promise<Buffer> {
   if (content.size > LIMITS.gitObjectBytes) {
     const message = `The sync reads a file of ${formatBytes(content.size)}, past the limit of ${formatBytes(LIMITS.gitObjectBytes)}. Exclude it, or move it out of the sync's folder.`;
-    throw new SyncError("LimitExceeded", message);
+    return refuse(content, message);
   }
   const buffer = Buffer.allocUnsafe(content.size);
   let filled = 0;
@@ -99,7 +99,7 @@ export class Scratch {
     }
     if (size > LIMITS.gitDeltaBytes) {
       const message = `The repository stores a file as a delta that passes the limit of ${formatBytes(LIMITS.gitDeltaBytes)}. Move it to Git LFS or to another repository.`;
-      throw new SyncError("LimitExceeded", message);
+      return refuse(content, message);
     }
     const file = new ScratchFile(this.folder);
     try {
@@ -111,4 +111,13 @@ export class Scratch {
       throw error;
     }
   }
+}
+
+/** Damage can pass for a huge size. Unpacking the first bytes throws for that, and so lets it be repaired. */
+async function refuse(content: Content, message: string): Promise<never> {
+  const error = new SyncError("LimitExceeded", message);
+  await content.pour(() => {
+    throw error;
+  });
+  throw error;
 }
