@@ -5,12 +5,14 @@ import type { Cluster } from "../kube/cluster.ts";
 import { hasCode, isInvalid } from "../kube/errors.ts";
 import type { Desired, Policy } from "../model/desired.ts";
 import { SyncError } from "../model/errors.ts";
+import { objectAt, type JsonObject } from "../model/json.ts";
 import type { Live } from "../model/live.ts";
 import type { Outcome } from "../model/outcome.ts";
 import type { Monitor } from "../monitor/monitor.ts";
 import { bodyOf } from "../plan/body.ts";
 import type { DesiredSet } from "../plan/desired.ts";
 import { planHandOver, planMember, type Ledger, type MemberContext, type Step } from "../plan/member.ts";
+import { hasNull, isBuiltIn, withoutNullsBy } from "../plan/nulls.ts";
 import type { Protection } from "../plan/recreate.ts";
 import { Autoscalers } from "./autoscalers.ts";
 import { perform, type MemberJob, type Reading } from "./member.ts";
@@ -89,6 +91,14 @@ export class Applier {
     return new ObjectHandle(this.#parts, kind, desired, call, desired.manifest.apiVersion);
   }
 
+  /** What is sent to create it. */
+  async bodyOf(desired: Desired): Promise<JsonObject> {
+    const body = bodyOf(desired, this.#parts.setId);
+    if (isBuiltIn(body) || !hasNull(body)) return body;
+    const schema = await this.#parts.cluster.discovery.schemas.of(desired.manifest.apiVersion, desired.kind);
+    return objectAt(withoutNullsBy(schema, body));
+  }
+
   /** What the guards need to know before they let a declared object be deleted. */
   async protectionOf(live: Live, call: Call): Promise<Protection> {
     return {
@@ -114,14 +124,13 @@ export class Applier {
       return await perform(job, step, reading);
     } catch (error) {
       if (!reading?.seen) throw error;
-      const { desired, setId } = job;
       return recreateIfImmutable(
         job,
         { step, seen: reading.seen, error },
         {
           protectionOf: (live) => this.protectionOf(live, call),
           untilGone: (live) => this.untilGone(live, call),
-          preserve: (body) => this.#parts.preserved.keep(desired.key, body, bodyOf(desired, setId), call),
+          preserve: async (body) => this.#parts.preserved.keep(job.desired.key, body, await job.body(), call),
         },
       );
     }
@@ -162,6 +171,7 @@ export class Applier {
       this.#autoscalers.scales(desired, this.#parts.declared(), attempt.sinceMs, attempt);
     return {
       desired,
+      body: () => this.bodyOf(desired),
       handle,
       setId,
       policy,

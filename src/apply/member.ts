@@ -6,11 +6,14 @@ import { objectAt, valueAt, type JsonObject } from "../model/json.ts";
 import type { Live } from "../model/live.ts";
 import { ANNOTATION, LABEL } from "../model/names.ts";
 import type { Drift, Outcome } from "../model/outcome.ts";
-import { bodyOf, withMarksOf } from "../plan/body.ts";
+import { contentOf, withMarksOf } from "../plan/body.ts";
+import { withAddressPolicy } from "../plan/derived.ts";
 import { renamed } from "../plan/displacement.ts";
+import { withAdmitted, withoutFilled } from "../plan/filled.ts";
 import { ignoredFields, isHandedOver, withLiveValues } from "../plan/ignored-fields.ts";
 import { staysHeadless, wantsAddress } from "../plan/immutable.ts";
 import { markerChanges, type Ledger, type Step } from "../plan/member.ts";
+import { isPlainUpdate } from "../plan/plain-update.ts";
 import { declaresReplicas, mayBeAutoscaled, REPLICAS, scalerOf } from "../plan/scaling.ts";
 import { addedByPeople, anyOf, inherited, isPerson, type Claim } from "../plan/takeover.ts";
 import { isToolMark, unmarking } from "../plan/tool-marks.ts";
@@ -21,6 +24,8 @@ import { rewrite, type Rewrite } from "./rewrite.ts";
 
 export interface MemberJob {
   readonly desired: Desired;
+  /** What is sent to create it. */
+  readonly body: () => Promise<JsonObject>;
   readonly handle: ObjectHandle;
   readonly setId: string;
   readonly policy: Policy;
@@ -80,7 +85,7 @@ function accept(job: MemberJob, { live }: Seen): void {
 }
 
 async function create(job: MemberJob, outcome: Outcome): Promise<Outcome> {
-  const declared = bodyOf(job.desired, job.setId);
+  const declared = await job.body();
   const carried = await job.carried();
   const body = carried ? await replacementOf(job, { ...declared, ...carried }) : declared;
   accept(job, await job.handle.apply(body, ONLY_IF_ABSENT, { metadataOnly: true }));
@@ -127,12 +132,13 @@ async function update(
     live.undeclaredKeys !== undefined || live.managers.some((manager) => isPerson(manager, policy.editors));
   const dropsAddress = live.ownsClusterIp && wantsAddress(desired, desired.manifest.body);
   if (!seen && (isAdoption || isEdited || !live.ownsFields || dropsAddress || handedOver.length > 0)) return undefined;
+  if (!seen && !isPlainUpdate(desired, live)) return undefined;
 
-  const plan = seen && planRewrite(job, seen, handedOver, isAdoption);
+  const plan = seen && (await planRewrite(job, seen, handedOver, isAdoption));
   if (plan && staysHeadless(desired, plan.body, seen.object)) throw new SilentlyRefused();
   const after = plan
     ? await rewrite(handle, seen, plan)
-    : await handle.apply(bodyOf(desired, setId), live.resourceVersion, { metadataOnly: true });
+    : await handle.apply(await job.body(), live.resourceVersion, { metadataOnly: true });
   accept(job, after);
   if (live.setId !== setId) return { ref: desired, action: "adopted" };
   return { ref: desired, action: after.live.resourceVersion === live.resourceVersion ? "unchanged" : "updated" };
@@ -140,7 +146,7 @@ async function update(
 
 async function inspect(job: MemberJob, seen: Seen): Promise<Outcome> {
   const { desired: ref, handle, policy } = job;
-  const plan = planRewrite(job, seen, await handedOverFields(job, seen.live), false);
+  const plan = await planRewrite(job, seen, await handedOverFields(job, seen.live), false);
   if (policy.drift === "report") {
     const drift = await findDrift(handle, seen, plan.body);
     if (drift) return { ref, action: "drifted", drift, fighting: false };
@@ -154,7 +160,7 @@ async function inspect(job: MemberJob, seen: Seen): Promise<Outcome> {
 
 /** What takes the place of `old`. It begins with the values that others own, such as an autoscaler's count. */
 export async function replacementOf(job: MemberJob, old: JsonObject): Promise<JsonObject> {
-  const declared = bodyOf(job.desired, job.setId);
+  const declared = await job.body();
   const body = withMarksOf(declared, withLiveValues(declared, old, ignoredFields(job.policy.ignore, job.desired)));
   const replicas = valueAt(old, ...REPLICAS);
   const keepsCount = job.handle.kind.scalable && (await leavesCount(job, scalerOf(old)));
@@ -165,8 +171,20 @@ function surplus({ drift, editors }: Policy, body: JsonObject): Claim {
   return drift === "strict" ? addedByPeople(body, editors) : anyOf();
 }
 
-function planRewrite(job: MemberJob, seen: Seen, handedOver: readonly string[][], isAdoption: boolean): Rewrite {
-  const declared = bodyOf(job.desired, job.setId);
+/** The body, adjusted to what the cluster has filled in. */
+async function bodyFor({ body, desired, policy }: MemberJob, { live, object }: Seen): Promise<JsonObject> {
+  const declared = withAddressPolicy(withoutFilled(await body(), object, policy.editors), object);
+  if (live.hash !== desired.hash) return declared;
+  return withAdmitted(declared, object, contentOf(desired.manifest, desired.namespace));
+}
+
+async function planRewrite(
+  job: MemberJob,
+  seen: Seen,
+  handedOver: readonly string[][],
+  isAdoption: boolean,
+): Promise<Rewrite> {
+  const declared = await bodyFor(job, seen);
   // Dropping `replicas` while we alone own it would reset the count to 1.
   const counted = handedOver.includes(REPLICAS)
     ? { ...declared, spec: { ...objectAt(declared, "spec"), replicas: null } }

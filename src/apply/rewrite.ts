@@ -5,10 +5,13 @@ import { hasCode, isInvalid } from "../kube/errors.ts";
 import { kindId } from "../model/identity.ts";
 import { objectAt, textAt, type JsonObject } from "../model/json.ts";
 import { LABEL } from "../model/names.ts";
+import { staleDefaults } from "../plan/derived.ts";
 import { refusedFor } from "../plan/displacement.ts";
+import { leftoverLists } from "../plan/empties.ts";
 import { entriesOf, type FieldPath } from "../plan/fields.ts";
 import { withOwnedKeys } from "../plan/secret-keys.ts";
 import { takeOver, type Claim } from "../plan/takeover.ts";
+import { applyExactly } from "./exact.ts";
 
 export interface Rewrite {
   readonly body: JsonObject;
@@ -23,19 +26,22 @@ export async function rewrite(handle: ObjectHandle, seen: Seen, { body, claim, s
   const start = entriesOf(seen.object).length > 0 ? seen : await startTracking(handle, seen, body);
   const served = withServedVersions(start.object, handle.kind.versions);
   const original = kindId(start.live) === "Secret" ? withOwnedKeys(served, body) : served;
-  const fieldsFor = (claims: Claim[], unowned: FieldPath[]): JsonObject[] | undefined =>
-    takeOver(original, (leaf, entry) => !spares(leaf) && claims.some((it) => it(leaf, entry)), unowned);
+  const fieldsFor = (claims: Claim[]): JsonObject[] | undefined => {
+    const isClaimed: Claim = (leaf, entry) => !spares(leaf) && claims.some((it) => it(leaf, entry));
+    const taken = withEntries(original, takeOver(original, isClaimed) ?? entriesOf(original));
+    const unowned = [...staleDefaults(taken, body), ...leftoverLists(taken, body)].filter((leaf) => !spares(leaf));
+    return takeOver(original, isClaimed, unowned);
+  };
 
   let current = start;
   const attempt = async (managedFields: JsonObject[] | undefined): Promise<Seen> => {
     if (managedFields) current = await handle.patchMetadata({ managedFields }, versionOf(current.object));
-    return handle.apply(body, versionOf(current.object));
+    return applyExactly(handle, current, body);
   };
   try {
     const corrected = original === start.object ? undefined : entriesOf(original);
-    return await attempt(fieldsFor([claim(original)], []) ?? corrected).catch((error: unknown) => {
-      const more =
-        isInvalid(error) && fieldsFor([claim(original), refusedFor(error.message, body)], obsoleteDefaults(body));
+    return await attempt(fieldsFor([claim(original)]) ?? corrected).catch((error: unknown) => {
+      const more = isInvalid(error) && fieldsFor([claim(original), refusedFor(error.message, body)]);
       if (!more) throw error;
       return attempt(more);
     });
@@ -64,19 +70,9 @@ function withServedVersions(object: JsonObject, served: readonly string[]): Json
   const entries = entriesOf(object);
   if (entries.every(isServed)) return object;
   const managedFields = entries.map((entry) => (isServed(entry) ? entry : { ...entry, apiVersion: object.apiVersion }));
-  return { ...object, metadata: { ...objectAt(object, "metadata"), managedFields } };
+  return withEntries(object, managedFields);
 }
 
-/** Defaults that nobody owns, and that the declared strategy forbids. */
-function obsoleteDefaults(body: JsonObject): FieldPath[] {
-  return ["strategy", "updateStrategy"]
-    .filter((field) => ["Recreate", "OnDelete"].includes(textAt(body, "spec", field, "type") ?? ""))
-    .flatMap((field) =>
-      [[], ["f:maxSurge"], ["f:maxUnavailable"], ["f:partition"]].map((rest) => [
-        "f:spec",
-        `f:${field}`,
-        "f:rollingUpdate",
-        ...(rest.length > 0 ? rest : ["."]),
-      ]),
-    );
+function withEntries(object: JsonObject, managedFields: JsonObject[]): JsonObject {
+  return { ...object, metadata: { ...objectAt(object, "metadata"), managedFields } };
 }

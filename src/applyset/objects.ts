@@ -56,8 +56,12 @@ export class ObjectHandle {
     return this.#cluster.api.create(this.#address, body, { ...this.#call, dryRun: true });
   }
 
+  patch(change: JsonObject, version: string): Promise<Seen> {
+    return this.#tracked(() => this.#cluster.api.patch(this.#address, change, version, this.#call));
+  }
+
   patchMetadata(metadata: JsonObject, version: string): Promise<Seen> {
-    return this.#tracked(() => this.#cluster.api.patch(this.#address, { metadata }, version, this.#call));
+    return this.patch({ metadata }, version);
   }
 
   /** Answers with the object if it is still terminating. */

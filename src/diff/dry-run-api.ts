@@ -12,7 +12,7 @@ import { ApiError, hasCode, isInvalid } from "../kube/errors.ts";
 import { Namespaces } from "../kube/namespaces.ts";
 import { ownCluster } from "../kube/tenant.ts";
 import { listAt, objectAt, textAt, valueAt, type JsonObject } from "../model/json.ts";
-import { afterTakeover, mergePatch, overlaid } from "./takeover.ts";
+import { afterTakeover, mergePatch, overlaid } from "../plan/merge.ts";
 
 /** What a dry run has done to one object. */
 export interface Effect {
@@ -22,6 +22,8 @@ export interface Effect {
   isDeleted?: boolean;
   /** `managedFields` as a takeover would have left them. */
   owners?: JsonObject | undefined;
+  /** A patch has made the whole change, and the apply that follows it would only record who owns what. */
+  isPatched?: boolean;
 }
 
 /** The API server's verbs, with every write turned into a dry run. The code of a real sync runs on it unchanged. */
@@ -60,6 +62,7 @@ export class DryRunApi extends Api {
     if (effect.isDeleted && effect.before)
       return (effect.after = afterTakeover(overlaid(effect.before, body), effect.before, body));
     if (version === ONLY_IF_ABSENT) return (effect.after = await this.#applyIfAbsent(address, body, call));
+    if (effect.isPatched && effect.after) return effect.after;
     const live = effect.before ?? (await this.get(address, call));
     if (!live || versionOf(live) !== version) throw changedMeanwhile();
     const applying = super.apply(address, body, version, dry(call));
@@ -83,8 +86,13 @@ export class DryRunApi extends Api {
     const effect = this.effectOf(address);
     const live = effect.before ?? (await this.get(address, call));
     if (!live) throw changedMeanwhile();
-    if (valueAt(body, "metadata", "managedFields") === undefined)
-      return (effect.after = await super.patch(address, body, version, dry(call)));
+    if (effect.isPatched && effect.after) return effect.after;
+    const setsContent = Object.keys(body).some((key) => key !== "metadata");
+    if (setsContent || valueAt(body, "metadata", "managedFields") === undefined) {
+      effect.after = await super.patch(address, body, version, dry(call));
+      effect.isPatched = setsContent;
+      return effect.after;
+    }
     const managedFields = listAt(body, "metadata", "managedFields");
     return (effect.owners = { ...live, metadata: { ...objectAt(live, "metadata"), managedFields } });
   }

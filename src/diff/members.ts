@@ -12,7 +12,7 @@ import { asSyncError } from "../model/errors.ts";
 import { CRD, formatRef, kindId } from "../model/identity.ts";
 import { formatOrigin } from "../model/manifest.ts";
 import type { Drift, Outcome } from "../model/outcome.ts";
-import { contentOf } from "../plan/body.ts";
+import { declaredBy } from "../plan/body.ts";
 import { definedKind } from "../plan/placement.ts";
 import { inStages } from "../plan/stages.ts";
 import { refuseWrite, type Effect } from "./dry-run-api.ts";
@@ -66,7 +66,7 @@ function effectOf({ api, parts }: DryRunSync, desired: Desired): Effect {
 }
 
 export function declared({ manifest, namespace }: Desired): Pick<Found, "after"> {
-  return { after: contentOf(manifest, namespace) };
+  return { after: declaredBy(manifest, namespace) };
 }
 
 function describe(outcome: Outcome, desired: Desired, { before, after }: Effect): Found | undefined {

@@ -12,7 +12,6 @@ import type { Hook } from "../model/hooks.ts";
 import { textAt } from "../model/json.ts";
 import type { Live } from "../model/live.ts";
 import { ANNOTATION } from "../model/names.ts";
-import { bodyOf } from "../plan/body.ts";
 import type { DesiredSet } from "../plan/desired.ts";
 import { isProven } from "../plan/hash.ts";
 import { isMarkedAsHook } from "../plan/hook-markers.ts";
@@ -35,7 +34,7 @@ const KEPT = { metadata: { annotations: { [ANNOTATION.deletionPolicy]: "abandon"
 export async function startHook(hook: Hook, place: HookPlace, adopt: Policy["adopt"]): Promise<void> {
   const { setId, applier, call } = place;
   const handle = applier.handleFor(hook, call);
-  const body = bodyOf(withoutTtl(hook), setId);
+  const body = await applier.bodyOf(withoutTtl(hook));
   const old = await readSettled(handle, place);
   if (old && (old.live.hash === hook.hash || hook.mode === "create-only")) return;
   if (!old) {
@@ -68,7 +67,7 @@ export async function clearHook(hook: Hook, result: "succeeded" | "failed", plac
   if (isDue && !(await whyHookStays(hook, live, place))) await retire(handle, live, "delete");
   else if (expires)
     await handle
-      .apply(bodyOf(hook, place.setId), live.resourceVersion, { metadataOnly: true })
+      .apply(await place.applier.bodyOf(hook), live.resourceVersion, { metadataOnly: true })
       .catch(tolerate(404, 409));
 }
 

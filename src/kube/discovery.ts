@@ -5,6 +5,7 @@ import { kindId, parseKindId, type ObjectRef } from "../model/identity.ts";
 import { listAt, textAt, type Json } from "../model/json.ts";
 import { nameOf, type Address, type Api, type Collection } from "./api.ts";
 import { tolerate } from "./errors.ts";
+import { Schemas } from "./schemas.ts";
 
 const AGGREGATED = ["v2", "v2beta1"]
   .map((version) => `application/json;g=apidiscovery.k8s.io;v=${version};as=APIGroupDiscoveryList`)
@@ -26,6 +27,7 @@ export function addressOf(kind: KindInfo, { namespace, name }: ObjectRef): Addre
 
 /** Which kinds the cluster serves. It is read once, and again when a caller misses something. */
 export class Discovery {
+  readonly schemas: Schemas;
   readonly #api: Api;
   readonly #signal: AbortSignal;
   #kinds = new Map<string, KindInfo>();
@@ -36,6 +38,7 @@ export class Discovery {
   constructor(api: Api, signal: AbortSignal) {
     this.#api = api;
     this.#signal = signal;
+    this.schemas = new Schemas(api, signal);
   }
 
   readonly kind = (id: string): KindInfo | undefined => this.#kinds.get(id);
@@ -88,6 +91,7 @@ export class Discovery {
     }
     // A slow earlier reading must not overwrite this one.
     await earlier?.catch(() => undefined);
+    this.schemas.forget();
     const groups = lists.flatMap((list) => listAt(list, "items"));
     const isDown = (group: Json): boolean =>
       listAt(group, "versions").some((it) => textAt(it, "freshness") === "Stale");

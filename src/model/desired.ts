@@ -21,6 +21,8 @@ export interface Desired extends ObjectRef {
   readonly hash: string;
   /** Stands for `hash` in the ledger. */
   readonly hashTag: number;
+  /** The hash of the version before this one, if a plain apply is known to turn that into this. */
+  readonly plainlyFollows?: string | undefined;
   readonly markers: Markers;
   readonly mode: ReconcileMode;
   readonly reapplyEveryMs: number | undefined;

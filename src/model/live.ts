@@ -22,6 +22,8 @@ export interface Live extends ObjectRef {
   readonly ownsHash: boolean;
   /** The other field managers, but for those of subresources. */
   readonly managers: readonly string[];
+  /** Whether one of those owns a field outside `metadata`. */
+  readonly sharesContent: boolean;
   readonly ownsReplicas: boolean;
   /** The manager that set the present count through the scale subresource. */
   readonly scaler: string | undefined;

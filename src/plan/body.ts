@@ -3,10 +3,12 @@ import type { Desired } from "../model/desired.ts";
 import { isObject, objectAt, type Json, type JsonObject } from "../model/json.ts";
 import type { Manifest } from "../model/manifest.ts";
 import { ANNOTATION, LABEL } from "../model/names.ts";
+import { withoutPlaceholders } from "./empties.ts";
 import { MARKER_KEYS } from "./markers.ts";
+import { isBuiltIn, withoutNulls } from "./nulls.ts";
 import { TOOL_KEYS } from "./tool-marks.ts";
 
-/** What is hashed and applied, before our marks are added. */
+/** What is hashed. Any change to this would run hooks and finished Jobs again at an upgrade. */
 export function contentOf({ apiVersion, kind, body }: Manifest, namespace: string): JsonObject {
   const content = { ...body, metadata: { ...objectAt(body, "metadata"), namespace: namespace || undefined } };
   if (apiVersion === "v1" && kind === "Secret") return withoutStringData(content);
@@ -41,8 +43,15 @@ function withoutStringData(secret: JsonObject): JsonObject {
   return { ...omit(secret, ["stringData"]), data: { ...objectAt(secret, "data"), ...encoded } };
 }
 
+/** The content without what stands for "not set". Only its schema tells which nulls those are in a custom kind. */
+export function declaredBy(manifest: Manifest, namespace: string): JsonObject {
+  const content = contentOf(manifest, namespace);
+  if (isBuiltIn(content)) return withoutPlaceholders(objectAt(withoutNulls(content)));
+  return { ...content, metadata: withoutNulls(objectAt(content, "metadata")) };
+}
+
 export function bodyOf(desired: Desired, setId: string): JsonObject {
-  const content = contentOf(desired.manifest, desired.namespace);
+  const content = declaredBy(desired.manifest, desired.namespace);
   const metadata = objectAt(content, "metadata");
   const labels = { ...objectAt(metadata, "labels"), [LABEL.partOf]: setId };
   const annotations = { ...objectAt(metadata, "annotations"), [ANNOTATION.hash]: desired.hash };

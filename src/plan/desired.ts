@@ -14,6 +14,7 @@ import { hookSpecOf, invalidAnnotation, isSkippedByArgo } from "./hook-markers.t
 import { hookSet, rivalOf } from "./hook-set.ts";
 import { markersOf, reconcileMode } from "./markers.ts";
 import type { Locate } from "./placement.ts";
+import { following } from "./plain-update.ts";
 import { wantsRestart, withConfigDigest } from "./restart.ts";
 
 /** The ordinary members, by key. Hooks stand apart, since nothing repairs them or asks after their health. */
@@ -73,7 +74,7 @@ function membersOf(
   );
   const add = (it: Placed): void => {
     const known = previous?.get(it.key);
-    const desired = known?.manifest === it.manifest ? known : describe(it, hashing);
+    const desired = known?.manifest === it.manifest ? known : following(known, describe(it, hashing));
     set.set(desired.key, desired);
   };
   for (const it of placed) {

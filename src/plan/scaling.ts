@@ -27,7 +27,7 @@ export function declaredTargets(desired: DesiredSet): Set<string> {
 }
 
 export function declaresReplicas({ manifest }: Desired): boolean {
-  return valueAt(manifest.body, ...REPLICAS) !== undefined;
+  return valueAt(manifest.body, ...REPLICAS) != null;
 }
 
 export function scalerOf(object: JsonObject): string | undefined {

@@ -23,7 +23,7 @@ export function summarise(object: JsonObject, kind: KindInfo): Live {
   const applied = fieldsOf(ours.find(isOurApply));
   const markers = markersOf(metadata);
   const declaredMarkers = Object.keys(markers).filter((key) => ours.some((entry) => ownsMarker(entry, key)));
-  const managers = entries.filter((entry) => !ours.includes(entry) && !entry.subresource).map(managerOf);
+  const others = entries.filter((entry) => !ours.includes(entry) && !entry.subresource);
   return {
     group: kind.group,
     kind: kind.kind,
@@ -40,7 +40,8 @@ export function summarise(object: JsonObject, kind: KindInfo): Live {
     tool: toolOf(metadata, entries),
     ownsFields: ours.length > 0 && ours.every(isOurApply),
     ownsHash: ours.some((entry) => valueAt(fieldsOf(entry), ...HASH_PATH) !== undefined),
-    managers: managers.length > 0 ? managers : NO_KEYS,
+    managers: others.length > 0 ? others.map(managerOf) : NO_KEYS,
+    sharesContent: others.some((entry) => Object.keys(fieldsOf(entry)).some((step) => step !== "f:metadata")),
     ownsReplicas: valueAt(applied, "f:spec", "f:replicas") !== undefined,
     scaler: scalerOf(object),
     ownsClusterIp: valueAt(applied, "f:spec", "f:clusterIP") !== undefined,

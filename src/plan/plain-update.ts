@@ -1,0 +1,31 @@
+import { isEqual } from "es-toolkit";
+import type { Desired } from "../model/desired.ts";
+import type { Json } from "../model/json.ts";
+import type { Live } from "../model/live.ts";
+import { declaredBy } from "./body.ts";
+import { basisOfDefaults } from "./derived.ts";
+import { emptiesOf } from "./empties.ts";
+import { isBuiltIn } from "./nulls.ts";
+
+/** All in a manifest that an apply alone may fail to change. */
+function snagsOf({ manifest, namespace }: Desired): Json[] {
+  const body = declaredBy(manifest, namespace);
+  return [...basisOfDefaults(body), ...emptiesOf(body)];
+}
+
+/** `desired`, marked if an apply is all that it takes to get there from `previous`. Most commits are of that kind. */
+export function following(previous: Desired | undefined, desired: Desired): Desired {
+  if (!previous) return desired;
+  if (previous.hash === desired.hash) return { ...desired, plainlyFollows: previous.plainlyFollows };
+  return isEqual(snagsOf(previous), snagsOf(desired)) ? { ...desired, plainlyFollows: previous.hash } : desired;
+}
+
+/** Whether an apply is known to end where a first sync would and to erase nothing of others, so that it needs no read. */
+export function isPlainUpdate(desired: Desired, live: Live): boolean {
+  const body = declaredBy(desired.manifest, desired.namespace);
+  const mayBeFilled = ([section]: Json[]): boolean =>
+    live.sharesContent || (section === "metadata" && live.managers.length > 0);
+  if (emptiesOf(body).some(mayBeFilled)) return false;
+  if (live.hash !== undefined && live.hash === desired.plainlyFollows && live.ownsHash) return true;
+  return isBuiltIn(body) && snagsOf(desired).length === 0;
+}
