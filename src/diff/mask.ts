@@ -1,7 +1,7 @@
 import { mapValues } from "es-toolkit";
 import { isObject, listAt, objectAt, textAt, valueAt, type Json, type JsonObject } from "../model/json.ts";
 import type { Manifest } from "../model/manifest.ts";
-import { HIDDEN, redactor } from "../plan/redact.ts";
+import { HIDDEN } from "../plan/redact.ts";
 
 export type Side = "old" | "new";
 
@@ -10,6 +10,8 @@ export interface Secrecy {
   readonly sources: readonly Manifest[];
   /** Whether it may have been made from secret values that no manifest tells of. */
   readonly isUnaccounted: boolean;
+  /** Hides the sync's secret values, for text whose origin no manifest tells. */
+  readonly hide: (text: string) => string;
 }
 
 /** What one manifest has at a place, and what of that may be shown. */
@@ -30,10 +32,8 @@ const FREE_KEYS = new Set(["data", "binaryData", "labels", "annotations"]);
 /** One side of a diff, without secret values. A hidden value that differs from the `other` side's names its side. */
 export function mask(object: JsonObject, other: JsonObject | undefined, side: Side, secrecy: Secrecy): JsonObject {
   const isSecret = object.kind === "Secret";
-  if (!isSecret && !isExposed(secrecy)) return object;
-  const masker = new Masker(side, other !== undefined, secrecy);
-  const declared = secrecy.sources.map(({ body, hidden }): Declared => [body, hidden?.body ?? body]);
-  const root: Place = { other, declared, key: "", isSuspect: false };
+  const masker = new Masker(side, other !== undefined, secrecy, isSecret || isExposed(secrecy));
+  const root: Place = { other, declared: secrecy.sources.map(asDeclared), key: "", isSuspect: false };
   const metadata = (value: JsonObject): JsonObject =>
     mapFields(value, (child, key) => {
       if (key === "name" || key === "namespace") return child;
@@ -56,7 +56,11 @@ export function isExposed({ sources, isUnaccounted }: Secrecy): boolean {
 /** The body for `render`. A Secret that Git has unencrypted is no secret from one who reads Git. */
 export function maskedBody(manifest: Manifest): JsonObject {
   const { body, secrets } = manifest;
-  return secrets ? mask(body, undefined, "new", { sources: [manifest], isUnaccounted: false }) : body;
+  return secrets ? mask(body, undefined, "new", { sources: [manifest], isUnaccounted: false, hide: String }) : body;
+}
+
+function asDeclared({ body, hidden }: Manifest): Declared {
+  return [body, hidden?.body ?? body];
 }
 
 function into({ other, declared, isSuspect }: Place, key: string): Place {
@@ -107,17 +111,18 @@ class Masker {
   readonly #lines: ReturnType<typeof sortLines>;
   readonly #keys: ReadonlySet<string>;
   readonly #secretKeys: ReadonlySet<string>;
-  /** For a copy that the server or a webhook has made. */
+  readonly #isExposed: boolean;
   readonly #hide: (text: string) => string;
 
-  constructor(side: Side, hasOther: boolean, { sources, isUnaccounted }: Secrecy) {
+  constructor(side: Side, hasOther: boolean, { sources, isUnaccounted, hide }: Secrecy, mayHoldSecret: boolean) {
     this.#side = side;
     this.#hasOther = hasOther;
     this.#isUnaccounted = isUnaccounted;
-    this.#lines = sortLines(sources.map(({ body, hidden }) => [body, hidden?.body ?? body]));
+    this.#lines = sortLines(sources.map(asDeclared));
     this.#keys = new Set(sources.flatMap(({ body }) => keysOf(body)));
     this.#secretKeys = new Set(sources.flatMap(({ hidden }) => [...(hidden?.keys ?? [])]));
-    this.#hide = redactor(sources);
+    this.#isExposed = mayHoldSecret;
+    this.#hide = hide;
   }
 
   marked(text: string, isSame: boolean): string {
@@ -128,7 +133,8 @@ class Masker {
     if (Array.isArray(value)) return value.map((item, index) => this.walk(item, intoItem(place, item, index)) ?? null);
     if (isObject(value)) return this.map(value, place, (child, inner) => this.walk(child, inner));
     if (value === undefined || value === null) return value;
-    if (typeof value === "boolean" && !place.declared.some(([, shown]) => shown === HIDDEN)) return value;
+    const isOpen = typeof value === "boolean" || (typeof value !== "string" && !this.#isExposed);
+    if (isOpen && !place.declared.some(([, shown]) => shown === HIDDEN)) return value;
     const shown = this.#text(String(value), place);
     return shown === String(value) ? value : shown;
   }
@@ -155,7 +161,8 @@ class Masker {
       // No manifest has this line here. The server has moved, reworded or added it, or its secret has been rotated.
       if (here.secret.size > 0 || anywhere.secret.has(line)) return anywhere.secret.get(line) ?? HIDDEN;
       if (anywhere.plain.has(line)) return line;
-      return isSuspect || (this.#side === "old" && !others.has(line)) ? HIDDEN : this.#hide(line);
+      const isDoubtful = this.#isExposed && (isSuspect || (this.#side === "old" && !others.has(line)));
+      return isDoubtful ? HIDDEN : this.#hide(line);
     };
     return text
       .split("\n")

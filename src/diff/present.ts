@@ -1,5 +1,5 @@
 import { structuredPatch } from "diff";
-import { sortBy, uniq } from "es-toolkit";
+import { memoize, sortBy, uniq } from "es-toolkit";
 import { keyOf, type ObjectRef } from "../model/identity.ts";
 import { isObject, objectAt, type Json, type JsonObject } from "../model/json.ts";
 import { formatOrigin, type Manifest } from "../model/manifest.ts";
@@ -26,11 +26,11 @@ const ORDER = Object.keys(VERDICTS);
 
 /** The only way from findings to output. `manifests` are all that the new side declares. */
 export function present(findings: readonly Finding[], manifests: readonly Manifest[], past: Past): ObjectDiff[] {
-  const hide = redactor([...manifests, ...past.manifests, ...findings.flatMap(liveSecret)]);
+  const hide = memoize(redactor([...manifests, ...past.manifests, ...findings.flatMap(liveSecret)]));
   const diffs = findings.map((finding): ObjectDiff => {
     const { ref, action, reason, manifest } = finding;
     const sources = [manifest, past.manifestOf(ref)].filter((it) => it !== undefined);
-    const secrecy = { sources, isUnaccounted: past.isUnaccounted(finding) };
+    const secrecy = { sources, isUnaccounted: past.isUnaccounted(finding), hide };
     const mayQuoteOld = action === "refuse" && (isExposed(secrecy) || ref.kind === "Secret");
     const declared = mayQuoteOld ? toYaml(sources.map(({ body }) => body)) : "";
     return {
@@ -56,7 +56,8 @@ function liveSecret({ ref, before }: Finding): Manifest[] {
 export function blindNotes(manifests: readonly Manifest[]): string[] {
   const files = uniq(manifests.flatMap(({ hidden, origin }) => (hidden?.isBlind ? [printable(origin.file)] : [])));
   const why = "since it does not render with stand-ins for its secret inputs";
-  return files.length > 0 ? [`All values are hidden in what comes from ${listSome(files, 3)}, ${why}.`] : [];
+  const advice = "Move what is no secret, such as a mode, out of them.";
+  return files.length > 0 ? [`All values are hidden in what comes from ${listSome(files, 3)}, ${why}. ${advice}`] : [];
 }
 
 /** A refusal may quote the live object, and with it a value that has since been rotated. */

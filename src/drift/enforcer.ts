@@ -178,6 +178,9 @@ export class Enforcer {
       if (force) this.#owed.set(key, force);
       return this.failure(desired, error);
     }
+    // A key, or the name of a list's item, may come from a secret.
+    if ("drift" in outcome && desired.manifest.hidden)
+      outcome = { ...outcome, drift: { ...outcome.drift, fields: outcome.drift.fields.map(this.#redact) } };
     if (outcome.action === "repaired") this.#fights.repaired(key, outcome.drift);
     const fought = outcome.action === "ignored" ? undefined : this.#fights.over(key);
     if (fought) this.#standing.set(key, { ref: desired, action: "drifted", drift: fought, fighting: true });

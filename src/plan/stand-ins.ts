@@ -30,7 +30,7 @@ const OUTER_PUNCTUATION = /^[#&,:;=?@]+|[#&,:;?@]$/g;
 const PART = new RegExp(
   [
     // PEM's frame, an escape, YAML's sign of a block, and a value that is a keyword.
-    String.raw`(?<syntax>-----(?:BEGIN|END) [A-Z\d ]+-----|\\[bfnrtu]|(?<=[:-] )[|>][+-]?$|(?<=(?:":|: |=) ?)(?:true|false|null)(?=[,}\]]|$))`,
+    String.raw`(?<syntax>-----(?:BEGIN|END) [A-Z\d ]+-----|\\[bfnrtu]|(?<=[:-] )[|>][+-]?$|(?<=(?:":|: |[=,[]) ?)(?:true|false|null)(?=[,}\]]|$))`,
     // A key in JSON, YAML, INI or a query, and a URL's scheme.
     String.raw`(?<![\w.-])(?<=^|[\s"{,;&?])(?<key>[A-Za-z_][\w.-]*)(?=":|:\s|:\/\/| ?= ?[^=\s])`,
     String.raw`(?<run>[A-Za-z\d+/]+={0,2})`,

@@ -223,3 +223,33 @@ test("only a chart with a secret runs twice, and a generated password is one", a
   expect(stdout).toMatch(/- +header: "\[hidden] \(old\)"\n\+ +size: big/);
   expect(stdout).not.toContain(data.header);
 });
+
+test("drift under a key that is made from a secret does not name it", async ({ repo, cluster, setpoint }) => {
+  setpoint.env.TOKEN = btoa("qz-token");
+  setpoint.configure({ path: "web", helm: { setFrom: { token: { env: "TOKEN" } } } });
+  await repo.commit(chart("web", { "a.yaml": configMapTemplate("a", '"{{ b64dec .Values.token }}": admin') }));
+  await synced(setpoint);
+  await cluster.patch(configMap("a"), { data: { "qz-token": "nobody" } });
+  await diff(setpoint);
+  await synced(setpoint);
+  const status = await setpoint.status();
+  expect(status.detail.drift.repaired).toMatchObject([{ fields: ["data.[hidden]"] }]);
+  expect(JSON.stringify(status) + setpoint.output()).not.toContain("qz-token");
+});
+
+test("an adopted object's own copy of a secret is hidden, and the rest of it shows", async ({
+  repo,
+  cluster,
+  setpoint,
+}) => {
+  const key = await ageKey();
+  setpoint.env.AGE_KEY = key.text;
+  setpoint.configure({ sops: { ageKeys: [{ env: "AGE_KEY" }] } });
+  await cluster.apply(configMap("a", { url: "db://me:qz-password@db", size: "small" }));
+  await repo.commit({
+    "a.yaml": configMap("a", { url: "db://db", size: "big" }),
+    "login.yaml": await key.encrypt("login.yaml", secret("login", { password: "qz-password" })),
+  });
+  const { stdout } = await diff(setpoint);
+  expect(stdout).toMatch(/- +size: small\n- +url: "db:\/\/me:\[hidden]@db \(old\)"/);
+});
