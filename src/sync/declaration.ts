@@ -51,15 +51,21 @@ export async function declarationOf(parts: DeclarationParts, notBeforeMs: number
   };
 }
 
-/** Judged by two commits, an object that moved to this sync in one and back in the next would seem to be nobody's. */
+/**
+ * Judged by two commits, an object that moved to this sync in one and back in the next would seem to be nobody's.
+ * So would one that was added to this sync's ref just after that was listed, and then removed from the other's.
+ */
 export async function declarationSince(
   parts: DeclarationParts,
-  { repo, ref, commitId }: Basis,
+  basis: Basis,
   now: SiblingDeclaration,
 ): Promise<SiblingDeclaration> {
   const { settings, source } = parts;
-  if ((now.commitId ?? commitId) === commitId || settings.ref !== ref || !isSameRepository(settings.repo, repo))
-    return now;
+  if ((now.commitId ?? basis.commitId) === basis.commitId) return now;
+  const isSameRef = settings.ref === basis.ref && isSameRepository(settings.repo, basis.repo);
+  const commitId = isSameRef ? basis.commitId : await source.peek(undefined, basis.heardMs).catch(() => undefined);
+  if (commitId === undefined) return { ...now, isRendered: false, unread: unreadOf(parts, true, true) };
+  if (commitId === now.commitId) return now;
   // Resolving the id, as for a pin, would keep the commit in the disk cache for good.
   const then = await declarationAt(
     parts,

@@ -25,6 +25,8 @@ export interface Basis {
   readonly repo: string;
   readonly ref: string | undefined;
   readonly commitId: string;
+  /** When that commit became known. */
+  readonly heardMs: number;
 }
 
 /** What one sync may ask of another in the same settings. */
@@ -33,7 +35,7 @@ export interface Sibling {
   readonly setId: string;
   /** What it declares, by a look at Git no older than `notBeforeMs`. */
   declaration(notBeforeMs: number): Promise<SiblingDeclaration>;
-  /** `declaration`, with what it declares in that commit too, if it follows the same ref. */
+  /** `declaration`, with what it declares in that commit too or, if it follows another ref, after that commit. */
   declarationSince(basis: Basis, declaration: SiblingDeclaration): Promise<SiblingDeclaration>;
   /** What it enforces, if it runs here. */
   lastDeclaration?(): SiblingDeclaration;

@@ -50,6 +50,8 @@ export class Source {
   readonly cacheDir: string;
   /** When a poll last succeeded, by the wall clock. */
   answeredAtMs = 0;
+  /** When the head became known. Whatever was pushed anywhere before it shows in a listing that starts later. */
+  heardMs = 0;
   onInputChange: () => void = () => undefined;
   readonly #settings: SyncSettings;
   readonly #renderer: Renderer;
@@ -110,6 +112,7 @@ export class Source {
     const isNews = text(head) !== text(this.#head);
     this.#head = head;
     this.#polledMs = polledMs;
+    if (isNews) this.heardMs = performance.now();
     if (typeof head === "string") this.answeredAtMs = Date.now();
     // The repository is shared, and reads credentials through one sync alone. Reading them here has this one woken too.
     if (isNews && this.isFailing)

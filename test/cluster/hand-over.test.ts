@@ -1,5 +1,7 @@
+import { once } from "es-toolkit";
 import { onTestFinished } from "vitest";
 import { expect, test } from "../harness/fixtures.ts";
+import { relayTo, serve } from "../harness/git-front.ts";
 import { startGitServer } from "../harness/git-server.ts";
 import { configMap } from "../harness/objects.ts";
 import { approveAndSync, fates, PART_OF, synced, uidOf } from "../harness/story.ts";
@@ -184,4 +186,35 @@ test("a move is held for a taker that spells the same repository in another way"
   await repo.commit(MOVE);
   expect((await synced(setpoint, 0, "app")).message).toContain("may have moved to the sync taker");
   expect(await fates(cluster, x)).toEqual(["member"]);
+});
+
+test("an object that is added to one repository, and then removed from a slower one, keeps its UID", async ({
+  repo,
+  gitServer,
+  cluster,
+  setpoint,
+}) => {
+  const split = await gitServer.createRepo("split");
+  const isListed = () => gitServer.requests.some(({ url, status }) => url.includes("split") && status === 200);
+  let beforeListing;
+  const slow = await serve((request, response) => {
+    void Promise.resolve(beforeListing?.()).then(() => relayTo(gitServer.url)(request, response));
+  });
+  setpoint.configure([
+    { path: "a", repo: repo.url.replace(gitServer.url, slow) },
+    { name: "taker", repo: split.url },
+  ]);
+  await Promise.all([repo.commit(START), split.commit({ "b.yaml": configMap("b") })]);
+  await synced(setpoint);
+  const uid = await uidOf(cluster, x);
+
+  gitServer.requests.length = 0;
+  beforeListing = once(async () => {
+    await expect.poll(isListed).toBe(true);
+    await split.commit({ "x.yaml": x });
+    await repo.commit({ "a/x.yaml": null });
+  });
+  await synced(setpoint);
+  await synced(setpoint);
+  await expectTaken({ cluster, setpoint }, uid);
 });
