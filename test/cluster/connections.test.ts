@@ -1,5 +1,6 @@
 import { mkdirSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
+import { setTimeout as sleep } from "node:timers/promises";
 import { range } from "es-toolkit";
 import { vi } from "vitest";
 import { core } from "../../src/kube/api.ts";
@@ -96,24 +97,36 @@ test("works with rights in two namespaces only", async ({ repo, cluster, setpoin
   expect(await cluster.get(configMap("b"))).toBeUndefined();
 });
 
-test("waits as long as a 429 asks, and then sends fewer at once", async ({ repo, setpoint, proxy }) => {
-  await repo.commit({ "a.yaml": many(60) });
-  const refusedAt = new Map();
-  const pauses = [];
+test("waits as long as a 429 asks", async ({ repo, setpoint, proxy }) => {
+  await repo.commit({ "a.yaml": many(2) });
+  const tries = (name) => proxy.requests.filter(({ isWrite, path }) => isWrite && path.endsWith(name)).length;
+  proxy.intercept(({ isWrite, path, respond }) => {
+    if (isWrite && path.endsWith("/c0")) respond(429, "slow down", { "Retry-After": "25" });
+    if (isWrite && path.endsWith("/c1")) respond(429, "slow down");
+  });
+  await setpoint.start();
+  await expect.poll(() => tries("/c1")).toBeGreaterThan(3);
+  expect(tries("/c0")).toBe(1);
+});
+
+test("sends fewer requests at once after a 429", async ({ repo, setpoint, proxy }) => {
+  await repo.commit({ "a.yaml": many(30) });
+  const refusals = [];
   let [inFlight, mostAfterwards] = [0, 0];
   proxy.intercept(async ({ method, path, respond, forward }) => {
     if (method !== "PATCH" || !/\/c\d+$/.test(path)) return;
-    if (refusedAt.size < 16 && !refusedAt.has(path)) {
-      refusedAt.set(path, performance.now());
-      return respond(429, "slow down", { "Retry-After": "1" });
+    if (refusals.length < 16) {
+      await new Promise((resolve) => refusals.push(resolve) === 16 && refusals.forEach((refuse) => refuse()));
+      return respond(429, "slow down", { "Retry-After": "0" });
     }
-    if (refusedAt.has(path)) pauses.push(performance.now() - refusedAt.get(path));
     mostAfterwards = Math.max(mostAfterwards, ++inFlight);
+    // Lets all that the client is willing to send gather.
+    await sleep(150);
     await forward();
     inFlight--;
   });
   expect((await setpoint.sync()).code).toBe(0);
-  expect(Math.min(...pauses)).toBeGreaterThan(990);
+  expect(refusals).toHaveLength(16);
   expect(mostAfterwards).toBeLessThan(15);
 });
 
