@@ -16,9 +16,16 @@ const put = (name: Name, entry: Partial<Entry> = {}): Edit => ({
 });
 
 const DROP_CREATED: Edit[] = [{ drop: "login" }, { drop: "far" }];
-const BEFORE: Edit[] = [put("one"), put("two"), put("reader"), ...DROP_CREATED];
-/** Creates in a new kind and a new namespace, updates, hands over, and prunes the last of a kind. */
-const AFTER: Edit[] = [put("login"), put("far"), put("one", { value: 1 }), { move: "two" }, { drop: "reader" }];
+const BEFORE: Edit[] = [put("one"), put("two"), put("three"), put("reader"), ...DROP_CREATED];
+/** Creates in a new kind and a new namespace, updates, hands over within a repository and to another, and prunes the last of a kind. */
+const AFTER: Edit[] = [
+  put("login"),
+  put("far"),
+  put("one", { value: 1 }),
+  { move: "two", by: 1 },
+  { move: "three", by: 2 },
+  { drop: "reader" },
+];
 
 const RESET: Round = { edits: BEFORE, end: "settle" };
 

@@ -9,8 +9,13 @@ import {
   serviceAccount,
 } from "../harness/objects.ts";
 
-export const SYNCS = ["left", "right"] as const;
-export type SyncName = (typeof SYNCS)[number];
+export const REPO_OF = { left: "shared", right: "shared", apart: "own" } as const;
+export type SyncName = keyof typeof REPO_OF;
+export type RepoName = (typeof REPO_OF)[SyncName];
+export const SYNCS = Object.keys(REPO_OF) as SyncName[];
+export const REPOS = [...new Set(Object.values(REPO_OF))];
+
+export const syncsOn = (repo: RepoName) => SYNCS.filter((sync) => REPO_OF[sync] === repo);
 
 export const PART_OF = "applyset.kubernetes.io/part-of";
 export const HASH = "setpoint.dev/hash";
@@ -32,6 +37,7 @@ type Make = (extra: Extra, home: string) => KubeObject;
 const CAST = {
   "left-anchor": (extra) => configMap("left-anchor", undefined, extra),
   "right-anchor": (extra) => configMap("right-anchor", undefined, extra),
+  "apart-anchor": (extra) => configMap("apart-anchor", undefined, extra),
   one: (extra) => configMap("one", undefined, extra),
   two: (extra) => configMap("two", undefined, extra),
   three: (extra) => configMap("three", undefined, extra),

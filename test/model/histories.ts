@@ -37,7 +37,7 @@ const put = fc.record({
 const edit = weighted<Edit>(
   [16, put],
   [14, fc.record({ drop: name })],
-  [8, fc.record({ move: name })],
+  [8, fc.record({ move: name, by: fc.integer({ min: 1, max: SYNCS.length - 1 }) })],
   [5, fc.record({ mend: sync })],
   [1, fc.record({ break: sync, how: oneOf(BREAKAGES) })],
 );

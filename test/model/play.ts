@@ -28,9 +28,8 @@ async function pause(world: World, isPatient: boolean) {
   let [count, sinceMs] = [requests.length, Date.now()];
   await comes(() => {
     if (requests.length !== count) [count, sinceMs] = [requests.length, Date.now()];
-    const { id, tree } = world.tip();
-    const isDone = SYNCS.every((sync) => world.revisions[sync] === id);
-    const mayGiveUp = world.agent()!.stderr() !== "" && (!isPatient || isBroken(tree));
+    const isDone = SYNCS.every((sync) => world.revisions[sync] === world.tipOf(sync));
+    const mayGiveUp = world.agent()!.stderr() !== "" && (!isPatient || isBroken(world.tree()));
     const quietMs = isDone ? POLL_MS / 4 : mayGiveUp ? POLL_MS * 3 : Infinity;
     return !world.agent()!.isRunning() || world.violations.length > 0 || Date.now() - sinceMs > quietMs;
   }, DEADLINE_MS);
@@ -39,7 +38,7 @@ async function pause(world: World, isPatient: boolean) {
 async function heal(world: World, traps: Traps, quietPolls: number) {
   traps.disarm();
   await traps.sprung();
-  if (isBroken(world.tip().tree)) await world.commit(SYNCS.map((mend) => ({ mend })));
+  if (isBroken(world.tree())) await world.commit(SYNCS.map((mend) => ({ mend })));
   world.start();
   await settle(world, quietPolls);
 }

@@ -1,10 +1,25 @@
 // The promises, as pure functions. Nothing under test/model imports the product.
 import type { KubeObject } from "../harness/objects.ts";
 import type { Status } from "../harness/status.ts";
-import { GUARDED_KINDS, nameOf, PART_OF, PEER_KEEP, POLICY, type SyncName, SYNCS, VALUE } from "./cast.ts";
-import { declares, entriesOf, type Tree } from "./tree.ts";
+import {
+  GUARDED_KINDS,
+  nameOf,
+  PART_OF,
+  PEER_KEEP,
+  POLICY,
+  REPO_OF,
+  type RepoName,
+  REPOS,
+  type SyncName,
+  SYNCS,
+  VALUE,
+} from "./cast.ts";
+import { declares, declaresIn, entriesOf, type Tree } from "./tree.ts";
 
 export type Statuses = Record<SyncName, Status>;
+
+/** What each repository holds after one push. A commit has no id until it has been pushed. */
+export type Moment = Record<RepoName, { tree: Tree; id?: string }>;
 
 export class Violation extends Error {
   constructor(
@@ -26,18 +41,22 @@ const isGuarded = (live: KubeObject) =>
 
 /**
  * `live` is the object at the instant of its deletion. No agent can know of a push that it has not yet polled, so
- * `current` holds every commit from the newest that the owner is known to have seen, to the tip when it sent the
- * request. One and the same of these must be whole for the owner and declare the object in neither folder.
+ * `current` holds every moment from the newest that the owner is known to have seen, to the one when it sent the
+ * request. At one and the same of these, the owner's repository must be whole for it and declare the object in no
+ * folder. Each other repository must lack it then or later.
  */
-export function whyNotDelete(live: KubeObject, owner: SyncName | undefined, current: Tree[]) {
+export function whyNotDelete(live: KubeObject, owner: SyncName | undefined, current: Moment[]) {
   const name = nameOf(live);
   if (!name || !isApplied(live)) return "the agent never applied it";
   if (!owner) return "it is no member";
   if (isKept(live)) return "it is marked to be kept";
   if (isGuarded(live)) return "its kind is guarded";
-  const whole = current.filter((tree) => !tree.broken[owner]);
-  if (whole.length === 0) return `the folder of ${owner} is broken`;
-  return whole.every((tree) => declares(tree, name)) ? "Git declares it" : undefined;
+  const own = REPO_OF[owner];
+  if (current.every((moment) => moment[own].tree.broken[owner])) return `the folder of ${owner} is broken`;
+  const lacks = (repo: RepoName) => (moment: Moment) => !declaresIn(repo, moment[repo].tree, name);
+  const at = current.findIndex((moment) => !moment[own].tree.broken[owner] && lacks(own)(moment));
+  if (at < 0) return "its own repository declares it";
+  return REPOS.every((repo) => current.slice(at).some(lacks(repo))) ? undefined : "another repository declares it";
 }
 
 export function ownerOf(live: KubeObject, setIds: Partial<Record<SyncName, string>>) {

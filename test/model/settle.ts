@@ -9,9 +9,9 @@ import { POLL_MS, type World } from "./world.ts";
 export const DEADLINE_MS = Number(process.env.MODEL_DEADLINE_MS ?? 100_000);
 
 async function whatIsWrong(world: World) {
-  const { id, tree } = world.tip();
+  const tree = world.tree();
   const statuses = await world.statuses();
-  const behind = SYNCS.filter((sync) => !hasReached(statuses[sync], id!));
+  const behind = SYNCS.filter((sync) => !hasReached(statuses[sync], world.tipOf(sync)!));
   if (behind.length > 0) {
     const lines = behind.map((sync) => `${sync} is ${statuses[sync].phase}: ${statuses[sync].message}`);
     return new Violation("no convergence", lines.join("; "));

@@ -1,7 +1,20 @@
-import { groupBy, mapValues, omit } from "es-toolkit";
+import { groupBy, isEqual, mapValues, omit, partition } from "es-toolkit";
 import { configMap } from "../harness/objects.ts";
 import { type Changes, toYaml } from "../harness/repo.ts";
-import { isLasting, manifestOf, type Name, POLICY, type SyncName, SYNCS, VALUE } from "./cast.ts";
+import {
+  isLasting,
+  manifestOf,
+  type Name,
+  NAMES,
+  REPO_OF,
+  type RepoName,
+  REPOS,
+  syncsOn,
+  POLICY,
+  type SyncName,
+  SYNCS,
+  VALUE,
+} from "./cast.ts";
 
 export interface Entry {
   sync: SyncName;
@@ -13,7 +26,7 @@ export interface Entry {
 export const BREAKAGES = ["syntax", "duplicate", "refused", "empty", "missing"] as const;
 export type Breakage = (typeof BREAKAGES)[number];
 
-/** What one commit says. Each sync has a folder of its own name. */
+/** What the repositories say between them. Each sync has a folder of its own name. */
 export interface Tree {
   entries: Partial<Record<Name, Entry>>;
   broken: Partial<Record<SyncName, Breakage>>;
@@ -21,7 +34,8 @@ export interface Tree {
 
 export type Edit =
   | ({ put: Name } & Entry)
-  | { move: Name }
+  /** `by` counts places in `SYNCS`, round and round. */
+  | { move: Name; by: number }
   | { drop: Name }
   | { break: SyncName; how: Breakage }
   | { mend: SyncName };
@@ -38,7 +52,12 @@ export function edited(tree: Tree, edit: Edit): Tree {
   if ("drop" in edit) return { entries: omit(entries, [edit.drop]), broken };
   if ("move" in edit) {
     const entry = entries[edit.move];
-    return entry ? edited(tree, { put: edit.move, ...entry, sync: entry.sync === "left" ? "right" : "left" }) : tree;
+    if (!entry) return tree;
+    return edited(tree, {
+      put: edit.move,
+      ...entry,
+      sync: SYNCS[(SYNCS.indexOf(entry.sync) + edit.by) % SYNCS.length],
+    });
   }
   const { put, ...entry } = edit;
   const policy = isLasting(put) && entry.policy === "delete" ? undefined : entry.policy;
@@ -53,6 +72,22 @@ export const entriesOf = (tree: Tree) => Object.entries(tree.entries) as [Name, 
 export function declares(tree: Tree, name: Name) {
   const entry = tree.entries[name];
   return entry !== undefined && !["empty", "missing"].includes(tree.broken[entry.sync] ?? "");
+}
+
+export function declaresIn(repo: RepoName, tree: Tree, name: Name) {
+  return declares(tree, name) && REPO_OF[tree.entries[name]!.sync] === repo;
+}
+
+/**
+ * The repositories that a change needs a commit in, or the first if it changes nothing. One that takes an object from
+ * the other comes first, as a careful person would push.
+ */
+export function pushOrder(before: Tree | undefined, after: Tree): RepoName[] {
+  if (!before) return REPOS;
+  const changed = REPOS.filter((repo) => !isEqual(changesFor(repo, before, ""), changesFor(repo, after, "")));
+  const takes = (repo: RepoName) =>
+    NAMES.some((name) => declaresIn(repo, after, name) && declares(before, name) && !declaresIn(repo, before, name));
+  return changed.length > 0 ? partition(changed, takes).flat() : REPOS.slice(0, 1);
 }
 
 function folderOf(tree: Tree, sync: SyncName, home: string): Record<string, string> {
@@ -79,10 +114,10 @@ function folderOf(tree: Tree, sync: SyncName, home: string): Record<string, stri
   }
 }
 
-/** Replaces both folders. */
-export const changesFor = (tree: Tree, home: string): Changes =>
+/** Replaces every folder of the repository. */
+export const changesFor = (repo: RepoName, tree: Tree, home: string): Changes =>
   Object.fromEntries(
-    SYNCS.flatMap((sync) => [
+    syncsOn(repo).flatMap((sync) => [
       [sync, null],
       ...Object.entries(folderOf(tree, sync, home)).map(([file, text]) => [`${sync}/${file}`, text]),
     ]),

@@ -1,6 +1,6 @@
 import { once } from "es-toolkit";
 import type { ProxiedRequest } from "../harness/proxy.ts";
-import { SYNCS } from "./cast.ts";
+import { REPO_OF, SYNCS } from "./cast.ts";
 import { ownerOf, title, Violation, whyNotDelete } from "./rules.ts";
 import type { World } from "./world.ts";
 
@@ -13,7 +13,7 @@ function readStatusWrite(world: World, { body }: ProxiedRequest) {
   const sync = SYNCS.find((name) => metadata?.name === `${name}-status`);
   if (!sync) return;
   world.setIds[sync] ??= metadata.labels?.["applyset.kubernetes.io/id"];
-  const index = world.commits.findIndex(({ id }) => id && id === data?.attemptedRevision);
+  const index = world.moments.findIndex(({ [REPO_OF[sync]]: { id } }) => id && id === data?.attemptedRevision);
   world.seen[sync] = Math.max(world.seen[sync], index);
   world.revisions[sync] = data?.revision ?? world.revisions[sync];
 }
@@ -24,7 +24,7 @@ export function witness(world: World, request: ProxiedRequest): ProxiedRequest {
   if (!isWrite || isLease(request) || isEvent(request)) return request;
   readStatusWrite(world, request);
   const seen = { ...world.seen };
-  const trees = world.commits.map(({ tree }) => tree);
+  const moments = [...world.moments];
 
   async function forwardDelete() {
     const before = await world.cluster.api.send("GET", path);
@@ -33,8 +33,8 @@ export function witness(world: World, request: ProxiedRequest): ProxiedRequest {
     const live = before.body;
     const owner = ownerOf(live, world.setIds);
     const from = owner ? seen[owner] : 0;
-    const why = whyNotDelete(live, owner, trees.slice(from));
-    const detail = `${title(live)} of ${owner}, at commits ${from} to ${trees.length - 1}: ${why}`;
+    const why = whyNotDelete(live, owner, moments.slice(from));
+    const detail = `${title(live)} of ${owner}, at pushes ${from} to ${moments.length - 1}: ${why}`;
     if (why) world.violations.push(new Violation("wrong deletion", detail));
     world.gone.add(live.metadata.uid);
     world.judged.push(path);

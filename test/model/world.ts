@@ -1,5 +1,5 @@
 import { randomBytes } from "node:crypto";
-import { Mutex, uniqBy } from "es-toolkit";
+import { mapValues, Mutex, uniqBy, zipObject } from "es-toolkit";
 import type { Access } from "../harness/access.ts";
 import { connectCluster } from "../harness/cluster.ts";
 import { startGitServer } from "../harness/git-server.ts";
@@ -7,9 +7,9 @@ import { deleteLeftovers } from "../harness/leftovers.ts";
 import { launch, type Launched } from "../harness/processes.ts";
 import { startProxy } from "../harness/proxy.ts";
 import { createSetpoint } from "../harness/setpoint.ts";
-import { HOME, manifestOf, NAMES, PROTECT_KINDS, type SyncName, SYNCS } from "./cast.ts";
-import type { Statuses, Violation } from "./rules.ts";
-import { changesFor, type Edit, edited, FIRST_TREE, type Tree } from "./tree.ts";
+import { HOME, manifestOf, NAMES, PROTECT_KINDS, type SyncName, SYNCS, REPO_OF, type RepoName, REPOS } from "./cast.ts";
+import type { Moment, Statuses, Violation } from "./rules.ts";
+import { changesFor, type Edit, edited, FIRST_TREE, pushOrder, type Tree } from "./tree.ts";
 
 export interface Venue {
   access: Access & { restartApiServer?: () => Promise<void> };
@@ -20,7 +20,9 @@ export interface Venue {
 
 export const POLL_MS = 200;
 
-/** One agent with two syncs, its own repository and namespaces, and what the model knows about them. */
+const UNBORN = Object.fromEntries(REPOS.map((name) => [name, { tree: { entries: {}, broken: {} } }])) as Moment;
+
+/** One agent with three syncs, its own two repositories and namespaces, and what the model knows about them. */
 export async function openWorld(venue: Venue) {
   const { access, command } = venue;
   const home = `model-${randomBytes(4).toString("hex")}`;
@@ -28,13 +30,17 @@ export async function openWorld(venue: Venue) {
   const audited = access.markAudit(user);
   const cluster = connectCluster(access, home);
   const [gitServer, proxy] = await Promise.all([startGitServer(), startProxy(access, user)]);
-  const [repo] = await Promise.all([gitServer.createRepo(), cluster.create(manifestOf("annex", home))]);
-  const sync = { name: "", repo: repo.url, targetNamespace: home, interval: `${POLL_MS}ms` };
+  await cluster.create(manifestOf("annex", home));
+  const repos = zipObject(REPOS, await Promise.all(REPOS.map((name) => gitServer.createRepo(name))));
+  const sync = { name: "", targetNamespace: home, interval: `${POLL_MS}ms` };
   const setpoint = createSetpoint({ command: () => command, access, cluster, user, namespace: `${home}-agent`, sync });
-  setpoint.configure(SYNCS.map((name) => ({ name, path: name, protectKinds: PROTECT_KINDS })));
+  setpoint.configure(
+    SYNCS.map((name) => ({ name, repo: repos[REPO_OF[name]].url, path: name, protectKinds: PROTECT_KINDS })),
+  );
   setpoint.env.KUBECONFIG = proxy.kubeconfig;
 
-  const commits: { tree: Tree; id?: string }[] = [];
+  const moments: Moment[] = [];
+  let tree: Tree | undefined;
   const agents: Launched[] = [];
   const startedMs = Date.now();
   const diary: string[] = [];
@@ -48,10 +54,10 @@ export async function openWorld(venue: Venue) {
     proxy,
     setpoint,
     audited,
-    commits,
+    moments,
     diary,
-    /** For each sync, the index of the newest commit that it is known to have seen. */
-    seen: { left: 0, right: 0 } as Record<SyncName, number>,
+    /** For each sync, the index of the newest moment that it is known to have seen. */
+    seen: mapValues(REPO_OF, () => 0),
     revisions: {} as Partial<Record<SyncName, string>>,
     setIds: {} as Partial<Record<SyncName, string>>,
     /** By UID: what was last seen alive, and what has been deleted by someone who answers for it. */
@@ -63,7 +69,9 @@ export async function openWorld(venue: Venue) {
     violations: [] as Violation[],
     mayHoldAny: false,
     hasSettled: false,
-    tip: () => commits.at(-1)!,
+    /** What the repositories say once every push that has begun is in. */
+    tree: () => tree!,
+    tipOf: (name: SyncName) => moments.at(-1)![REPO_OF[name]].id,
     agent: () => agents.at(-1),
     note: (text: string) => void diary.push(`${Date.now() - startedMs} ms: ${text}`),
     fired(kind: string, where = "") {
@@ -74,15 +82,21 @@ export async function openWorld(venue: Venue) {
     alone: <T>(work: () => Promise<T>) => inTurn(writing, work),
     commit: (edits: Edit[]) =>
       inTurn(pushing, async () => {
-        const commit: (typeof commits)[number] = { tree: edits.reduce(edited, commits.at(-1)?.tree ?? FIRST_TREE) };
-        commits.push(commit);
-        commit.id = await repo.commit(changesFor(commit.tree, home));
-        world.note(`commit ${commits.length - 1} ${commit.id.slice(0, 7)} ${JSON.stringify(edits)}`);
+        const before = tree;
+        const after = (tree = edits.reduce(edited, before ?? FIRST_TREE));
+        world.note(`edits ${JSON.stringify(edits)}`);
+        for (const name of pushOrder(before, after)) {
+          const commit: Moment[RepoName] = { tree: after };
+          moments.push({ ...(moments.at(-1) ?? UNBORN), [name]: commit });
+          commit.id = await repos[name].commit(changesFor(name, after, home));
+          world.note(`push ${moments.length - 1} to ${name}: ${commit.id.slice(0, 7)}`);
+        }
       }),
     /** With `fileBlocks` 0 no file can grow, as on a full disk. */
     start(fileBlocks = "") {
       if (world.agent()?.isRunning()) return;
-      for (const name of SYNCS) world.seen[name] = commits.findLastIndex(({ id }) => id);
+      for (const name of SYNCS)
+        world.seen[name] = moments.findLastIndex((moment) => REPOS.every((it) => moment[it].id));
       const script = `${fileBlocks && `ulimit -f ${fileBlocks};`} exec "$@"`;
       const args = ["-c", script, "sh", process.execPath, command, "run", "--config", setpoint.config];
       agents.push(launch("sh", args, { env: setpoint.env, cwd: setpoint.home }));
