@@ -54,6 +54,7 @@ export class Feed<T> {
   #listedWith: string | undefined;
   #version = "";
   #isFollowing = false;
+  #isListing = false;
   #away: Promise<unknown> | undefined;
   #echoTimer: NodeJS.Timeout | undefined;
   #expected = "";
@@ -82,6 +83,13 @@ export class Feed<T> {
   /** Makes the next `ready` list again. */
   distrust(): void {
     this.#listed = undefined;
+  }
+
+  /** Has a feed that is following list again now, unless it is doing so already. */
+  relist(): void {
+    if (this.#isListing) return;
+    this.distrust();
+    this.reconnect();
   }
 
   /** A write of ours made this version. A watch that does not show it soon has gone silent. */
@@ -158,7 +166,8 @@ export class Feed<T> {
       const startedMs = performance.now();
       let askedPauseMs = 0;
       try {
-        const collection = await this.ready();
+        this.#isListing = true;
+        const collection = await this.ready().finally(() => (this.#isListing = false));
         const { call: given, wholeEvents, onAlive } = this.#options;
         // Spread, so that watches that began together do not all end together.
         const watchSeconds = Math.round((given?.watchSeconds ?? WATCH_SECONDS) * (1 + Math.random() / 5));

@@ -25,7 +25,10 @@ const PULSE_MS = 2000;
 /** The end of each watch shows that the connection is alive, and the next one that the user still has the right. */
 const WATCHING = { watchSeconds: 5, timeoutMs: 20_000 };
 const LONGEST_SILENCE_MS = 9000;
-const SILENCE = new SyncError("ClusterUnreachable", `The cluster has not answered for ${LONGEST_SILENCE_MS / 1000} s.`);
+const SILENCE = new SyncError(
+  "ClusterUnreachable",
+  `The cluster has not answered for ${LONGEST_SILENCE_MS / 1000} s or more.`,
+);
 
 /** The syncs of one namespace, read once or followed by watch. */
 export class Board {
@@ -144,14 +147,9 @@ export class Board {
 
   async #pulse(): Promise<void> {
     while (await rest(PULSE_MS, this.#call.signal)) {
-      if (this.problem === undefined) await this.#inTurn(() => this.#checkAgents());
-      else {
-        this.#feed.distrust();
-        await this.#feed.ready().then(
-          () => this.#listing,
-          () => undefined,
-        );
-      }
+      await this.#listing;
+      if (this.problem) this.#feed.relist();
+      else await this.#inTurn(() => this.#checkAgents());
     }
   }
 
