@@ -35,8 +35,11 @@ export class ScratchFile {
     this.path = join(folder, randomUUID());
     this.#fd = this.#guard(() => {
       mkdirSync(folder, { recursive: true, mode: 0o700 });
-      for (const other of pathsIn(folder)) if (Date.now() - modifiedMs(other) > ABANDONED_MS) remove(other);
-      return openSync(this.path, "wx+", 0o600);
+      const fd = openSync(this.path, "wx+", 0o600);
+      // A network disk has a clock of its own.
+      const nowMs = modifiedMs(this.path);
+      for (const other of pathsIn(folder)) if (nowMs - modifiedMs(other) > ABANDONED_MS) remove(other);
+      return fd;
     });
   }
 
