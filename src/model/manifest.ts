@@ -15,6 +15,8 @@ export interface Manifest {
   readonly namespace: string | undefined;
   readonly body: JsonObject;
   readonly origin: Origin;
+  /** Names one chart's `crds` folders, or its templates. Within either, helm lets an object come twice. */
+  readonly chartPart?: string;
   /** The secret inputs of its file or build, and the values made from them, which no message may quote. */
   readonly secrets?: ReadonlySet<string>;
   /** Set if a field of it comes from a secret input. */
@@ -33,7 +35,14 @@ export interface Hidden {
 export interface Skipped {
   readonly file: string;
   /** `hidden` is a dot folder or a dot file with a manifest's ending; `empty` is a file with no document. */
-  readonly why: "hidden" | "empty" | "empty resource" | "not an object" | `${string} is a hook that is never run`;
+  readonly why:
+    | "hidden"
+    | "empty"
+    | "empty resource"
+    | "not an object"
+    | `${string} is a hook that is never run`
+    | `${string} is local config`
+    | `${string} is printed again in ${string}`;
 }
 
 export interface Rendered {

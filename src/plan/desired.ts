@@ -1,3 +1,4 @@
+import { isEqual } from "es-toolkit";
 import type { Desired } from "../model/desired.ts";
 import { SyncError } from "../model/errors.ts";
 import type { Hook, HookSet } from "../model/hooks.ts";
@@ -20,7 +21,7 @@ import { wantsRestart, withConfigDigest } from "./restart.ts";
 /** The ordinary members, by key. Hooks stand apart, since nothing repairs them or asks after their health. */
 export interface DesiredSet extends ReadonlyMap<string, Desired> {
   readonly hooks?: HookSet;
-  /** The hooks that are never run. */
+  /** The hooks that are never run, and what a chart prints twice. */
   readonly skipped?: readonly Skipped[];
 }
 
@@ -37,37 +38,71 @@ interface Placed {
   readonly manifest: Manifest;
 }
 
-/** Objects of `previous` that were made with the same `hashing` are reused, so a commit hashes only what it changed. */
-export function desiredSet(
+export function desiredSet(...args: Parameters<typeof desiredSetInSteps>): DesiredSet {
+  const steps = desiredSetInSteps(...args);
+  for (;;) {
+    const step = steps.next();
+    if (step.done) return step.value;
+  }
+}
+
+/**
+ * Objects of `previous` that were made with the same `hashing` are reused, so a commit hashes only what it changed.
+ * It yields after each that it hashes, so that the caller can pause.
+ */
+export function* desiredSetInSteps(
   manifests: readonly Manifest[],
   locate: Locate,
   hashing: Hashing,
   previous: DesiredSet | undefined,
-): DesiredSet {
-  const ordinary: Placed[] = [];
+): Generator<void, DesiredSet> {
+  const ordinary = new Map<string, Placed>();
   const hooks: Hook[] = [];
   const skipped: Skipped[] = [];
-  for (const manifest of manifests) {
-    const ref = locate(manifest);
+  const passOver = (ref: ObjectRef, first: Manifest, second: Manifest): void => {
+    if (!isOfOneChart(first, second)) throw duplicate(ref, first, second);
+    skipped.push({ file: first.origin.file, why: `${formatRef(ref)} is printed again in ${second.origin.file}` });
+  };
+  // All at once, since discovery may change during a pause.
+  const located = manifests.map((manifest) => ({ ref: locate(manifest), manifest }));
+  for (const { ref, manifest } of located) {
     const placed = { key: keyOf(ref), ref, manifest };
     const spec = hookSpecOf(manifest);
-    if (!spec) ordinary.push(placed);
-    else if (spec.events.length > 0) hooks.push({ ...describe(placed, hashing), spec });
-    else skipped.push({ file: manifest.origin.file, why: `${formatRef(ref)} is a hook that is never run` });
+    if (!spec) {
+      const twin = ordinary.get(placed.key);
+      if (twin) passOver(ref, twin.manifest, manifest);
+      ordinary.set(placed.key, placed);
+    } else if (spec.events.length > 0) {
+      // Helm runs both of two hooks that differ, so neither may be left out.
+      const twin = hooks.find((it) => it.key === placed.key && isEqual(it.manifest.body, manifest.body));
+      if (twin) passOver(ref, manifest, twin.manifest);
+      else hooks.push({ ...describe(placed, hashing), spec });
+      yield;
+    } else skipped.push({ file: manifest.origin.file, why: `${formatRef(ref)} is a hook that is never run` });
   }
-  const set = membersOf(ordinary, hashing, previous);
+  const members = [...ordinary.values()];
+  const set = yield* membersOf(members, hashing, previous);
   for (const hook of hooks) {
     const rival = rivalOf(hook, hooks, set);
     if (rival) throw duplicate(hook, hook.manifest, rival.manifest);
+    yield;
   }
-  return Object.assign(set, { skipped }, hooks.length > 0 && { hooks: hookSet(hooks, ordinary, hashing.secretKey) });
+  return Object.assign(
+    set,
+    { skipped },
+    hooks.length > 0 && { hooks: yield* hookSet(hooks, members, hashing.secretKey) },
+  );
 }
 
-function membersOf(
+function isOfOneChart(first: Manifest, second: Manifest): boolean {
+  return first.chartPart !== undefined && first.chartPart === second.chartPart;
+}
+
+function* membersOf(
   placed: readonly Placed[],
   hashing: Hashing,
   previous: DesiredSet | undefined,
-): Map<string, Desired> {
+): Generator<void, Map<string, Desired>> {
   const set = new Map<string, Desired>();
   const restarting = placed.filter(
     ({ ref, manifest }) => rollsOut(ref) && wantsRestart(manifest, hashing.restart ?? false),
@@ -78,12 +113,13 @@ function membersOf(
     set.set(desired.key, desired);
   };
   for (const it of placed) {
-    const twin = set.get(it.key);
-    if (twin) throw duplicate(it.ref, twin.manifest, it.manifest);
     add(it);
+    if (set.get(it.key) !== previous?.get(it.key)) yield;
   }
-  for (const it of restarting)
+  for (const it of restarting) {
     add({ ...it, manifest: withConfigDigest(it.manifest, it.ref.namespace, set, hashing.secretKey) });
+    yield;
+  }
   return set;
 }
 

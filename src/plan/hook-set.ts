@@ -7,18 +7,23 @@ import { runsToEnd } from "./hook-runs.ts";
 
 const fingerprints = new WeakMap<Manifest, string>();
 
-/** `members` and `hooks` come with their manifests as they were rendered. */
-export function hookSet(
+/** `members` and `hooks` come with their manifests as they were rendered. It yields after each that it hashes. */
+export function* hookSet(
   hooks: readonly Hook[],
   members: readonly Pick<Desired, "key" | "manifest">[],
   secretKey: Uint8Array | undefined,
-): HookSet {
+): Generator<void, HookSet> {
   const printOf = ({ key, manifest }: Pick<Desired, "key" | "manifest">): string => {
     const print =
       fingerprints.get(manifest) ?? fingerprint(manifest.body, manifest.kind === SECRET ? secretKey : undefined);
     fingerprints.set(manifest, print);
     return `${key} ${print}`;
   };
+  for (const it of [...members, ...hooks]) {
+    if (fingerprints.has(it.manifest)) continue;
+    printOf(it);
+    yield;
+  }
   const pre = hooks.filter(({ spec }) => spec.events.some(({ phase }) => phase === "pre"));
   return {
     all: hooks,

@@ -123,7 +123,7 @@ function asSources(outputs: readonly (Output | Omission | SavedRender)[], secret
     const standIn = words && { words, bytes: twins.length === parts.length ? joined(twins) : undefined };
     const decisive = [bytes, JSON.stringify([...secrets].toSorted()), standIn ? (standIn.bytes ?? "failed") : ""];
     const id = digest(Buffer.concat(decisive.map((it) => digest(it)))).toString("hex");
-    return { file, id, printed: { bytes, secrets, standIn } };
+    return { file, id, printed: { bytes, secrets, standIn, chartPart: parts[0]?.chartPart } };
   });
   const skipped = outputs.flatMap((it) => ("skipped" in it ? [{ file: it.file, why: it.skipped }] : []));
   return { files, skipped, saved: outputs.filter((output) => "save" in output) };

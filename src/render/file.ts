@@ -10,7 +10,9 @@ import type { Substitution } from "./substitute.ts";
 
 export interface ParsedFile {
   readonly manifests: readonly Manifest[];
-  readonly skipped: Skipped["why"] | undefined;
+  readonly skipped: readonly Skipped["why"][];
+  /** How many values it writes out. */
+  readonly values: number;
   /** Its size with the aliases written out, roughly. */
   readonly bytes: number;
 }
@@ -46,26 +48,27 @@ export async function parseFile(
 ): Promise<ParsedFile> {
   const text = textOf(bytes, file);
   const manifests: Manifest[] = [];
-  let skipped: Skipped["why"] | undefined;
+  const skipped = new Set<Skipped["why"]>();
   let aliased = 0;
+  let values = 0;
   for (const documents of readInSteps(text, file)) {
     for (const document of documents) {
-      substitution?.apply(document);
-      const found = manifestsIn(document);
-      if (found === undefined) skipped = "not an object";
-      for (const manifest of found ?? []) {
-        checkObjectCount(manifests.push(manifest), file);
+      await substitution?.apply(document, pause);
+      for (const found of manifestsIn(document) ?? (["not an object"] as const)) {
+        if (typeof found === "string") skipped.add(found);
+        else manifests.push(found);
+        checkObjectCount(Math.max(manifests.length, skipped.size), file);
         await pause();
       }
-      aliased = document.aliased;
+      ({ aliased, written: values } = document);
     }
     await pause();
   }
   const mayHoldCiphertext = substitution !== undefined || text.includes("AES256_GCM");
   for (const manifest of manifests) {
-    refuseCiphertext([manifest], mayHoldCiphertext);
+    refuseCiphertext(manifest, mayHoldCiphertext);
     await pause();
   }
-  if (manifests.length === 0) skipped ??= "empty";
-  return { manifests, skipped, bytes: bytes.length + aliased * BYTES_PER_ALIASED_VALUE };
+  if (manifests.length + skipped.size === 0) skipped.add("empty");
+  return { manifests, skipped: [...skipped], values, bytes: bytes.length + aliased * BYTES_PER_ALIASED_VALUE };
 }

@@ -1,7 +1,9 @@
 import { isObject, listAt, objectAt, textAt, valueAt } from "../model/json.ts";
 import type { Json, JsonObject } from "../model/json.ts";
-import type { Manifest, Origin } from "../model/manifest.ts";
+import type { Manifest, Origin, Skipped } from "../model/manifest.ts";
+import { printable } from "../model/text.ts";
 import { generatedName } from "../plan/hook-markers.ts";
+import { isLocalConfig } from "../plan/markers.ts";
 import { withoutServerMarks } from "./exports.ts";
 import { invalid, OR_EXCLUDE } from "./failures.ts";
 import { checkObjectSize } from "./object-size.ts";
@@ -70,7 +72,17 @@ function refuseEncrypted(value: Json, origin: Origin): void {
   throw invalid(origin, "this has a SOPS block that sops would not find. Encrypt the whole file again with sops.");
 }
 
-function* unfold(body: JsonObject, implied: JsonObject, near: Origin, places: Places): Generator<Manifest> {
+/** How it is listed, if it is not for the cluster. */
+export function asLocalConfig(body: JsonObject): Skipped["why"] | undefined {
+  if (!isLocalConfig(objectAt(body, "metadata", "annotations"))) return undefined;
+  const subject = `${textAt(body, "kind") ?? ""} ${textAt(body, "metadata", "name") ?? ""}`.trim();
+  return `${printable(subject, 320)} is local config`;
+}
+
+/** An object, or why it is left out. */
+type Found = Manifest | Skipped["why"];
+
+function* unfold(body: JsonObject, implied: JsonObject, near: Origin, places: Places): Generator<Found> {
   const origin = places.ofObject(body) ?? near;
   const refuse: Refuse = (map, key, problem) => invalid(places.ofKey(map, key) ?? origin, problem);
   refuseEncrypted(body, origin);
@@ -84,7 +96,7 @@ function* unfold(body: JsonObject, implied: JsonObject, near: Origin, places: Pl
   const apiVersion = required("apiVersion" in body ? body : implied, "apiVersion", refuse);
   const kind = required("kind" in body ? body : implied, "kind", refuse);
   if (!isList(body, apiVersion, kind)) {
-    yield toManifest(body, apiVersion, kind, origin, refuse);
+    yield asLocalConfig({ kind, ...body }) ?? toManifest(body, apiVersion, kind, origin, refuse);
     return;
   }
   const items = body.items === null ? [] : body.items;
@@ -100,7 +112,7 @@ function* unfold(body: JsonObject, implied: JsonObject, near: Origin, places: Pl
 }
 
 /** The objects that a document declares, or undefined if it shows no sign of being one. */
-export function manifestsIn({ value, origin, places }: Document): Iterable<Manifest> | undefined {
+export function manifestsIn({ value, origin, places }: Document): Iterable<Found> | undefined {
   refuseEncrypted(value, origin);
   if (Array.isArray(value) && value.some((item) => looksLikeObject(item) && valueAt(item, "metadata"))) {
     throw invalid(origin, `objects in a bare list are not read. Put them in the "items" of a v1 List, ${OR_EXCLUDE}.`);

@@ -10,6 +10,7 @@ import { standInFile } from "./sops/stand-in.ts";
 import { addWords } from "./stand-in-run.ts";
 import { Substitution } from "./substitute.ts";
 import type { ToolContext } from "./tool.ts";
+import { checkValueCount } from "./values.ts";
 import type { Variables } from "./variables.ts";
 import type { SourceFile } from "./walk.ts";
 
@@ -28,11 +29,18 @@ export function throwFirst(errors: readonly SyncError[]): void {
   });
 }
 
-function budget(): (file: string, bytes: number, objects: number) => void {
+function budget(): (source: SourceFile, cost: Pick<ParsedFile, "bytes" | "values" | "manifests">) => void {
   let totalBytes = 0;
   let totalObjects = 0;
-  return (file, bytes, objects) => {
-    checkObjectCount((totalObjects += objects), file);
+  const valuesByPart = new Map<string, number>();
+  return ({ file, printed }, { bytes, values, manifests }) => {
+    checkObjectCount((totalObjects += manifests.length), file);
+    if (printed?.chartPart !== undefined) {
+      const { chartPart } = printed;
+      const total = (valuesByPart.get(chartPart) ?? 0) + values;
+      valuesByPart.set(chartPart, total);
+      checkValueCount(total, () => chartPart);
+    }
     if ((totalBytes += bytes) <= LIMITS.renderBytes) return;
     throw overLimit(
       file,
@@ -57,7 +65,7 @@ export async function parseFiles(
     const kept = known?.get(source.file);
     if (kept?.id === source.id) {
       parsed.set(source.file, kept);
-      spend(source.file, kept.bytes, kept.manifests.length);
+      spend(source, kept);
     } else changed.push(source);
   }
   const open = (source: SourceFile): Promise<Opened> => openFile(source, newContext());
@@ -65,18 +73,25 @@ export async function parseFiles(
     const { file, id } = source;
     try {
       if (bytes instanceof SyncError) throw bytes;
-      const result = await parseSource(source, bytes, stored, variables, context);
+      const result = inChartPart(await parseSource(source, bytes, stored, variables, context), source);
       parsed.set(file, { ...result, id });
-      spend(file, result.bytes, result.manifests.length);
+      spend(source, result);
     } catch (error) {
       if (!(error instanceof SyncError) || error.reason === "LimitExceeded" || error.retry) throw error;
       errors.push(error);
-      spend(file, bytes instanceof SyncError ? 0 : bytes.length, 0);
+      spend(source, { bytes: bytes instanceof SyncError ? 0 : bytes.length, values: 0, manifests: [] });
       await context.pause();
     }
   }
   throwFirst(errors);
   return parsed;
+}
+
+function inChartPart(parsed: ParsedFile, { printed }: SourceFile): ParsedFile {
+  const chartPart = printed?.chartPart;
+  return chartPart === undefined
+    ? parsed
+    : { ...parsed, manifests: parsed.manifests.map((it) => ({ ...it, chartPart })) };
 }
 
 interface Opened {
@@ -108,11 +123,11 @@ async function parseSource(
       throw ofBuild && error instanceof SyncError ? withoutUnknownKeys(error, ofBuild.words) : error;
     },
   );
-  if (printed && parsed.skipped === "not an object") {
+  if (printed && parsed.skipped.includes("not an object")) {
     throw invalid(file, "a document that was rendered is not an object. Give it apiVersion, kind and a name.");
   }
   if (!ofBuild && secrets.size === 0) return parsed;
-  const words = ofBuild?.words ?? addWords(new Set(), stored ?? bytes);
+  const words = ofBuild?.words ?? (await addWords(new Set(), stored ?? bytes));
   const standIn = ofBuild ? ofBuild.bytes : await standInFile(bytes, stored ?? new Uint8Array(), file, words);
   return { ...parsed, manifests: await traced(parsed.manifests, { file, bytes, standIn, words }, variables, context) };
 }

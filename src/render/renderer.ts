@@ -59,10 +59,7 @@ function assemble(sources: Sources, files: ParsedFiles): Rendered {
     ...(sources.saved.length > 0 && { saved: sources.saved }),
     manifests: sources.files.flatMap(({ file }) => files.get(file)?.manifests ?? []),
     skipped: sources.skipped.concat(
-      sources.files.flatMap(({ file }) => {
-        const why = files.get(file)?.skipped;
-        return why ? [{ file, why }] : [];
-      }),
+      sources.files.flatMap(({ file }) => files.get(file)?.skipped.map((why) => ({ file, why })) ?? []),
     ),
   };
 }

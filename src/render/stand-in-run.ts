@@ -3,6 +3,7 @@ import { hider } from "../plan/redact.ts";
 import { withoutDifference } from "../plan/secret-fields.ts";
 import { standInText, wordsIn, type Words } from "../plan/stand-ins.ts";
 import type { Selection } from "./confine/selection.ts";
+import { pacer } from "./pause.ts";
 import { standInFile } from "./sops/stand-in.ts";
 import type { ToolContext } from "./tool.ts";
 
@@ -10,20 +11,35 @@ import type { ToolContext } from "./tool.ts";
 export async function wordsOf(selection: Selection, { snapshot, pause }: ToolContext): Promise<Set<string>> {
   const words = new Set<string>();
   for (const { type, id } of selection.targets.values()) {
-    if (type === "file") addWords(words, await snapshot.read(id));
+    if (type === "file") await addWords(words, await snapshot.read(id));
     await pause();
   }
   return words;
 }
 
-export function addWords(words: Set<string>, bytes: Uint8Array): Set<string> {
-  for (const word of wordsIn(Buffer.from(bytes).toString("latin1"))) words.add(word);
+/** Past this, more is hidden than need be. */
+const MOST_WORDS = 1_000_000;
+/** Ends at a blank if there is one near, so that no word is cut. */
+const PIECE = /[^]{1,100000}\S{0,1000}/g;
+
+async function forEachWord(text: string, take: (word: string) => void): Promise<void> {
+  const pause = pacer();
+  for (const [piece] of text.matchAll(PIECE)) {
+    for (const word of wordsIn(piece)) take(word);
+    await pause();
+  }
+}
+
+export async function addWords(words: Set<string>, bytes: Uint8Array): Promise<Set<string>> {
+  await forEachWord(Buffer.from(bytes).toString("latin1"), (word) => words.size < MOST_WORDS && words.add(word));
   return words;
 }
 
 /** Those of the `words` that the text has. */
-export function wordsAmong(words: Words, text: string): string[] {
-  return [...new Set(wordsIn(text))].filter((word) => words.has(word));
+export async function wordsAmong(words: Words, text: string): Promise<string[]> {
+  const found = new Set<string>();
+  await forEachWord(text, (word) => words.has(word) && found.add(word));
+  return [...found];
 }
 
 /** For a second run of a build, in which each encrypted file has stand-ins for its values. */

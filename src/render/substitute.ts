@@ -4,7 +4,9 @@ import type { Json, JsonObject } from "../model/json.ts";
 import { formatBytes, LIMITS } from "../model/limits.ts";
 import type { Origin } from "../model/manifest.ts";
 import { failure, overLimit } from "./failures.ts";
+import { checkObjectSize } from "./object-size.ts";
 import { looksLikeObject } from "./objects.ts";
+import type { Pause } from "./pause.ts";
 import type { Document } from "./reader.ts";
 import { put } from "./values.ts";
 import type { Variables } from "./variables.ts";
@@ -46,11 +48,15 @@ export class Substitution {
   }
 
   /** Changes the document in place, which keeps its keys' lines. */
-  apply(document: Document, value = document.value): void {
+  async apply(document: Document, pause: Pause, value = document.value): Promise<void> {
     if (!isObject(value) || !looksLikeObject(value) || optsOut(value)) return;
     if (textAt(value, "kind")?.endsWith("List") && !textAt(value, "metadata", "name")) {
-      for (const item of listAt(value, "items")) this.apply(document, item);
-    } else this.#walk(value, "", document);
+      for (const item of listAt(value, "items")) await this.apply(document, pause, item);
+      return;
+    }
+    checkObjectSize(value, document.places.ofObject(value) ?? document.origin);
+    this.#walk(value, "", document);
+    await pause();
   }
 
   #walk(holder: Holder, prefix: string, document: Document): void {

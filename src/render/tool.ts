@@ -26,6 +26,8 @@ export interface ToolContext extends Confinement {
 export interface Output {
   readonly file: string;
   readonly bytes: Uint8Array;
+  /** See `Manifest.chartPart`. */
+  readonly chartPart?: string | undefined;
   /** Set if the program had a secret input. */
   readonly standIn?: StandIn | undefined;
 }

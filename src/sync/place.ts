@@ -3,10 +3,11 @@ import { SyncError } from "../model/errors.ts";
 import { formatRef } from "../model/identity.ts";
 import { formatOrigin, type Rendered } from "../model/manifest.ts";
 import { count } from "../model/text.ts";
-import { desiredSet, withHooks, type DesiredSet } from "../plan/desired.ts";
+import { desiredSetInSteps, withHooks, type DesiredSet } from "../plan/desired.ts";
 import { isAgentState } from "../plan/guards.ts";
 import { isEverApplied } from "../plan/hook-markers.ts";
 import { kindIdOf, locator } from "../plan/placement.ts";
+import { pacer } from "../render/pause.ts";
 import type { SyncSettings } from "../settings/schema.ts";
 import type { SyncParts } from "./parts.ts";
 
@@ -37,12 +38,16 @@ export async function place(
   if (!manifests.every((manifest) => serves(discovery.kind(kindIdOf(manifest)), { manifest })))
     await discovery.refresh(sinceMs);
   const locate = locator(manifests, discovery.kind, settings.targetNamespace);
-  const desired = desiredSet(
+  const steps = desiredSetInSteps(
     manifests,
     locate,
     { setId: parent.setId, secretKey, restart: settings.restartOnConfigChange },
     enforcer.desired,
   );
+  const pause = pacer();
+  let step = steps.next();
+  for (; !step.done; step = steps.next()) await pause();
+  const desired = step.value;
   for (const it of withHooks(desired).values()) {
     if (!isAgentState(it, session.namespace, () => session.siblings.names)) continue;
     throw new SyncError(

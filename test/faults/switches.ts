@@ -30,6 +30,7 @@ export const SWITCHES = [
     listed("agentsOwn", "holds", "own namespace, rights and workload"),
     listed("inUse", "holds", "that a sync still uses"),
     listed("wantsConfirmation", "holds", "kinds that hold data"),
+    listed("localConfig", "left-out", "applied as local config"),
     listed("deployedByPeer", "deleting", "another tool has begun"),
     listed("guardedKind", "holds", "kinds that hold data"),
     listed("takesStorage", "dependents", "would take storage"),

@@ -30,6 +30,8 @@ export interface Invocation {
   readonly stdin?: Uint8Array | string;
   /** Whether it fetches. It then gets the proxy and CA variables, and a failure is retried. */
   readonly network?: boolean;
+  /** More to hide in what it printed, which is looked for only if it fails. */
+  readonly findSecrets?: () => Promise<readonly string[]>;
   /** Rewords what it printed on failing, which is already free of secrets and of the workspace's path. */
   readonly explain?: (stderr: string) => SyncError | undefined;
 }
@@ -120,7 +122,8 @@ async function execute(workspace: Workspace, invocation: Invocation, confinement
   if (child.exitCode === 126) throw notInstalled(program, subject, "does not start (it is not executable here)");
   if (ranOutOfMemory(stderr)) throw outOfMemory(invocation);
   const cleaned = stderr.replaceAll(`${workspace.repo}/`, "").replaceAll(workspace.repo, ".");
-  throw failed(invocation, hider(confinement.secrets)(cleaned.replaceAll(workspace.root, "…")), child.signalCode);
+  const secrets = new Set([...confinement.secrets, ...((await invocation.findSecrets?.()) ?? [])]);
+  throw failed(invocation, hider(secrets)(cleaned.replaceAll(workspace.root, "…")), child.signalCode);
 }
 
 function killGroup(pid: number | undefined): void {

@@ -108,9 +108,12 @@ async function runInCluster(
   for (const secret of memo.secrets) context.secrets.add(secret);
   const isSaved = memo === saved && isEqual(saved.versions ?? {}, versions);
   const save = bytes && isSaved ? bytes : await pack({ ...memo, versions }, release.subject);
-  const changes = memo.standIn?.changes && marked({ ...memo, printed: memo.standIn.changes }, release);
+  const changes = memo.standIn?.changes && (await marked({ ...memo, printed: memo.standIn.changes }, release));
   const standIn = memo.standIn && { ...memo.standIn, changes };
-  return [...outputsOf(marked(memo, release), placeOf(release), standIn), { file: path, release: release.name, save }];
+  return [
+    ...outputsOf(await marked(memo, release), placeOf(release), standIn),
+    { file: path, release: release.name, save },
+  ];
 }
 
 /** An exact version stands for itself, so that a restart needs no chart repository. One such as 1.2 does not. */

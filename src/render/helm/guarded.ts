@@ -1,11 +1,11 @@
-import { mapValues, pick, uniqBy } from "es-toolkit";
+import { filterAsync, mapValues, pick, uniqBy } from "es-toolkit";
 import { lookupKey, type Lookup } from "../../model/charts.ts";
-import { objectAt } from "../../model/json.ts";
+import { objectAt, type Json } from "../../model/json.ts";
 import { ANNOTATION } from "../../model/names.ts";
-import { readIfYaml, splitDocuments } from "../reader.ts";
+import { documentsIfYaml, splitDocuments } from "../reader.ts";
 import { asDocument } from "./inherit.ts";
 import { releaseId } from "./install-or-upgrade.ts";
-import { documentOf } from "./lookups.ts";
+import { documentOf, ONE_BY_ONE } from "./lookups.ts";
 import type { Memo } from "./memo.ts";
 import type { Release } from "./stage.ts";
 import type { Printed } from "./steady.ts";
@@ -30,27 +30,33 @@ export async function withGuarded(printed: Printed, render: GuardedRender): Prom
   const lookups = uniqBy(render.lookups, lookupKey);
   const documentIn = (output: Printed, it: Lookup): ReturnType<typeof documentOf> =>
     documentOf(it, output, release.namespace);
-  const dropped = lookups.filter(
-    (it) => (it.found?.createdBy === id || documentIn(saved, it)) && !documentIn(printed, it),
+  const dropped = await filterAsync(
+    lookups,
+    async (it) => (it.found?.createdBy === id || !!(await documentIn(saved, it))) && !(await documentIn(printed, it)),
+    ONE_BY_ONE,
   );
   const afresh = dropped.length > 0 ? await printWithout(dropped) : {};
   const whole = { ...printed };
   for (const lookup of dropped) {
-    const drawn = documentIn(afresh, lookup);
+    const drawn = await documentIn(afresh, lookup);
     if (!drawn) continue;
-    const { file, text } = documentIn(saved, lookup) ?? { ...drawn, text: await asLive(drawn.text) };
+    const { file, text } = (await documentIn(saved, lookup)) ?? { ...drawn, text: await asLive(drawn.text) };
     whole[file] = (whole[file] ?? "") + text;
   }
   const created = lookups.filter((it) => !it.found || it.found.createdBy !== undefined || dropped.includes(it));
-  const own = created.filter((it) => documentIn(whole, it));
+  const own = await filterAsync(created, async (it) => !!(await documentIn(whole, it)), ONE_BY_ONE);
   return { printed: whole, created: own.map((it) => pick(it, ["kind", "namespace", "name"])) };
 }
 
 /** With the saved output gone, only this tells the release's own object from one that it merely makes do with. */
-export function marked({ printed, created = [] }: Memo, release: Release): Printed {
-  const documents = new Set(created.map((it) => documentOf(it, printed, release.namespace)?.text));
+export async function marked({ printed, created = [] }: Memo, release: Release): Promise<Printed> {
+  const documents = new Map<string, Json[]>();
+  for (const lookup of created) {
+    const found = await documentOf(lookup, printed, release.namespace);
+    if (found) documents.set(found.text, await documentsIfYaml(found.text));
+  }
   const mark = (text: string): string => {
-    const [object, ...others] = documents.has(text) ? readIfYaml(text) : [];
+    const [object, ...others] = documents.get(text) ?? [];
     if (!object || others.length > 0) return text;
     const annotations = {
       ...objectAt(object, "metadata", "annotations"),

@@ -1,4 +1,3 @@
-import { uniqBy } from "es-toolkit";
 import { join } from "../resolve.ts";
 import type { Output, StandIn } from "../tool.ts";
 import type { StandInOutput } from "./stand-in.ts";
@@ -14,13 +13,10 @@ export function outputsOf(printed: Printed, folder: string, standIn?: StandInOut
     const changed = standIn.changes?.[path];
     return { bytes: standIn.changes && (changed === undefined ? bytes : Buffer.from(changed)), words };
   };
-  // A subchart that is used under two aliases brings its CRDs twice.
-  const distinct = uniqBy(Object.entries(printed), ([path, text]) =>
-    IN_CRDS.test(path) ? text.replace(/^# Source: .*/m, "") : path,
-  );
-  return distinct.flatMap(([path, text]) => {
+  return Object.entries(printed).flatMap(([path, text]) => {
     const file = join(folder, path.slice(path.indexOf("/") + 1));
     const bytes = Buffer.from(text);
-    return /^(?!---$)\s*[^#\s]/m.test(text) ? [{ file, bytes, standIn: standInOf(path, bytes) }] : [];
+    const chartPart = join(folder, IN_CRDS.test(path) ? "crds" : "templates");
+    return /^(?!---$)[ \t]*[^#\s]/m.test(text) ? [{ file, bytes, chartPart, standIn: standInOf(path, bytes) }] : [];
   });
 }

@@ -1,5 +1,6 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { isDeepStrictEqual } from "node:util";
+import { filterAsync } from "es-toolkit";
 import { lookupKey, type Capabilities, type ChartCluster, type Gateway, type Lookup } from "../../model/charts.ts";
 import { SyncError } from "../../model/errors.ts";
 import { CLOCK_TICK_MS } from "../../plan/random-values.ts";
@@ -7,7 +8,7 @@ import { withWorkspace } from "../confine/workspace.ts";
 import type { ToolContext } from "../tool.ts";
 import { withGuarded } from "./guarded.ts";
 import { inherit, inheritAll, type Predecessor } from "./inherit.ts";
-import { documentOf } from "./lookups.ts";
+import { documentOf, ONE_BY_ONE } from "./lookups.ts";
 import type { Memo } from "./memo.ts";
 import { asInstallOrUpgrade, releaseId } from "./install-or-upgrade.ts";
 import { stage, type Release } from "./stage.ts";
@@ -90,7 +91,8 @@ export async function renderInCluster(
 
 /** What 0.1.0 has saved does not tell where its secrets are. Its output stays as it is. */
 async function withStandIn(memo: Memo, rendering: Rendering): Promise<Memo> {
-  if (memo.standIn !== undefined || (memo.secrets.length === 0 && !copiesSecretValue(memo.printed))) return memo;
+  if (memo.standIn !== undefined || (memo.secrets.length === 0 && !(await copiesSecretValue(memo.printed))))
+    return memo;
   return { ...memo, standIn: await standInOutput(memo.printed, rendering) };
 }
 
@@ -130,7 +132,11 @@ async function printWhole(
     printWithout,
     asLive: (text) => inheritAll(text, live, context.secrets),
   });
-  const outside = gateway.lookups.filter((it) => !documentOf(it, printed, release.namespace));
+  const outside = await filterAsync(
+    gateway.lookups,
+    async (it) => !(await documentOf(it, printed, release.namespace)),
+    ONE_BY_ONE,
+  );
   return {
     looksOutside: outside.length > 0,
     secrets: [...context.secrets].toSorted(),

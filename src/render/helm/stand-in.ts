@@ -1,10 +1,10 @@
-import { partition } from "es-toolkit";
+import { flatMapAsync, partition } from "es-toolkit";
 import type { Gateway } from "../../model/charts.ts";
 import { SyncError } from "../../model/errors.ts";
 import { bytesAt } from "../../model/json.ts";
 import { standInBytes, type Words } from "../../plan/stand-ins.ts";
 import { withWorkspace } from "../confine/workspace.ts";
-import { readIfYaml, splitDocuments } from "../reader.ts";
+import { documentsIfYaml, splitDocuments } from "../reader.ts";
 import { addWords, isProgramError, settled, standInContext, withheld, wordsAmong, wordsOf } from "../stand-in-run.ts";
 import type { ToolContext } from "../tool.ts";
 import { stage, type Release } from "./stage.ts";
@@ -38,7 +38,7 @@ export async function standInOutput(printed: Printed, rendering: Rendering): Pro
   if (known instanceof SyncError) return { words: [] };
   // A stand-in is in no schema's list of allowed values.
   const other = await settled(print(rendering, known, standInContext(context, known), false), context);
-  const words = wordsAmong(known, Object.values(printed).join("\n"));
+  const words = await wordsAmong(known, Object.values(printed).join("\n"));
   if (other instanceof SyncError) return { words };
   const changed = Object.keys(printed).filter((file) => other[file] !== printed[file]);
   return { changes: Object.fromEntries(changed.map((file) => [file, other[file] ?? ""])), words };
@@ -59,11 +59,10 @@ export function printsSecret(printed: Printed): boolean {
 }
 
 /** Whether a value of one of the chart's Secrets is also in another object. */
-export function copiesSecretValue(printed: Printed): boolean {
+export async function copiesSecretValue(printed: Printed): Promise<boolean> {
   const [secrets, others] = partition(Object.values(printed).flatMap(splitDocuments), (text) => SECRET.test(text));
   const rest = others.join("");
-  return secrets
-    .flatMap(readIfYaml)
+  return (await flatMapAsync(secrets, documentsIfYaml, { concurrency: 1 }))
     .flatMap((it) => [...bytesAt(it, "data"), ...bytesAt(it, "stringData", "utf8")])
     .some(
       ([, value]) => value.length > 0 && (rest.includes(value.toString()) || rest.includes(value.toString("base64"))),
@@ -87,7 +86,7 @@ function print(rendering: Rendering, words: Words, context: ToolContext, checksS
 async function wordsOfChart(release: Release, context: ToolContext): Promise<Words> {
   const { chart, selection, supplies, layers, subject } = release;
   const words = await wordsOf(selection, context);
-  for (const layer of layers) if (!layer.standIn) addWords(words, await layer.read());
+  for (const layer of layers) if (!layer.standIn) await addWords(words, await layer.read());
   const vendored = [...selection.targets.values()].filter(({ type, path }) => type === "file" && path.endsWith(".tgz"));
   const remotes = [chart, ...supplies.map((it) => ("remote" in it ? it.remote : ""))].filter(
     (it) => typeof it !== "string",
@@ -97,7 +96,7 @@ async function wordsOfChart(release: Release, context: ToolContext): Promise<Wor
     let tail: Uint8Array = new Uint8Array();
     for await (const piece of unzip(archive, subject)) {
       // A word may lie across the cut.
-      addWords(words, Buffer.concat([tail, piece]));
+      await addWords(words, Buffer.concat([tail, piece]));
       tail = piece.subarray(-256);
     }
   }

@@ -6,7 +6,7 @@ import type { Selection } from "../confine/selection.ts";
 import { invalid } from "../failures.ts";
 import { textOf } from "../file.ts";
 import { toYaml } from "../print.ts";
-import { readDocuments } from "../reader.ts";
+import { documentsIn } from "../reader.ts";
 import { join, rootOf, unresolvedError } from "../resolve.ts";
 import { leavesOf } from "../sops/secrets.ts";
 import { standInFile } from "../sops/stand-in.ts";
@@ -49,7 +49,7 @@ async function fromGit(name: string, selection: Selection, context: ToolContext)
     throw unresolvedError(typeof file === "string" ? file : "missing", name, "correct `helm.valuesFiles`");
   const read = async (): Promise<Uint8Array> => {
     const bytes = await context.decrypt(await context.snapshot.read(file.id), name);
-    parse(bytes, name);
+    await parse(bytes, name);
     return bytes;
   };
   const standIn = async (words: Words): Promise<Uint8Array> =>
@@ -62,15 +62,15 @@ async function fromInput(ref: InputRef, path: string | undefined, { inputs, secr
   if (input.values.size === 0 && ref.optional) return [];
   const bytes = oneValue(input, ref, path === undefined ? "values.yaml" : undefined);
   const name = formatInput(ref);
-  const read = (): Promise<Uint8Array> => {
-    const values = path === undefined ? parse(bytes, name).flatMap(leavesOf) : [Buffer.from(bytes).toString()];
+  const read = async (): Promise<Uint8Array> => {
+    const values = path === undefined ? (await parse(bytes, name)).flatMap(leavesOf) : [Buffer.from(bytes).toString()];
     if (input.isSecret) for (const value of values) secrets.add(value);
-    return Promise.resolve(bytes);
+    return bytes;
   };
   const standIn = async (words: Words): Promise<Uint8Array> => {
     await read();
     if (path !== undefined) return standInBytes(bytes, words);
-    return Buffer.from(toYaml(parse(bytes, name).map((it) => objectAt(standInValue(it, words)))));
+    return Buffer.from(toYaml((await parse(bytes, name)).map((it) => objectAt(standInValue(it, words)))));
   };
   const id = Buffer.from(bytes).toString("base64");
   return [{ name, id, ...(path !== undefined && { path }), read, ...(input.isSecret && { standIn }) }];
@@ -87,8 +87,8 @@ export function oneValue({ values }: Input, ref: InputRef, usualKey: string | un
 }
 
 /** Helm's own complaint would name a temporary file, and could quote a value. */
-function parse(bytes: Uint8Array, name: string): Json[] {
-  const documents = readDocuments(textOf(bytes, name), name);
+async function parse(bytes: Uint8Array, name: string): Promise<Json[]> {
+  const documents = await documentsIn(textOf(bytes, name), name);
   if (!documents.every(isObject)) throw invalid(name, "values must be a map of keys. Check its indentation.");
   return documents;
 }

@@ -1,5 +1,6 @@
 import { join } from "node:path";
 import { fileURLToPath } from "node:url";
+import { flatMapAsync, mapAsync, once } from "es-toolkit";
 import { SyncError } from "../../model/errors.ts";
 import { listAt, textAt, valueAt } from "../../model/json.ts";
 import { notInstalled, runProgram } from "../confine/program.ts";
@@ -8,10 +9,11 @@ import { Selection } from "../confine/selection.ts";
 import { withWorkspace } from "../confine/workspace.ts";
 import type { Workspace } from "../confine/workspace.ts";
 import { toYaml } from "../print.ts";
-import { readIfYaml } from "../reader.ts";
+import { documentsIfYaml } from "../reader.ts";
 import { assignedValues, decodedData, leavesOf } from "../sops/secrets.ts";
 import { isProgramError, settled, standInContext, withheld, wordsAmong, wordsOf } from "../stand-in-run.ts";
 import type { Omission, Output, Tool, ToolContext } from "../tool.ts";
+import { leftOutOf } from "./local-config.ts";
 import { hasOverrides, withOverrides } from "./overrides.ts";
 import type { Overrides } from "./overrides.ts";
 import { Survey } from "./survey.ts";
@@ -56,8 +58,8 @@ async function withStandIn(
   const other = await settled(run(second), context);
   if (real instanceof SyncError) throw withheld(real, other, second.secrets);
   const bytes = other instanceof SyncError ? undefined : other.find((it) => "bytes" in it)?.bytes;
-  return real.map((it) =>
-    "bytes" in it ? { ...it, standIn: { bytes, words: new Set(wordsAmong(words, asText(it.bytes))) } } : it,
+  return mapAsync(real, async (it) =>
+    "bytes" in it ? { ...it, standIn: { bytes, words: new Set(await wordsAmong(words, asText(it.bytes))) } } : it,
   );
 }
 
@@ -77,29 +79,31 @@ async function build(
     written.set(path, bytes);
     return bytes;
   });
-  const printed = await runProgram(workspace, invocation(workspace, root, survey), {
-    ...context,
-    // kustomize quotes whole objects in its errors. They are looked for only if it fails.
-    get secrets() {
-      return new Set([...context.secrets, ...secretsInGit(written, survey)]);
-    },
-  });
+  // kustomize quotes whole objects in its errors.
+  const findSecrets = (): Promise<string[]> => secretsInGit(written, survey);
+  const printed = await runProgram(workspace, { ...invocation(workspace, root, survey), findSecrets }, context);
   const output = `${root.file.path} (output)`;
-  const empty = [...survey.resourceFiles].filter((file) => !/^(?!---)[ \t]*[^#\s]/m.test(asText(written.get(file))));
-  return [
-    ...(printed.length > 0 ? [{ file: output, bytes: printed }] : []),
-    ...empty.map((file): Omission => ({ file, skipped: "empty resource" })),
-  ];
+  const printedText = once(() => asText(printed));
+  const omissions: Omission[] = [];
+  for (const file of survey.resourceFiles) {
+    const text = asText(written.get(file));
+    if (!/^(?!---)[ \t]*[^#\s]/m.test(text)) omissions.push({ file, skipped: "empty resource" });
+    for (const skipped of await leftOutOf(text, printedText)) omissions.push({ file, skipped });
+    await context.pause();
+  }
+  return [...(printed.length > 0 ? [{ file: output, bytes: printed }] : []), ...omissions];
 }
 
 function asText(bytes: Uint8Array | undefined): string {
   return new TextDecoder().decode(bytes);
 }
 
-function secretsInGit(written: ReadonlyMap<string, Uint8Array>, survey: Survey): string[] {
+async function secretsInGit(written: ReadonlyMap<string, Uint8Array>, survey: Survey): Promise<string[]> {
   const inputs = [...survey.literals, ...Array.from(survey.secretFiles, (path) => asText(written.get(path)))];
-  const declared = [...Array.from(written.values(), asText), ...survey.inlinePatches]
-    .flatMap((text) => (/kind"?: *["']?Secret\b/.test(text) ? readIfYaml(text) : []))
+  const texts = [...Array.from(written.values(), asText), ...survey.inlinePatches].filter((text) =>
+    /kind"?: *["']?Secret\b/.test(text),
+  );
+  const declared = (await flatMapAsync(texts, documentsIfYaml, { concurrency: 1 }))
     .flatMap((document) => [document, ...listAt(document, "items")])
     .filter((document) => textAt(document, "kind") === "Secret")
     .flatMap((it) => [...leavesOf(valueAt(it, "data")), ...leavesOf(valueAt(it, "stringData")), ...decodedData(it)]);

@@ -88,6 +88,6 @@ export class Decryptor {
       const explain = (stderr: string): SyncError => refuse(verdict(stderr));
       return runProgram(workspace, { program: "sops", args, subject: file, env, explain }, confinement);
     });
-    return { bytes, secrets: secretsIn(bytes, encrypted).filter((secret) => secret.trim() !== "") };
+    return { bytes, secrets: (await secretsIn(bytes, encrypted)).filter((secret) => secret.trim() !== "") };
   }
 }

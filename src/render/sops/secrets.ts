@@ -2,7 +2,7 @@ import { difference } from "es-toolkit";
 import { bytesAt, textAt } from "../../model/json.ts";
 import type { Json } from "../../model/json.ts";
 import { decodeText } from "../../model/text.ts";
-import { readIfYaml } from "../reader.ts";
+import { documentsIfYaml } from "../reader.ts";
 import type { Encrypted } from "./format.ts";
 
 export function leavesOf(value: Json | undefined): string[] {
@@ -30,14 +30,14 @@ export function decodedData(document: Json): string[] {
 const linesOf = (text: string): string[] => text.split("\n").map((line) => line.trim());
 
 /** What can be read in the plaintext, and not in the encrypted file. */
-export function secretsIn(plaintext: Buffer, { format, text }: Encrypted): string[] {
+export async function secretsIn(plaintext: Buffer, { format, text }: Encrypted): Promise<string[]> {
   const plain = plaintext.toString();
   if (format === "binary") return [plain, plaintext.toString("base64")];
   // A generator can put the file into an object whole, with its quoting and its comments.
   const lines = difference(linesOf(plain), linesOf(text)).filter((line) => /[\p{L}\d]/u.test(line));
   if (format === "dotenv" || format === "ini") return [...lines, ...assignedValues(lines.join("\n"))];
-  const documents = readIfYaml(plain);
+  const documents = await documentsIfYaml(plain);
   const identities = documents.flatMap((it) => identityOf(it).flatMap((path) => textAt(it, ...path) ?? []));
-  const clear = [...leavesOf(readIfYaml(text)), ...identities];
+  const clear = [...leavesOf(await documentsIfYaml(text)), ...identities];
   return [...lines, ...difference(leavesOf(documents), clear), ...documents.flatMap(decodedData)];
 }
