@@ -3,6 +3,7 @@ import { messageOf, SyncError } from "../model/errors.ts";
 import { gitRequests } from "../model/traffic.ts";
 import { pacer, type Pause } from "../timing/pause.ts";
 import { Download, type Reach, requestFor } from "./download.ts";
+import { chunksOf, inMemory } from "./pack/bytes.ts";
 import { FLUSH } from "./packets.ts";
 import { isCommitId, tagOf, tipsOf } from "./refs.ts";
 import { commitNotFound, type Refs, TAG_OBJECT, unsupportedFormat } from "./source.ts";
@@ -187,11 +188,16 @@ function clientOf(advertisement: Buffer, post: Post): HttpClient {
       for await (const chunk of body ?? []) chunks.push(chunk);
       const answer = body ? await post(Buffer.concat(chunks), headers) : advertisement;
       const type = { "content-type": "application/x-git-upload-pack-advertisement" };
-      return { url, statusCode: 200, statusMessage: "OK", headers: type, body: once(answer) };
+      return { url, statusCode: 200, statusMessage: "OK", headers: type, body: inPieces(answer) };
     },
   };
 }
 
-async function* once(bytes: Buffer): AsyncGenerator<Uint8Array> {
-  yield bytes;
+/** A busy project lists hundreds of thousands of refs, and parsing them at one go would hold up every other sync. */
+async function* inPieces(bytes: Buffer): AsyncGenerator<Uint8Array> {
+  const pause = pacer();
+  for (const chunk of chunksOf(inMemory(bytes))) {
+    yield chunk;
+    await pause();
+  }
 }
