@@ -59,6 +59,8 @@ export interface ChartCluster {
   isInstalling(chart: string): boolean;
   /** The object as the cluster has it, if it may be read. */
   read(object: JsonObject, releaseNamespace: string): Promise<JsonObject | undefined>;
+  /** The object as it was when a chart dropped it and left its storage behind, if it may be read. */
+  kept(object: JsonObject, releaseNamespace: string): Promise<JsonObject | undefined>;
   saved(chart: string, fresh: boolean): Promise<Uint8Array | undefined>;
 }
 

@@ -1,13 +1,15 @@
+import { emptyRecord, type SetRecord } from "../applyset/record.ts";
 import type { Call } from "../kube/client.ts";
 import { withGateway } from "../kube/gateway.ts";
 import { ownCluster } from "../kube/tenant.ts";
 import type { Capabilities, ChartCluster, Gateway } from "../model/charts.ts";
 import { SyncError } from "../model/errors.ts";
-import type { HookState } from "../model/hooks.ts";
-import type { JsonObject } from "../model/json.ts";
+import { textAt, type JsonObject } from "../model/json.ts";
 import type { Rendered } from "../model/manifest.ts";
 import { LABEL } from "../model/names.ts";
-import { findLive, isRunning } from "./running.ts";
+import type { SyncSettings } from "../settings/schema.ts";
+import { KeptValues } from "./kept-values.ts";
+import { findLive, isRunning, kindIdIn } from "./running.ts";
 import { SavedRenders } from "./saved-renders.ts";
 import type { Session } from "./session.ts";
 
@@ -17,17 +19,22 @@ export class Charts implements ChartCluster {
   onChange: () => void = () => undefined;
   readonly #session: Session;
   readonly #saved: SavedRenders;
-  readonly #installing: () => HookState["installing"];
+  readonly #kept: KeptValues;
+  readonly #record: () => SetRecord;
   /** Digests of the APIs that renders have started from. */
   readonly #seenApis = new Set<string>();
   #isFollowing = false;
   #conflicts = 0;
   #wasRefused = false;
 
-  constructor(session: Session, sync: string, installing: () => HookState["installing"] = () => []) {
-    this.#installing = installing;
+  constructor(session: Session, { name, targetNamespace }: SyncSettings, record: () => SetRecord = emptyRecord) {
+    this.#record = record;
     this.#session = session;
-    this.#saved = new SavedRenders(ownCluster(session.cluster).api, session.namespace, sync);
+    this.#kept = new KeptValues(session.cluster, () => {
+      const { namespaces } = record().scope;
+      return namespaces.length === 0 || namespaces.includes(targetNamespace) ? [targetNamespace] : namespaces;
+    });
+    this.#saved = new SavedRenders(ownCluster(session.cluster).api, session.namespace, name, this.#kept.keep);
   }
 
   /** Whether a chart asks about the cluster. */
@@ -78,11 +85,18 @@ export class Charts implements ChartCluster {
   }
 
   isInstalling(chart: string): boolean {
-    return this.#installing().some((it) => it.phase === "post" && (it.chart ?? chart) === chart);
+    return (this.#record().hooks?.installing ?? []).some((it) => it.phase === "post" && (it.chart ?? chart) === chart);
   }
 
   async read(object: JsonObject, releaseNamespace: string): Promise<JsonObject | undefined> {
     return (await findLive(this.#session, object, releaseNamespace))?.live;
+  }
+
+  async kept(object: JsonObject, releaseNamespace: string): Promise<JsonObject | undefined> {
+    const { cluster, signal } = this.#session;
+    // Who may write to one namespace has no say over what is cluster-wide.
+    if (cluster.discovery.kind(kindIdIn(object))?.namespaced === false) return undefined;
+    return this.#kept.find(object, textAt(object, "metadata", "namespace") || releaseNamespace, { signal });
   }
 
   saved(chart: string, fresh: boolean): Promise<Uint8Array | undefined> {
@@ -91,6 +105,7 @@ export class Charts implements ChartCluster {
 
   /** False if another process has saved a render meanwhile, whose random values may be in use: load the commit again. */
   async save({ saved = [] }: Rendered, call: Call): Promise<boolean> {
+    if (saved.length === 0 && !this.#saved.isInUse && !this.#record().releases) return true;
     const isSaved = await this.#saved.save(saved, call);
     const isStuck = !isSaved && this.#wasRefused;
     this.#wasRefused = !isSaved;

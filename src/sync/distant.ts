@@ -53,7 +53,7 @@ export class DistantSyncs {
       this.#sources.get(settings) ??
       new Source(session.repositories.get(settings.repo), settings, {
         ...session,
-        charts: new Charts(session, settings.name),
+        charts: new Charts(session, settings),
       });
     this.#sources.set(settings, source);
     const parent = parentLike(session.parents.get(settings.name));

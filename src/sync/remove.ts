@@ -13,6 +13,7 @@ import { prune } from "../prune/prune.ts";
 import { survey } from "../prune/surroundings.ts";
 import { reportIn } from "../status/document.ts";
 import type { Reporter } from "../status/reporter.ts";
+import { KeptValues } from "./kept-values.ts";
 import { findLostMembers } from "./record.ts";
 import { reporterFromStatus } from "./reporters.ts";
 import { SavedRenders } from "./saved-renders.ts";
@@ -45,6 +46,12 @@ export async function removeSync(
   const [blind] = (await observeScope(session, parent.setId, record.scope)).values();
   if (blind) throw blind;
 
+  const kept = new KeptValues(tenant.cluster, () => record.scope.namespaces);
+  // Released objects keep their own values.
+  const beforeLoss = removal.prune ? kept.keep : (): Promise<boolean> => Promise.resolve(true);
+  const saved = new SavedRenders(session.cluster.api, session.namespace, removal.name, beforeLoss);
+  if (removal.prune) await saved.clear(call);
+
   const members = (): Live[] => staleMembers(parent.setId, membersOf(tenant, parent.setId, record), new Set());
   const plan = (): Promise<PrunePlan> => planRemoval(tenant, parent.setId, reporter, members(), removal, call);
   const outcomes = await prune(
@@ -52,7 +59,7 @@ export async function removeSync(
     call,
   );
   const isDone = members().every((live) => live.terminating);
-  if (isDone) await new SavedRenders(session.cluster.api, session.namespace, removal.name).clear(call);
+  if (isDone && !removal.prune) await saved.clear(call);
   await (isDone ? deleteStatus(session, parent, call) : reporter.save(call));
   return { outcomes, isDone };
 }

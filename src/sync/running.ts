@@ -19,6 +19,10 @@ export async function isRunning(
   return false;
 }
 
+export function kindIdIn(body: JsonObject): string {
+  return kindId({ group: groupOf(textAt(body, "apiVersion") ?? ""), kind: textAt(body, "kind") ?? "" });
+}
+
 export async function findLive(
   { cluster, signal }: Session,
   body: JsonObject,
@@ -26,8 +30,7 @@ export async function findLive(
   { metadataOnly = false } = {},
 ): Promise<{ ref: ObjectRef; live: JsonObject } | undefined> {
   await cluster.discovery.refresh();
-  const id = kindId({ group: groupOf(textAt(body, "apiVersion") ?? ""), kind: textAt(body, "kind") ?? "" });
-  const [kind, name] = [cluster.discovery.kind(id), textAt(body, "metadata", "name")];
+  const [kind, name] = [cluster.discovery.kind(kindIdIn(body)), textAt(body, "metadata", "name")];
   if (!kind || !name) return undefined;
   const namespace = kind.namespaced ? textAt(body, "metadata", "namespace") || releaseNamespace : "";
   const ref = { group: kind.group, kind: kind.kind, namespace, name };

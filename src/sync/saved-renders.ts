@@ -18,14 +18,28 @@ function stored(secret: JsonObject, bytes: Uint8Array): Stored {
   return { uid: textAt(secret, "metadata", "uid") ?? "", resourceVersion: versionOf(secret), bytes };
 }
 
+/** Hears of an output that is about to be replaced or deleted. False keeps it from being deleted. */
+type BeforeLoss = (saved: Uint8Array, next: Uint8Array | undefined, call: Call) => Promise<boolean>;
+
+export function renderSecret(metadata: JsonObject, bytes: Uint8Array): JsonObject {
+  const data = { render: Buffer.from(bytes).toString("base64") };
+  return { apiVersion: "v1", kind: "Secret", type: TYPE, metadata, data };
+}
+
+export function renderIn(secret: JsonObject): Uint8Array {
+  return Buffer.from(textAt(secret, "data", "render") ?? "", "base64");
+}
+
 /** What a sync's charts last rendered to, a Secret for each. Without it, a restart would draw new random values. */
 export class SavedRenders {
   readonly #api: Api;
   readonly #namespace: string;
   readonly #sync: string;
+  readonly #beforeLoss: BeforeLoss;
   #listing: Promise<Map<string, Stored>> | undefined;
 
-  constructor(api: Api, namespace: string, sync: string) {
+  constructor(api: Api, namespace: string, sync: string, beforeLoss: BeforeLoss) {
+    this.#beforeLoss = beforeLoss;
     this.#api = api;
     this.#namespace = namespace;
     this.#sync = sync;
@@ -36,15 +50,19 @@ export class SavedRenders {
     return (await this.#list(call)).get(this.#nameOf(chart))?.bytes;
   }
 
+  /** Whether it has had reason to look for any. */
+  get isInUse(): boolean {
+    return this.#listing !== undefined;
+  }
+
   /** Makes these the only ones. False if another process has saved since we looked, so that we must render again. */
   async save(renders: readonly SavedRender[], call: Call): Promise<boolean> {
-    if (renders.length === 0 && !this.#listing) return true;
     const all = await this.#list(call);
     const wanted = new Map(renders.map(({ file, save }) => [this.#nameOf(file), save]));
     try {
       for (const [name, bytes] of wanted) all.set(name, await this.#write(name, bytes, all.get(name), call));
       for (const [name, seen] of all) {
-        if (wanted.has(name)) continue;
+        if (wanted.has(name) || !(await this.#beforeLoss(seen.bytes, undefined, call))) continue;
         await this.#api.delete(core("secrets", this.#namespace, name), seen, call);
         all.delete(name);
       }
@@ -62,11 +80,11 @@ export class SavedRenders {
 
   async #write(name: string, bytes: Uint8Array, seen: Stored | undefined, call: Call): Promise<Stored> {
     if (seen && Buffer.compare(seen.bytes, bytes) === 0) return seen;
+    if (seen) await this.#beforeLoss(seen.bytes, bytes, call);
     const metadata = { name, labels: { [LABEL.sync]: this.#sync, [LABEL.chartRender]: "true" } };
-    const data = { render: Buffer.from(bytes).toString("base64") };
     const answer = await this.#api.apply(
       core("secrets", this.#namespace, name),
-      { apiVersion: "v1", kind: "Secret", type: TYPE, metadata, data },
+      renderSecret(metadata, bytes),
       seen?.resourceVersion ?? ONLY_IF_ABSENT,
       { ...call, metadataOnly: true },
     );
@@ -78,7 +96,7 @@ export class SavedRenders {
     return (this.#listing ??= this.#api
       .list(core("secrets", this.#namespace), { ...call, selector }, (it): [string, Stored] => [
         nameOf(it),
-        stored(it, Buffer.from(textAt(it, "data", "render") ?? "", "base64")),
+        stored(it, renderIn(it)),
       ])
       .then(({ items }) => new Map(items))
       .catch((error: unknown) => {

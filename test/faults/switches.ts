@@ -96,6 +96,10 @@ export const SWITCHES = [
     ["a newly skipped file", "return suspect &&", "return undefined &&", "incomplete", "other YAML is skipped"],
     ["a replaced release", "gone && come ?", "false ?", "chart-memory", "whose folder has moved"],
   ]),
+  ...inFile("src/sync/kept-values.ts", [
+    ["the values of storage that stays", "!before || before.drawsRandom === false", "true", "chart-storage", "removed and brought back"],
+    ["a Secret of which no copy is kept", "throw unkept(dropped, error)", "return", "chart-storage", "refuses the copy"],
+  ]),
   ...inFile("src/render/helm/guarded.ts", [
     ["what a release has created behind a lookup", "it.found?.createdBy === id ||", "", "chart-memory", "outlives the saved output"],
   ]),

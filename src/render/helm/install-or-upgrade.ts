@@ -39,7 +39,7 @@ export async function asInstallOrUpgrade(
   return losesHook ? install : upgrade;
 }
 
-function objectsOf({ printed }: Memo): JsonObject[] {
+export function objectsOf({ printed }: Pick<Memo, "printed">): JsonObject[] {
   return Object.values(printed).flatMap(readIfYaml).filter(isObject);
 }
 

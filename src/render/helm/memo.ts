@@ -17,6 +17,9 @@ export interface Memo {
   readonly looksOutside: boolean;
   /** The release that it was rendered as an upgrade of. Undefined for an install. */
   readonly upgrades?: string | undefined;
+  /** Of the release. Undefined in what 0.1.0 has saved, as is `drawsRandom`. */
+  readonly namespace?: string;
+  readonly drawsRandom?: boolean;
   readonly versions?: Versions;
   /** What the chart looks up by name, and has printed itself. */
   readonly created?: readonly Pick<Lookup, "kind" | "namespace" | "name">[] | undefined;

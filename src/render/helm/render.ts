@@ -11,6 +11,7 @@ import { inherit, inheritAll, type Predecessor } from "./inherit.ts";
 import { documentOf, ONE_BY_ONE } from "./lookups.ts";
 import type { Memo } from "./memo.ts";
 import { asInstallOrUpgrade, releaseId } from "./install-or-upgrade.ts";
+import { predecessorsOfNew } from "./returning.ts";
 import { stage, type Release } from "./stage.ts";
 import { copiesSecretValue, printsSecret, standInOutput, throwWithheld, type Rendering } from "./stand-in.ts";
 import { steady, type Printed } from "./steady.ts";
@@ -71,6 +72,8 @@ export async function renderInCluster(
           inputs,
           capabilities: traits.asksCluster ? capabilities : undefined,
           upgrades: isUpgrade ? releaseId(release) : undefined,
+          namespace: release.namespace,
+          drawsRandom: traits.drawsRandom,
           ...whole,
         };
       });
@@ -120,14 +123,17 @@ async function printWhole(
   };
   const live: Predecessor = (it) => cluster.read(it, release.namespace);
   let latest = await print(staged, earlier?.printed, gateway, context);
-  if (!saved && (traits.drawsRandom || traits.readsClock)) {
+  const mayDiffer = traits.drawsRandom || traits.readsClock;
+  const predecessor = mayDiffer && predecessorsOfNew(latest, release.namespace, saved, cluster);
+  if (predecessor) {
     if (traits.readsClock) await sleep(CLOCK_TICK_MS, undefined, { signal: context.signal });
     const again = await print(staged, undefined, gateway, context);
-    latest = await inherit(latest, again, live, context.secrets);
+    latest = await inherit(latest, again, predecessor, context.secrets);
   }
   const { printed, created } = await withGuarded(latest, {
     release,
-    saved: saved?.printed ?? {},
+    // In another namespace, its objects were namesakes.
+    saved: saved && (saved.namespace ?? release.namespace) === release.namespace ? saved.printed : {},
     lookups: gateway.lookups,
     printWithout,
     asLive: (text) => inheritAll(text, live, context.secrets),
