@@ -253,3 +253,20 @@ test("an adopted object's own copy of a secret is hidden, and the rest of it sho
   const { stdout } = await diff(setpoint);
   expect(stdout).toMatch(/- +size: small\n- +url: "db:\/\/me:\[hidden]@db \(old\)"/);
 });
+
+test("values that move unchanged from a ConfigMap to a Secret become secret", async ({
+  repo,
+  cluster,
+  setpoint,
+  ns,
+}) => {
+  await cluster.apply(configMap("in", { token: "qz-token" }));
+  await cluster.apply(secret("in", { token: "qz-token" }));
+  await repo.commit(chart("web", { "a.yaml": configMapTemplate("a", "token: {{ upper .Values.token }}") }));
+  for (const kind of ["configMap", "secret"]) {
+    setpoint.configure({ path: "web", helm: { setFrom: { token: { [kind]: "in", namespace: ns } } } });
+    await synced(setpoint);
+  }
+  await cluster.delete(configMap("a"));
+  expect((await diff(setpoint)).stdout).toContain('token: "[hidden]"');
+});

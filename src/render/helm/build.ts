@@ -1,5 +1,5 @@
 import { posix } from "node:path";
-import { isEqual, memoize } from "es-toolkit";
+import { isEqual, memoize, omit, union } from "es-toolkit";
 import type { ChartCluster, HelmSettings, SavedRender } from "../../model/charts.ts";
 import { textAt } from "../../model/json.ts";
 import { canonicalJson, digest, shortDigest } from "../../plan/digest.ts";
@@ -10,7 +10,7 @@ import type { Output, Tool, ToolContext } from "../tool.ts";
 import { located, remoteOf } from "./access.ts";
 import { archivesIn } from "./archives.ts";
 import { gather } from "./dependencies.ts";
-import { pack, unpack } from "./memo.ts";
+import { pack, unpack, type Memo } from "./memo.ts";
 import { yamlIn, type Dependency } from "./metadata.ts";
 import { marked } from "./guarded.ts";
 import { placeOf } from "./install-or-upgrade.ts";
@@ -104,7 +104,8 @@ async function runInCluster(
   const saved = await unpack(bytes);
   const known = context.fresh ? undefined : saved?.versions;
   const { release, versions } = await withRangesResolved(declared, known ?? {}, context);
-  const memo = await renderInCluster(release, await inputsOf(release), saved, cluster, context);
+  const usable = saved && (await withNewSecrets(saved, release, context));
+  const memo = await renderInCluster(release, await inputsOf(release), usable, cluster, context);
   for (const secret of memo.secrets) context.secrets.add(secret);
   const isSaved = memo === saved && isEqual(saved.versions ?? {}, versions);
   const save = bytes && isSaved ? bytes : await pack({ ...memo, versions }, release.subject);
@@ -114,6 +115,13 @@ async function runInCluster(
     ...outputsOf(await marked(memo, release), placeOf(release), standIn),
     { file: path, release: release.name, save },
   ];
+}
+
+/** Values that move from a ConfigMap to a Secret leave the output as it is, and make more of it secret. */
+async function withNewSecrets(saved: Memo, { layers }: Release, { secrets }: ToolContext): Promise<Memo> {
+  for (const layer of layers) if (layer.isSecret) await layer.read();
+  const all = union(saved.secrets, [...secrets]).toSorted();
+  return all.length === saved.secrets.length ? saved : { ...omit(saved, ["standIn"]), secrets: all };
 }
 
 /** An exact version stands for itself, so that a restart needs no chart repository. One such as 1.2 does not. */

@@ -18,6 +18,8 @@ export interface Layer {
   /** Stands for the content. */
   readonly id: string;
   readonly path?: string;
+  /** Whether it is a secret input. A file in Git may be secret too, if it is encrypted. */
+  readonly isSecret?: boolean;
   read(): Promise<Uint8Array>;
   /** The content with stand-ins for its secret values, if it can have any. */
   readonly standIn?: ((words: Words) => Promise<Uint8Array>) | undefined;
@@ -73,7 +75,7 @@ async function fromInput(ref: InputRef, path: string | undefined, { inputs, secr
     return Buffer.from(toYaml((await parse(bytes, name)).map((it) => objectAt(standInValue(it, words)))));
   };
   const id = Buffer.from(bytes).toString("base64");
-  return [{ name, id, ...(path !== undefined && { path }), read, ...(input.isSecret && { standIn }) }];
+  return [{ name, id, ...(path !== undefined && { path }), read, ...(input.isSecret && { isSecret: true, standIn }) }];
 }
 
 /** The only key's value, or that of the usual key. */
