@@ -49,6 +49,23 @@ tests:
         exp_samples:
           - { labels: '{alertname="SetpointAbsent"}', value: 1 }
 
+  - name: one installation's leader does not stand for another's
+    interval: 1m
+    input_series:
+      - series: 'setpoint_leader{cluster="east", namespace="ops", job="setpoint", pod="a"}'
+        values: 1x10
+      - series: 'setpoint_leader{cluster="west", namespace="ops", job="setpoint", pod="b"}'
+        values: 0x10
+      - series: 'setpoint_leader{cluster="east", namespace="shop", job="setpoint", pod="c"}'
+        values: 0x10
+      - series: 'setpoint_leader{cluster="east", namespace="ops", job="second", pod="d"}'
+        values: 0x10
+    promql_expr_test:
+      - expr: sum by (alertname, sync) (ALERTS{alertstate="firing"})
+        eval_time: 5m
+        exp_samples:
+          - { labels: '{alertname="SetpointNoLeader"}', value: 3 }
+
   - name: a failure counts on through a change of leader, and not while suspended
     interval: 1m
     input_series:

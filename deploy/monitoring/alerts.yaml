@@ -1,4 +1,5 @@
-# Each expression drops the labels of the pod, so that a change of leader neither resolves nor restarts an alert.
+# An installation is told by `cluster, namespace, job`, any of which may be absent. Each expression drops the other labels
+# of a scrape, since they can differ between pods: a standby would count as leaderless, and a new leader restart an alert.
 groups:
   - name: setpoint-agent
     rules:
@@ -10,14 +11,14 @@ groups:
           summary: No Setpoint process can be scraped.
           description: Check that its pods run, that `listen` is set, and that the NetworkPolicy lets Prometheus in.
       - alert: SetpointNoLeader
-        expr: max without (instance, pod) (setpoint_leader) == 0
+        expr: max by (cluster, namespace, job) (setpoint_leader) == 0
         for: 2m
         labels: { severity: critical }
         annotations:
           summary: No Setpoint process holds the Lease, so nothing is synced.
           description: The log says why the Lease cannot be taken.
       - alert: SetpointSettingsInvalid
-        expr: max without (instance, pod) (setpoint_settings_errors) > 0
+        expr: max by (cluster, namespace, job, reason) (setpoint_settings_errors) > 0
         for: 10m
         labels: { severity: warning }
         annotations:
@@ -25,30 +26,30 @@ groups:
           description: The earlier settings still run. The log names the mistake.
       - alert: SetpointApiErrors
         expr: >-
-          sum without (instance, pod, method, code) (rate(setpoint_api_requests_total{code=~"none|401|429|5.."}[5m]))
-          / sum without (instance, pod, method, code) (rate(setpoint_api_requests_total[5m])) > 0.25
+          sum by (cluster, namespace, job) (rate(setpoint_api_requests_total{code=~"none|401|429|5.."}[5m]))
+          / sum by (cluster, namespace, job) (rate(setpoint_api_requests_total[5m])) > 0.25
         for: 10m
         labels: { severity: warning }
         annotations:
           summary: More than a quarter of Setpoint's requests to the API server fail.
           description: Check the API server, its admission webhooks and its flow control.
       - alert: SetpointNotificationsLost
-        expr: sum without (instance, pod, result) (increase(setpoint_notifications_total{result!="sent"}[30m])) > 0
+        expr: sum by (cluster, namespace, job, target) (increase(setpoint_notifications_total{result!="sent"}[30m])) > 0
         labels: { severity: warning }
         annotations:
           summary: Notifications to {{ $labels.target }} were given up.
           description: The log has the cause, under the reason NotificationFailed.
       - alert: SetpointWebhooksRefused
         expr: >-
-          sum without (instance, pod, result) (increase(setpoint_webhooks_total{result=~"bad_signature|failed"}[30m])) > 0
-          unless sum without (instance, pod, result) (increase(setpoint_webhooks_total{result="accepted"}[30m])) > 0
+          sum by (cluster, namespace, job) (increase(setpoint_webhooks_total{result=~"bad_signature|failed"}[30m])) > 0
+          unless sum by (cluster, namespace, job) (increase(setpoint_webhooks_total{result="accepted"}[30m])) > 0
         for: 15m
         labels: { severity: info }
         annotations:
           summary: Every push webhook is refused, so commits wait for the next poll.
           description: Check that the Git host and Setpoint have the same secret.
       - alert: SetpointSyncsOrphaned
-        expr: max without (instance, pod) (setpoint_orphaned_syncs) > 0
+        expr: max by (cluster, namespace, job) (setpoint_orphaned_syncs) > 0
         for: 1h
         labels: { severity: info }
         annotations:
@@ -60,15 +61,15 @@ groups:
       # The phase would not do: it can pass through Syncing at a retry.
       - alert: SetpointSyncFailing
         expr: >-
-          max without (instance, pod) (setpoint_sync_errors) > 0
-          unless max without (instance, pod, phase, reason) (setpoint_sync_phase{phase="Suspended"})
+          max by (cluster, namespace, job, sync) (setpoint_sync_errors) > 0
+          unless max by (cluster, namespace, job, sync) (setpoint_sync_phase{phase="Suspended"})
         for: 10m
         labels: { severity: warning }
         annotations:
           summary: The sync {{ $labels.sync }} is failing.
           description: Run `setpoint status {{ $labels.sync }}`.
       - alert: SetpointSyncUnhealthy
-        expr: max without (instance, pod, health) (setpoint_sync_health{health!="Healthy"})
+        expr: max by (cluster, namespace, job, sync) (setpoint_sync_health{health!="Healthy"})
         for: 15m
         labels: { severity: warning }
         annotations:
@@ -76,7 +77,7 @@ groups:
           description: Run `setpoint status {{ $labels.sync }}`.
       - alert: SetpointSyncStuck
         expr: >-
-          max without (instance, pod, phase, reason)
+          max by (cluster, namespace, job, sync)
           (setpoint_sync_phase{phase="Syncing"} or setpoint_sync_phase{reason=~"Dependency.*|PruneStuck"})
         for: 30m
         labels: { severity: warning }
@@ -85,16 +86,16 @@ groups:
           description: Run `setpoint status {{ $labels.sync }}` to see what it waits for.
       - alert: SetpointPollStale
         expr: >-
-          time() - max without (instance, pod) (setpoint_sync_last_successful_poll_timestamp_seconds)
-          > 3 * max without (instance, pod) (setpoint_sync_poll_interval_seconds) + 600
-          unless max without (instance, pod, phase, reason) (setpoint_sync_phase{phase="Suspended"})
+          time() - max by (cluster, namespace, job, sync) (setpoint_sync_last_successful_poll_timestamp_seconds)
+          > 3 * max by (cluster, namespace, job, sync) (setpoint_sync_poll_interval_seconds) + 600
+          unless max by (cluster, namespace, job, sync) (setpoint_sync_phase{phase="Suspended"})
         for: 5m
         labels: { severity: warning }
         annotations:
           summary: The sync {{ $labels.sync }} has not heard from Git for three intervals and ten minutes.
           description: New commits are not seen. Drift is still repaired.
       - alert: SetpointPrunesHeld
-        expr: max without (instance, pod) (setpoint_sync_held_prunes) > 0
+        expr: max by (cluster, namespace, job, sync) (setpoint_sync_held_prunes) > 0
         for: 1h
         labels: { severity: info }
         annotations:
@@ -102,8 +103,8 @@ groups:
           description: Restore them in Git, or review them and run `setpoint approve {{ $labels.sync }}`.
       - alert: SetpointDrift
         expr: >-
-          max without (instance, pod) (setpoint_sync_drifted_objects) > 0
-          or sum without (instance, pod) (increase(setpoint_sync_drift_repairs_total[15m])) > 10
+          max by (cluster, namespace, job, sync) (setpoint_sync_drifted_objects) > 0
+          or sum by (cluster, namespace, job, sync) (increase(setpoint_sync_drift_repairs_total[15m])) > 10
         for: 30m
         labels: { severity: warning }
         annotations:
