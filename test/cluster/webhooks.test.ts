@@ -57,6 +57,17 @@ test("a signed push wakes the poll of its repository alone, through the leader o
   await setpoint.reaches(second);
   expect(gitServer.requests.filter(({ kind }) => kind === "ls-refs").length).toBeLessThan(25);
 
+  const fromAzure = (password, eventType = "git.push") => ({
+    method: "POST",
+    headers: { authorization: `Basic ${btoa(`hooks:${password}`)}` },
+    body: JSON.stringify({ eventType, resource: { repository: { remoteUrl: repo.url } } }),
+  });
+  const pushedToAzure = await commit("azure");
+  expect(await statusOf(leader, fromAzure("wrong"))).toBe(401);
+  expect(await statusOf(leader, fromAzure("first-secret", "git.pullrequest.created"))).toBe(200);
+  expect(await statusOf(leader, fromAzure("first-secret"))).toBe(202);
+  await setpoint.reaches(pushedToAzure);
+
   await token("second-secret");
   await expect.poll(() => statusOf(standby, githubPush(repo.url, "first-secret", "ping"))).toBe(401);
   const third = await commit("third");

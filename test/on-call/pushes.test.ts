@@ -3,12 +3,14 @@ import { Readable } from "node:stream";
 import { expect, test } from "vitest";
 import { Bodies } from "../../src/on-call/push/body.ts";
 import { Bursts } from "../../src/on-call/push/bursts.ts";
-import { isPush, keysOfRepo, keysIn } from "../../src/on-call/push/payload.ts";
+import { isPush, keysOfRepo, keysIn, payloadOf } from "../../src/on-call/push/payload.ts";
 import { isAuthentic } from "../../src/on-call/push/verify.ts";
 import { hexSignature } from "../harness/on-call.ts";
 
 const SECRET = "shared-secret";
 const prefixed = (body) => `sha256=${hexSignature(SECRET, body)}`;
+const basic = (login) => ({ authorization: `Basic ${btoa(login)}` });
+const azure = (remoteUrl) => JSON.stringify({ eventType: "git.push", resource: { repository: { remoteUrl } } });
 const github = { repository: { clone_url: "https://github.com/Team/Shop.git" } };
 const dataCenter = { slug: "shop", project: { key: "OPS" } };
 
@@ -63,13 +65,30 @@ test.for([
     headers: (body) => ({ "x-event-key": "pr:merged", "x-hub-signature": prefixed(body) }),
     repos: ["https://bb.example/scm/ops/shop.git"],
   },
+  {
+    host: "Azure DevOps",
+    body: azure("https://dev.azure.com/org/Our%20Team/_git/shop"),
+    headers: () => basic(`anyone:${SECRET}`),
+    repos: [
+      "https://org@dev.azure.com/org/Our%20Team/_git/shop",
+      "https://org.visualstudio.com/DefaultCollection/Our%20Team/_git/shop",
+      "git@ssh.dev.azure.com:v3/org/Our%20Team/shop",
+      "ssh://git@ssh.dev.azure.com/v3/org/Our%20Team/shop",
+    ],
+  },
+  {
+    host: "Azure DevOps Server",
+    body: azure("https://devops.example/tfs/Main/team/_git/shop"),
+    headers: () => basic(`:${SECRET}`),
+    repos: ["ssh://devops.example:22/tfs/Main/team/_git/shop"],
+  },
 ])("a push from $host is verified, and names its repository in every form", ({ body: text, headers, repos }) => {
   const signed = { headers: headers(text), body: Buffer.from(text) };
-  expect(isPush(signed.headers)).toBe(true);
+  expect(isPush(signed.headers, payloadOf(signed.body))).toBe(true);
   expect(isAuthentic(signed, ["next-secret", SECRET])).toBe(true);
   expect(isAuthentic(signed, ["next-secret"])).toBe(false);
-  const keys = keysIn(signed.body, { "gitea.example": "gitea.git.svc" });
-  const isWoken = (repo) => keysOfRepo(repo).some((key) => keys!.includes(key));
+  const keys = keysIn(payloadOf(signed.body), { "gitea.example": "gitea.git.svc" });
+  const isWoken = (repo) => keysOfRepo(repo).some((key) => keys.includes(key));
   expect(repos.filter(isWoken)).toEqual(repos);
   for (const repo of ["https://github.com/team/shop-2", "https://other.example/team/shop"])
     expect(isWoken(repo)).toBe(false);
@@ -87,6 +106,14 @@ test("GitLab's signing token verifies, and an empty secret verifies nothing", ()
   expect(isAuthentic({ headers, body }, secrets)).toBe(true);
   expect(isAuthentic({ headers, body: Buffer.from("[]") }, secrets)).toBe(false);
   expect(isAuthentic({ headers: { "x-gitea-signature": hexSignature("", body.toString()) }, body }, [""])).toBe(false);
+});
+
+test("only the whole password of basic authentication is a proof", () => {
+  const proves = (headers, secret = "a:b") => isAuthentic({ headers, body: Buffer.from("{}") }, [secret]);
+  expect(proves(basic("user:a:b"))).toBe(true);
+  const wrong = [basic("a:b"), basic("user:a"), { authorization: "a:b" }, { authorization: `Bearer ${btoa(":a:b")}` }];
+  expect(wrong.filter((headers) => proves(headers))).toEqual([]);
+  expect([proves(basic("word"), "word"), proves(basic("user:"), "")]).toEqual([false, false]);
 });
 
 test("bodies with no length are limited alone and together, and give their share back", async () => {

@@ -1,4 +1,5 @@
 import type { IncomingHttpHeaders } from "node:http";
+import { unescape } from "node:querystring";
 import { repoNameOf, type RepoName } from "../../git/repo-name.ts";
 import { isObject, parseJson, textAt, valueAt, type Json } from "../../model/json.ts";
 import { shortDigest } from "../../plan/digest.ts";
@@ -14,11 +15,20 @@ const MOVES_A_REF = new Set([
   "repo:refs_changed",
   "mirror:repo_synchronized",
   "pr:merged",
+  "git.push",
 ]);
 const ANY_HOST = "*";
 
-export function isPush(headers: IncomingHttpHeaders): boolean {
-  return EVENT_HEADERS.some((name) => MOVES_A_REF.has(String(headers[name])));
+/** Undefined if the body is no JSON. GitHub and Gitea can wrap it in a form. */
+export function payloadOf(body: Buffer): Json | undefined {
+  const text = body.toString();
+  return parseJson(text.startsWith("payload=") ? (new URLSearchParams(text).get("payload") ?? "") : text);
+}
+
+/** Azure DevOps names the event in the payload, and the others in a header. */
+export function isPush(headers: IncomingHttpHeaders, payload: Json | undefined): boolean {
+  const events = [...EVENT_HEADERS.map((name) => headers[name]), textAt(payload, "eventType")];
+  return events.some((event) => MOVES_A_REF.has(String(event)));
 }
 
 /** What a push may call the repository at this address. They are safe to show, and to use in an annotation. */
@@ -27,12 +37,9 @@ export function keysOfRepo(url: string): string[] {
   return name ? [name, { host: ANY_HOST, path: name.path.split("/").slice(-2).join("/") }].map(keyOf) : [];
 }
 
-/** The keys of the repository that a push names. Undefined if the body is no JSON object. */
-export function keysIn(body: Buffer, aliases: Readonly<Record<string, string>>): string[] | undefined {
-  const text = body.toString();
-  // GitHub and Gitea can wrap the JSON in a form.
-  const payload = parseJson(text.startsWith("payload=") ? (new URLSearchParams(text).get("payload") ?? "") : text);
-  if (!isObject(payload)) return undefined;
+/** The keys of the repository that a push names. */
+export function keysIn(payload: Json | undefined, aliases: Readonly<Record<string, string>>): string[] {
+  if (!isObject(payload)) return [];
   const names = urlsIn(payload).flatMap((url) => repoNameOf(url) ?? []);
   const aliased = names.flatMap(({ host, path }) =>
     Object.entries(aliases).flatMap(([from, to]) => (from.toLowerCase() === host ? [{ host: to, path }] : [])),
@@ -54,9 +61,10 @@ function urlsIn(payload: Json): string[] {
       ["project", "repository"].map((at) => textAt(payload, at, key)),
     ),
     textAt(payload, "repository", "links", "html", "href"),
+    textAt(payload, "resource", "repository", "remoteUrl"),
   ].filter((url) => url !== undefined);
 }
 
 function keyOf({ host, path }: RepoName): string {
-  return shortDigest(`${host}/${path}`.toLowerCase(), 12);
+  return shortDigest(`${host}/${unescape(path)}`.toLowerCase(), 12);
 }

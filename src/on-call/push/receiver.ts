@@ -10,7 +10,7 @@ import { readValue } from "../secret.ts";
 import { serve, type Answer } from "../serve.ts";
 import { Bodies, MOST_BODY_BYTES } from "./body.ts";
 import { Bursts } from "./bursts.ts";
-import { isPush, keysOfRepo, keysIn } from "./payload.ts";
+import { isPush, keysOfRepo, keysIn, payloadOf } from "./payload.ts";
 import { Relay } from "./relay.ts";
 import { isAuthentic, offersProof } from "./verify.ts";
 
@@ -62,9 +62,10 @@ export async function receivePushes(first: WebhookSettings, agent: AgentView, ar
     if (typeof body === "string") return body;
     const settings = agent.settings.webhooks ?? first;
     if (!isAuthentic({ headers, body }, await secretsOf(settings))) return "bad_signature";
-    if (!isPush(headers)) return "ignored";
-    const keys = keysIn(body, settings.hostAliases);
-    if (!keys?.length) return "malformed";
+    const payload = payloadOf(body);
+    if (!isPush(headers, payload)) return "ignored";
+    const keys = keysIn(payload, settings.hostAliases);
+    if (keys.length === 0) return "malformed";
     await Promise.all([wakings.add(keys), announcements.add(keys)]);
     lastComplaint = "";
     return "accepted";

@@ -17,6 +17,7 @@ const PROOFS: Record<string, (secret: string, signed: Signed) => string> = {
   "x-hub-signature": prefixed,
   "x-gitea-signature": hmac,
   "x-gitlab-token": (secret) => secret,
+  authorization: (secret) => secret,
   "webhook-signature": (secret, { headers, body }) =>
     standardSignature(secret, String(headers["webhook-id"]), String(headers["webhook-timestamp"]), body),
 };
@@ -29,9 +30,17 @@ export function isAuthentic(signed: Signed, secrets: readonly string[]): boolean
   return Object.entries(PROOFS).some(([name, expectedOf]) => {
     const given = signed.headers[name];
     if (typeof given !== "string") return false;
-    const offers = name === "webhook-signature" ? given.split(" ") : [given];
+    const offers = offersIn(name, given);
     // Anyone can sign with an empty secret.
     const expected = secrets.filter(Boolean).map((secret) => expectedOf(secret, signed));
     return offers.some((offer) => expected.some((it) => isSameSecret(offer, it)));
   });
+}
+
+function offersIn(header: string, text: string): string[] {
+  if (header === "webhook-signature") return text.split(" ");
+  if (header !== "authorization") return [text];
+  // Azure DevOps signs nothing. The secret is the password of basic authentication, with any user name.
+  const login = Buffer.from(/^basic +(\S+)$/i.exec(text)?.[1] ?? "", "base64").toString();
+  return login.includes(":") ? [login.slice(login.indexOf(":") + 1)] : [];
 }
