@@ -31,8 +31,8 @@ function notifyingAfter(grace, targets) {
   const notifier = new Notifier({ log, inputs: { read }, signal: life.signal });
   notifier.configure(onCallOptions.notifications.parse({ cluster: "prod", targets, grace }));
 
-  function sync(name, { repo = "git@127.0.0.1:group/sub/shop.git", labels = {} } = {}) {
-    let report = blankReport({ source: { repo, path: "." }, settingsHash: "", labels }, "");
+  function sync(name, { repo = "git@127.0.0.1:group/sub/shop.git", ref = "main", labels = {} } = {}) {
+    let report = blankReport({ source: { repo, ref: ref || undefined, path: "." }, settingsHash: "", labels }, "");
     notifier.hear({ sync: name, before: undefined, after: report, outcomes: [] });
     const become = (changes: Partial<Report>) => {
       const before = report;
@@ -42,12 +42,12 @@ function notifyingAfter(grace, targets) {
       const result = { commit: commit && { id: commit, subject: "Change" }, failure, outcomes };
       become(afterPass(report, { ...result, problems: [], skipped: [], objects: 1 }, new Date().toISOString()));
     };
-    const ref = { group: "", kind: "ConfigMap", namespace: "shop", name: "a" };
+    const object = { group: "", kind: "ConfigMap", namespace: "shop", name: "a" };
     return {
       become,
       restarts: (next: Notifier) => next.hear({ sync: name, before: undefined, after: report, outcomes: [] }),
       passes: (commit) => pass(commit),
-      applies: (commit) => pass(commit, undefined, [{ action: "updated", ref }]),
+      applies: (commit) => pass(commit, undefined, [{ action: "updated", ref: object }]),
       fails: (commit, message = "Broken.") => pass(commit, new SyncError("InvalidManifest", message)),
       losesGit: (message) => pass(undefined, new SyncError("RepoUnreachable", message)),
     };
@@ -200,6 +200,34 @@ test("GitLab follows the commits that touch a sync on its own host, and a repeat
   expect(posted).toEqual(["1 running", "1 running", "1 canceled", "2 success", "4 failed"]);
   const { headers, body } = gitlab.received.at(-1)!;
   expect([headers["private-token"], body.name, body.description.length]).toEqual(["pat", "setpoint/prod/shop", 255]);
+});
+
+test.for([
+  { ref: "", name: "trunk" },
+  { ref: "release/1", name: "release/1" },
+  { ref: "refs/tags/v1", name: "v1" },
+  { ref: "refs/merge-requests/7/head", name: "refs/merge-requests/7/head" },
+  { ref: "semver:^1.2", name: "v1.9.0" },
+  { ref: id("1"), name: undefined },
+])("GitLab is told $name as the ref of a sync that follows $ref", async ({ ref, name }) => {
+  const project = "/api/v4/projects/group%2Fsub%2Fshop";
+  const tags = ["nightly", "v1.1.0", "v1.10.0", "v1.9.0"].map((it) => ({ type: "tag", name: it }));
+  const answers = {
+    [project]: { default_branch: "trunk" },
+    [`${project}/repository/commits/${id("1")}/refs`]: tags,
+  };
+  const gitlab = await mockService(({ url, headers }, count) => {
+    if (headers["private-token"] !== "pat") return [401];
+    const answer = answers[url.split("?")[0]];
+    return answer && count === 1 ? [502] : [200, {}, JSON.stringify(answer)];
+  });
+  const shop = notifying({ name: "refs", gitlab: { url: gitlab.url, token: given("pat") } }).sync("shop", { ref });
+  const posted = () => gitlab.received.flatMap(({ body }) => (body.state ? [[body.state, body.ref]] : []));
+  shop.become({ activity: "syncing", attemptedRevision: id("1") });
+  await poll(posted).toEqual([["running", name]]);
+  answers[project] = { default_branch: "renamed" };
+  shop.applies(id("1"));
+  await poll(() => posted()[1]).toEqual(["success", name]);
 });
 
 test("GitHub Enterprise gets a description that it accepts, after its rate limit", async () => {

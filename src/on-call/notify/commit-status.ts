@@ -5,12 +5,15 @@ import type { GithubSettings, GitlabSettings } from "../../settings/on-call.ts";
 import { readValue } from "../secret.ts";
 import { json, type Channel, type Sender, type SyncUpdate } from "./channel.ts";
 import { githubTokens } from "./github-tokens.ts";
+import { gitlabRefs } from "./gitlab-refs.ts";
 import type { Verdict } from "./verdicts.ts";
 
 interface Status extends Verdict {
   /** The repository's path on the server. */
   readonly project: string;
   readonly context: string;
+  /** What the sync follows. */
+  readonly ref: string | undefined;
 }
 
 const GITHUB_STATES = { pending: "pending", success: "success", failure: "failure", superseded: "error" };
@@ -40,15 +43,18 @@ export function github(settings: GithubSettings, sender: Sender): Channel<Status
 
 export function gitlab({ url, apiUrl, token }: GitlabSettings, sender: Sender): Channel<Status> {
   const api = trimmed(apiUrl ?? `${trimmed(url)}/api/v4`);
+  const refOf = gitlabRefs(sender.poster);
   return {
     itemsOf: (update) => statusesOf(update, url, sender),
     mostAtOnce: 1,
     pauseMs: (sent) => (sent === 0 ? 0 : 200),
-    post: async ([{ project, commit, state, context, description }]) => ({
-      url: `${api}/projects/${encodeURIComponent(project)}/statuses/${commit}`,
-      headers: { "private-token": await readValue(sender.inputs, token) },
-      body: json({ state: GITLAB_STATES[state], name: context, description: fitted(description, 255) }),
-    }),
+    async post([{ project, commit, ref, state, context, description }]) {
+      const projectUrl = `${api}/projects/${encodeURIComponent(project)}`;
+      const headers = { "private-token": await readValue(sender.inputs, token) };
+      const status = { state: GITLAB_STATES[state], name: context, description: fitted(description, 255) };
+      const body = json({ ...status, ref: await refOf({ projectUrl, headers, commit, ref }) });
+      return { url: `${projectUrl}/statuses/${commit}`, headers, body };
+    },
     isRepeat: (code, body) => code === 400 && body.includes("Cannot transition status"),
   };
 }
@@ -60,8 +66,8 @@ function statusesOf({ sync, report, verdicts }: SyncUpdate, url: string, { clust
   // A server below a path has it in its HTTPS addresses, and not in its SSH ones.
   const project = repo.path.startsWith(`${server.path}/`) ? repo.path.slice(server.path.length + 1) : repo.path;
   if (project.split("/").includes("..")) return [];
-  const context = `setpoint/${cluster}/${sync}`;
-  return verdicts.map((verdict) => [`${sync} ${verdict.commit}`, { ...verdict, project, context }]);
+  const [context, ref] = [`setpoint/${cluster}/${sync}`, report.source.ref];
+  return verdicts.map((verdict) => [`${sync} ${verdict.commit}`, { ...verdict, project, context, ref }]);
 }
 
 /** GitHub refuses a longer description, and any character outside the Basic Multilingual Plane. */
