@@ -45,9 +45,6 @@ spec:
             - pod-template-hash
       securityContext:
         runAsNonRoot: true
-        runAsUser: 65532
-        runAsGroup: 65532
-        fsGroup: 65532
         seccompProfile:
           type: RuntimeDefault
       containers:
@@ -81,7 +78,7 @@ spec:
             requests:
               cpu: 100m
               memory: 256Mi
-              ephemeral-storage: 256Mi
+              ephemeral-storage: 3Gi
             limits:
               cpu: "2"
               memory: 1Gi
@@ -115,12 +112,12 @@ spec:
           secret:
             secretName: setpoint-git
             optional: true
-            defaultMode: 288
+            defaultMode: 292
         - name: setpoint-age
           secret:
             secretName: setpoint-age
             optional: true
-            defaultMode: 288
+            defaultMode: 292
         - name: cache
           emptyDir:
             sizeLimit: 2Gi

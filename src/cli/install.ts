@@ -1,7 +1,7 @@
 import { pick, pickBy } from "es-toolkit";
 import { checkSync } from "../install/check.ts";
 import { credentialSettings, readCredentials, secretsOf } from "../install/credentials.ts";
-import { refuseMisfits } from "../install/fit.ts";
+import { addressOf, refuseMisfits } from "../install/fit.ts";
 import { manifests } from "../install/manifests.ts";
 import type { InstallFlags } from "../install/options.ts";
 import { SECRETS_FOLDER } from "../install/parts.ts";
@@ -19,9 +19,11 @@ const SECRETS_PRINTED = "This output holds credentials. Do not commit it.";
 export async function install(flags: InstallFlags): Promise<void> {
   const { image, replicas, oneNamespace = false } = flags;
   const namespace = flags.namespace ?? (oneNamespace ? flags.targetNamespace : undefined) ?? DEFAULT_NAMESPACE;
-  const given = await readCredentials(flags);
-  refuseMisfits(flags, given);
-  const entry = entryOf(oneNamespace ? { ...flags, targetNamespace: namespace } : flags, namespace);
+  const address = addressOf(flags.repo);
+  const given = await readCredentials(flags, address);
+  refuseMisfits(flags, address, given);
+  const repo = address.kind === "http" ? address.url : flags.repo;
+  const entry = entryOf({ ...flags, repo, ...(oneNamespace && { targetNamespace: namespace }) }, namespace);
   const syncAt = (root: string): JsonObject => ({ ...entry, ...credentialSettings(given, flags.username, root) });
   if (flags.check) say(printable(await checkSync(syncAt, given, stopSignal()), 2000));
 

@@ -1,5 +1,6 @@
 import { readFile } from "node:fs/promises";
 import { camelCase, groupBy } from "es-toolkit";
+import type { Address } from "../git/url.ts";
 import { codeOf, UsageError } from "../model/errors.ts";
 import { SECRETS } from "../model/installation.ts";
 import type { JsonObject } from "../model/json.ts";
@@ -7,11 +8,15 @@ import { decodeText } from "../model/text.ts";
 import { CREDENTIALS, type Credential, type InstallFlags } from "./options.ts";
 import { head } from "./parts.ts";
 
-export type Given = Credential & { readonly value: string };
+const URL_USER = { name: "url-user", secret: "git", key: "username" } as const;
 
-export async function readCredentials(flags: InstallFlags): Promise<Given[]> {
+export type Given = (Credential | typeof URL_USER) & { readonly value: string };
+
+/** Nothing tells `https://org@host` from `https://token@host`, so the user of such an address is kept as a secret. */
+export async function readCredentials(flags: InstallFlags, address: Address): Promise<Given[]> {
   const all = await Promise.all(CREDENTIALS.map(async (it) => ({ ...it, value: await valueOf(it, flags) })));
-  return all.filter((it): it is Given => it.value !== undefined);
+  const user = (address.kind === "http" && flags.username === undefined && address.username) || undefined;
+  return [...all, { ...URL_USER, value: user }].filter((it): it is Given => it.value !== undefined);
 }
 
 /** No error repeats a flag's argument, which by mistake may be the secret itself. */

@@ -2,8 +2,9 @@ import { NAME, SECRETS } from "../model/installation.ts";
 import type { JsonObject } from "../model/json.ts";
 import { head, PORTS, SECRETS_FOLDER, SELECTOR, SETTINGS, type Installation } from "./parts.ts";
 
-const USER_ID = 65_532;
 const CACHE_FOLDER = "/var/cache/setpoint";
+/** The cache and the logs. GKE Autopilot lowers the limit to the request, so both are this. */
+const DISK = { "ephemeral-storage": "3Gi" };
 
 /** It depends on neither the settings nor the credentials, so that a change of those restarts no pod. */
 export function deployment({ namespace, image, replicas }: Installation): JsonObject {
@@ -32,19 +33,15 @@ function pod(image: string): JsonObject {
       labelSelector: { matchLabels: SELECTOR },
       matchLabelKeys: ["pod-template-hash"],
     })),
-    securityContext: {
-      runAsNonRoot: true,
-      runAsUser: USER_ID,
-      runAsGroup: USER_ID,
-      fsGroup: USER_ID,
-      seccompProfile: { type: "RuntimeDefault" },
-    },
+    // No user or group is named: the image has its own, and OpenShift admits only those that it chooses itself.
+    securityContext: { runAsNonRoot: true, seccompProfile: { type: "RuntimeDefault" } },
     containers: [container(image)],
     volumes: [
       { name: "settings", configMap: { name: NAME } },
       ...Object.values(SECRETS).map((name) => ({
         name,
-        secret: { secretName: name, optional: true, defaultMode: 0o440 },
+        // With no `fsGroup` the files are root's. The pod has one user, so this shows them to nobody else.
+        secret: { secretName: name, optional: true, defaultMode: 0o444 },
       })),
       { name: "cache", emptyDir: { sizeLimit: "2Gi" } },
       // Decrypted files pass through here, and must not reach the node's disk.
@@ -68,8 +65,8 @@ function container(image: string): JsonObject {
     // Parsing one huge file can keep the process from answering for many seconds.
     livenessProbe: probe("/healthz", { periodSeconds: 15, failureThreshold: 8 }),
     resources: {
-      requests: { cpu: "100m", memory: "256Mi", "ephemeral-storage": "256Mi" },
-      limits: { cpu: "2", memory: "1Gi", "ephemeral-storage": "3Gi" },
+      requests: { cpu: "100m", memory: "256Mi", ...DISK },
+      limits: { cpu: "2", memory: "1Gi", ...DISK },
     },
     securityContext: { allowPrivilegeEscalation: false, readOnlyRootFilesystem: true, capabilities: { drop: ["ALL"] } },
     terminationMessagePolicy: "FallbackToLogsOnError",

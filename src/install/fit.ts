@@ -1,18 +1,18 @@
 import { parseAddress, type Address } from "../git/url.ts";
 import { messageOf, UsageError } from "../model/errors.ts";
 import type { Given } from "./credentials.ts";
-import type { Credential, InstallFlags } from "./options.ts";
+import type { InstallFlags } from "./options.ts";
 
-type Has = (name: Credential["name"]) => boolean;
+type Has = (name: Given["name"]) => boolean;
 
 /** Refuses what may work on this machine and would not in the pod, or would put a secret into the settings. */
-export function refuseMisfits(flags: InstallFlags, given: readonly Given[]): void {
+export function refuseMisfits(flags: InstallFlags, address: Address, given: readonly Given[]): void {
   const has: Has = (name) => given.some((it) => it.name === name);
-  const misfit = repoMisfit(addressOf(flags.repo), has) ?? otherMisfit(flags, given, has);
+  const misfit = repoMisfit(address, has) ?? otherMisfit(flags, given, has);
   if (misfit) throw new UsageError(misfit);
 }
 
-function addressOf(repo: string): Address {
+export function addressOf(repo: string): Address {
   try {
     return parseAddress(repo);
   } catch (error) {
@@ -23,8 +23,8 @@ function addressOf(repo: string): Address {
 function repoMisfit(address: Address, has: Has): string | undefined {
   if (address.kind === "local") return "A pod cannot read a local repository. Give --repo an HTTP(S) or SSH URL.";
   if (address.kind === "http") {
-    if (address.username || address.password)
-      return "Credentials in --repo would be printed in the settings. Use --username, and --token-file or --token-env.";
+    if (address.password)
+      return "A password in --repo would be printed in the settings. Use --username, and --token-file or --token-env.";
     const isForSsh = has("ssh-key") || has("known-hosts") || has("passphrase");
     return isForSsh ? "SSH credentials need an SSH URL in --repo, such as git@host:team/repo.git." : undefined;
   }

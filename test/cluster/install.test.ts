@@ -1,6 +1,6 @@
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { keyBy } from "es-toolkit";
+import { keyBy, mapValues } from "es-toolkit";
 import { onTestFinished } from "vitest";
 import { parse, parseAllDocuments } from "yaml";
 import { expect, test } from "../harness/fixtures.ts";
@@ -44,6 +44,45 @@ test.for([
     expect(shipped, "Run `npm run deploy`").toEqual(printed);
   },
 );
+
+test("the pod leaves its user to OpenShift, and keeps its disk where limits are lowered to requests", async ({
+  repo,
+  setpoint,
+}) => {
+  const { spec } = byKind((await install(setpoint, repo.url, "--no-check")).stdout).Deployment.spec.template;
+  expect(JSON.stringify(spec)).not.toMatch(/runAsUser|runAsGroup|fsGroup|supplementalGroups|seLinuxOptions/);
+  const [{ resources }] = spec.containers;
+  expect(resources.requests["ephemeral-storage"]).toBe(resources.limits["ephemeral-storage"]);
+});
+
+test("a user name in the address goes into the Secret alone, since it may be a token", async ({
+  gitServer,
+  repo,
+  setpoint,
+}) => {
+  await repo.commit(anchor);
+  const url = repo.url.replace("//", "//canary%40org@");
+  setpoint.env.TOKEN = "token";
+  const logins = [
+    [{ username: "canary@org", password: "" }, [], { username: "canary@org" }],
+    [
+      { username: "canary@org", password: "token" },
+      ["--token-env", "TOKEN"],
+      { username: "canary@org", token: "token" },
+    ],
+    [{ username: "other", password: "token" }, ["--token-env", "TOKEN", "--username", "other"], { token: "token" }],
+  ] as const;
+  for (const [login, flags, stored] of logins) {
+    gitServer.setAuth(login);
+    const [plain, secrets] = await Promise.all(
+      ["omit", "only"].map((mode) => install(setpoint, url, ...flags, "--secrets", mode)),
+    );
+    expect(plain).toMatchObject({ code: 0, stderr: expect.stringMatching(/Read 1 object[^]*--secrets only/) });
+    expect(plain.stdout + plain.stderr).not.toContain("canary");
+    expect(parse(byKind(plain.stdout).ConfigMap.data["setpoint.yaml"]).syncs).toMatchObject([{ repo: repo.url }]);
+    expect(mapValues(byKind(secrets.stdout).Secret.data, (it: string) => atob(it))).toEqual(stored);
+  }
+});
 
 test("it tries the token, CA, path and age key, and prints credentials only when asked", async ({
   gitServer,
@@ -119,7 +158,7 @@ test("it tries an SSH key and the host's key", async ({ repo, setpoint }) => {
 test("it refuses what would not work in a pod, or would print a secret", async ({ repo, setpoint }) => {
   const mistakes = [
     [[repo.dir], "local repository"],
-    [[repo.url.replace("//", "//deploy:canary@")], "Credentials in --repo"],
+    [[repo.url.replace("//", "//deploy:canary@")], "A password in --repo"],
     [[repo.url, "--token-env", "canary"], "not exported"],
     [[repo.url, "--token-file", "canary"], "ENOENT"],
     [[repo.url, "--age-key-file", saved(setpoint, "key", "age1recipient")], "no private key"],
