@@ -1,12 +1,10 @@
 import { chromium, type BrowserContextOptions } from "playwright-core";
-import { run } from "./processes.ts";
 import type { Setpoint } from "./setpoint.ts";
+import { locate } from "./tools.ts";
 import { waitFor } from "./wait.ts";
 
 export async function startBrowser() {
-  const executablePath = await run("sh", ["-c", "command -v chromium || command -v chromium-browser"]).catch(() => {
-    throw new Error("The page is tested in Chromium, which is not on PATH. Install the package chromium.");
-  });
+  const executablePath = locate("chromium");
   const browser = await chromium.launch({ executablePath, args: ["--disable-gpu", "--disable-quic"] });
   return {
     /** A tab with storage of its own. `problems` has uncaught errors, breaches of the policy, and outside requests. */

@@ -1,16 +1,20 @@
 import { once } from "node:events";
-import { existsSync, mkdirSync, readFileSync, writeFileSync } from "node:fs";
+import { mkdirSync, readFileSync, writeFileSync } from "node:fs";
 import { type AddressInfo, createServer, type Socket } from "node:net";
 import { userInfo } from "node:os";
-import { delimiter, join } from "node:path";
+import { join } from "node:path";
+import { isRoot } from "./installers.ts";
 import { run, scratchDir, spawnOwned } from "./processes.ts";
+import { locate } from "./tools.ts";
 
-/** The path of a program that comes from the system's packages. */
-export function systemProgram(name: string) {
-  const folders = [...(process.env.PATH ?? "").split(delimiter), "/usr/sbin"];
-  const path = folders.map((folder) => join(folder, name)).find(existsSync);
-  if (path) return path;
-  throw new Error(`${name} is missing: install it, on Debian with \`sudo apt-get install openssh-server gnupg\`.`);
+/** The path of a program that the set-up has found or installed. */
+export const systemProgram = (name: string) => locate(name)!;
+
+/** As root, sshd insists on a user and a folder (which one depends on its build) that only its service would make. */
+export async function prepareSshd() {
+  if (process.platform !== "linux" || !isRoot) return;
+  for (const folder of ["/run/sshd", "/var/empty"]) mkdirSync(folder, { recursive: true });
+  await run("id", ["sshd"]).catch(() => run("useradd", ["--system", "--shell", "/usr/sbin/nologin", "sshd"]));
 }
 
 export async function sshKey(type = "ed25519", ...options: string[]) {
@@ -37,8 +41,6 @@ export async function startSshd(...settings: string[]) {
     "DisableForwarding yes",
   ];
   writeFileSync(join(dir, "config"), config.join("\n"));
-  // As root, sshd insists on this folder, which only its service would make.
-  if (process.platform === "linux" && userInfo().uid === 0) mkdirSync("/run/sshd", { recursive: true });
 
   const sockets: Socket[] = [];
   let isSilent = false;

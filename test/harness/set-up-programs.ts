@@ -1,0 +1,20 @@
+import type { TestProject } from "vitest/node";
+import { prepareSshd } from "./sshd.ts";
+import { ensureTools, type Program, toolsPath } from "./tools.ts";
+
+const ON_LINUX: Program[] = process.platform === "linux" ? ["prlimit", "bwrap"] : [];
+const FOR_GIT: Program[] = ["sshd", "ssh-keygen", "gpg", "gpg-agent"];
+
+const NEEDS: Record<string, Program[]> = {
+  unit: [...FOR_GIT, "promtool"],
+  cluster: [...FOR_GIT, "promtool", "script", "chromium", ...ON_LINUX],
+  image: ["buildah", "debootstrap", "bwrap"],
+};
+
+/** Runs before any test, so that one message names all that the chosen projects lack. */
+export default async function setup({ vitest }: TestProject) {
+  const programs = new Set(vitest.projects.flatMap(({ name }) => NEEDS[name]));
+  await ensureTools([...programs]);
+  process.env.PATH = toolsPath;
+  if (programs.has("sshd")) await prepareSshd();
+}
