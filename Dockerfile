@@ -1,4 +1,4 @@
-# Needs BuildKit. docs/operating.md says how to build and push it.
+# Needs BuildKit or buildah. docs/operating.md says how to build and push it.
 
 FROM --platform=$BUILDPLATFORM node:24-trixie-slim AS build
 WORKDIR /src
@@ -40,12 +40,13 @@ RUN apt-get update && apt-get install --yes --no-install-recommends ca-certifica
     && rm -rf /var/lib/apt/lists/* \
     && groupadd --gid 65532 setpoint \
     && useradd --uid 65532 --gid 65532 --no-create-home --home-dir /nonexistent --shell /usr/sbin/nologin setpoint \
-    && install -d -o 65532 -g 65532 /var/cache/setpoint
+    && install -d -m 1777 /var/cache/setpoint
 COPY --from=tools /tools/kustomize /tools/helm /tools/sops /usr/local/bin/
 COPY --from=build /src/dist /opt/setpoint/dist
 COPY --from=build /src/package.json /src/LICENSE /opt/setpoint/
 RUN ln -s /opt/setpoint/dist/setpoint.js /usr/local/bin/setpoint
-ENV XDG_CACHE_HOME=/var/cache
+# Any user id will do, as OpenShift demands. For one that /etc/passwd lacks, Node fails unless HOME is set.
+ENV HOME=/nonexistent XDG_CACHE_HOME=/var/cache
 USER 65532:65532
 # As process 1, Node would not reap what a killed renderer leaves behind.
 ENTRYPOINT ["tini", "-s", "--", "setpoint"]

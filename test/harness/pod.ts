@@ -1,4 +1,13 @@
-import { mkdtempSync, readFileSync, realpathSync, renameSync, rmSync, symlinkSync, writeFileSync } from "node:fs";
+import {
+  chmodSync,
+  mkdtempSync,
+  readFileSync,
+  realpathSync,
+  renameSync,
+  rmSync,
+  symlinkSync,
+  writeFileSync,
+} from "node:fs";
 import { basename, dirname, join } from "node:path";
 import { mapValues } from "es-toolkit";
 import { onTestFinished } from "vitest";
@@ -8,14 +17,21 @@ import { builtCommand } from "./fixtures.ts";
 import { configMap, type KubeObject, secret } from "./objects.ts";
 import { ANY_PORT } from "./on-call.ts";
 import { launch, scratchDir } from "./processes.ts";
+import { locate } from "./tools.ts";
 import { waitFor } from "./wait.ts";
 
 const ACCOUNT_FOLDER = "/var/run/secrets/kubernetes.io/serviceaccount";
 
+const childOf = (pid: number) => Number.parseInt(readFileSync(`/proc/${pid}/task/${pid}/children`, "utf8"));
+
 /** As the kubelet does it: the files are links through `..data`, which is swapped. */
-function project(dir: string, files: Record<string, string | Uint8Array>) {
+function project({ dir, ...volume }: any, files: Record<string, string | Uint8Array>) {
   const version = mkdtempSync(`${dir}/..version`);
-  for (const [name, content] of Object.entries(files)) writeFileSync(join(version, name), content);
+  chmodSync(version, 0o755);
+  for (const [name, content] of Object.entries(files)) {
+    writeFileSync(join(version, name), content);
+    chmodSync(join(version, name), (volume.secret ?? volume.configMap ?? volume.projected).defaultMode);
+  }
   symlinkSync(basename(version), join(dir, "..next"));
   renameSync(join(dir, "..next"), join(dir, "..data"));
   for (const name of Object.keys(files)) {
@@ -31,14 +47,26 @@ async function filesOf(cluster: Cluster, volume: any, namespace: string) {
   return mapValues(found?.data ?? {}, (value: string) => Buffer.from(value, "base64"));
 }
 
-/** What the image holds, from this machine. */
-function imageMounts({ tools }: Access) {
-  const system = ["/usr", "/bin", "/lib", "/lib64", dirname(dirname(realpathSync(process.execPath)))];
-  return [
-    ...system.flatMap((path) => ["--ro-bind-try", path, path]),
-    ...(["kustomize", "helm", "sops"] as const).flatMap((name) => ["--ro-bind", tools[name], `/opt/bin/${name}`]),
+/** What a container is started from. */
+export interface Image {
+  /** Arguments of bubblewrap that make the root file system, and choose the user. */
+  sandbox: string[];
+  entrypoint: string[];
+  env: NodeJS.ProcessEnv;
+}
+
+/** What the real image holds, from this machine. Its user is ours under another id, so no file's mode binds it. */
+function imitatedImage({ tools }: Access): Image {
+  const node = realpathSync(process.execPath);
+  const system = ["/usr", "/bin", "/lib", "/lib64", dirname(dirname(node))];
+  const sandbox = [
+    ["--unshare-user", "--uid", "65532", "--gid", "65532"],
+    ...system.map((path) => ["--ro-bind-try", path, path]),
+    ...(["kustomize", "helm", "sops"] as const).map((name) => ["--ro-bind", tools[name], `/opt/bin/${name}`]),
     ["--ro-bind", dirname(dirname(builtCommand())), "/opt/setpoint"],
   ].flat();
+  const env = { PATH: "/opt/bin:/usr/bin", HOME: "/nonexistent" };
+  return { sandbox, entrypoint: [node, "/opt/setpoint/dist/setpoint.js"], env };
 }
 
 async function accountFiles(access: Access, cluster: Cluster, { metadata, spec }: KubeObject) {
@@ -48,43 +76,38 @@ async function accountFiles(access: Access, cluster: Cluster, { metadata, spec }
   return { token, namespace: namespace!, "ca.crt": access.ca };
 }
 
-/** Stands in for the kubelet: runs a Pod of the cluster with its own user, arguments, volumes and token, on a read-only root. */
-export async function runPod(access: Access, cluster: Cluster, pod: KubeObject) {
+/** Stands in for the kubelet: runs a Pod of the cluster with its own arguments, volumes and token, on a read-only root. */
+export async function runPod(access: Access, cluster: Cluster, pod: KubeObject, image = imitatedImage(access)) {
   const [{ args, env = [], volumeMounts, securityContext }] = pod.spec.containers;
   const volumes = volumeMounts.map((mount: any) => ({
     ...mount,
     ...pod.spec.volumes.find(({ name }: any) => name === mount.name),
     dir: scratchDir("volume"),
   }));
+  for (const { dir } of volumes) chmodSync(dir, 0o777);
   async function refreshVolumes() {
     for (const volume of volumes.filter((it: any) => it.configMap ?? it.secret))
-      project(volume.dir, await filesOf(cluster, volume, pod.metadata.namespace!));
+      project(volume, await filesOf(cluster, volume, pod.metadata.namespace!));
   }
   await refreshVolumes();
-  project(volumes.find((it: any) => it.mountPath === ACCOUNT_FOLDER).dir, await accountFiles(access, cluster, pod));
+  project(
+    volumes.find((it: any) => it.mountPath === ACCOUNT_FOLDER),
+    await accountFiles(access, cluster, pod),
+  );
 
-  const { runAsUser, runAsGroup } = pod.spec.securityContext;
   const sandbox = [
-    [
-      "--die-with-parent",
-      "--unshare-user",
-      "--unshare-pid",
-      "--as-pid-1",
-      "--unshare-uts",
-      "--hostname",
-      pod.metadata.name,
-    ],
-    ["--uid", `${runAsUser}`, "--gid", `${runAsGroup}`, "--proc", "/proc", "--dev", "/dev"],
-    ...volumes.map((it: any) => [it.readOnly ? "--ro-bind" : "--bind", it.dir, it.mountPath]),
-    imageMounts(access),
+    image.sandbox,
+    ["--die-with-parent", "--unshare-pid", "--unshare-uts", "--hostname", pod.metadata.name],
+    ["--proc", "/proc", "--dev", "/dev"],
+    // Without `--dir`, the folders above a mount would be made for root alone.
+    ...volumes.map((it: any) => ["--dir", it.mountPath, it.readOnly ? "--ro-bind" : "--bind", it.dir, it.mountPath]),
     securityContext.readOnlyRootFilesystem ? ["--remount-ro", "/"] : [],
   ].flat();
   // The pod shares this machine's network, so its port is the one argument that has to differ.
-  const command = [realpathSync(process.execPath), "/opt/setpoint/dist/setpoint.js", ...args, `--listen=${ANY_PORT}`];
-  const child = launch("bwrap", [...sandbox, "--", ...command], {
+  const command = [...image.entrypoint, ...args, `--listen=${ANY_PORT}`];
+  const child = launch(locate("bwrap")!, [...sandbox, "--", ...command], {
     env: {
-      PATH: "/opt/bin:/usr/bin",
-      HOME: "/nonexistent",
+      ...image.env,
       KUBERNETES_SERVICE_HOST: "127.0.0.1",
       KUBERNETES_SERVICE_PORT: new URL(access.url).port,
       ...Object.fromEntries(env.map(({ name, value }: any) => [name, value])),
@@ -99,8 +122,8 @@ export async function runPod(access: Access, cluster: Cluster, pod: KubeObject) 
   });
   const get = (path: string) => fetch(`http://127.0.0.1:${port}${path}`).then((answer) => answer.text());
   function terminate() {
-    // bubblewrap passes no signal on.
-    process.kill(Number.parseInt(readFileSync(`/proc/${child.pid}/task/${child.pid}/children`, "utf8")), "SIGTERM");
+    // Neither bubblewrap nor its process 1 passes a signal on.
+    process.kill(childOf(childOf(child.pid)), "SIGTERM");
     return child.exited;
   }
   return { ...child, refreshVolumes, get, terminate };

@@ -2,7 +2,7 @@ import type { TestProject } from "vitest/node";
 import { prepareSshd } from "./sshd.ts";
 import { ensureTools, type Program, toolsPath } from "./tools.ts";
 
-const ON_LINUX: Program[] = process.platform === "linux" ? ["prlimit", "bwrap"] : [];
+const ON_LINUX: Program[] = process.platform === "linux" ? ["bwrap"] : [];
 const FOR_GIT: Program[] = ["sshd", "ssh-keygen", "gpg", "gpg-agent"];
 
 const NEEDS: Record<string, Program[]> = {

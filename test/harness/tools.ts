@@ -4,7 +4,7 @@ import { uniq } from "es-toolkit";
 import { fromCondaForge, fromDebian, unpackFromDebian } from "./installers.ts";
 import { projectRoot } from "./processes.ts";
 
-/** What the version matters of, by its package on conda-forge. */
+/** The programs whose version matters, and their packages on conda-forge. */
 const PINNED = {
   etcd: "etcd=3.4.16",
   "kube-apiserver": "kubernetes-server=1.34.3",
@@ -16,7 +16,7 @@ const PINNED = {
   "age-keygen": "age=1.3.1",
 };
 
-/** What any version will do of, by the packages that have it. Debian's SSH server would open a port once installed. */
+/** For these, any version will do. Debian's sshd is left out, since installing it would open a port. */
 const UNPINNED = {
   git: { debian: "git" },
   openssl: { conda: "openssl", debian: "openssl" },
@@ -27,7 +27,6 @@ const UNPINNED = {
   "gpg-agent": { debian: "gpg-agent" },
   promtool: { unpacked: ["prometheus", "promtool"] },
   script: { conda: "util-linux", debian: "bsdutils" },
-  prlimit: { conda: "util-linux", debian: "util-linux" },
   bwrap: { conda: "bubblewrap", debian: "bubblewrap" },
   chromium: { debian: "chromium" },
   buildah: { conda: "buildah netavark" },
