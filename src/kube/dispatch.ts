@@ -24,6 +24,8 @@ export interface Delivery {
 }
 
 export const TIMEOUT_MS = 60_000;
+/** What kubectl gives a TLS handshake. */
+const LONGEST_SET_UP_MS = 10_000;
 const SECOND_COPY_AFTER_MS = 2000;
 
 /**
@@ -87,15 +89,20 @@ function start(
       ...(body && { "Content-Type": request.contentType ?? "application/json", "Content-Length": body.length }),
     },
   });
-  const giveUp = (): void => {
-    const error = new Error(`no answer for ${timeoutMs / 1000} s`);
+  const giveUp = (afterMs = timeoutMs): void => {
+    const error = new Error(`no answer for ${afterMs / 1000} s`);
     outgoing.destroy(error);
     onFailure(error);
   };
   if (!outgoing.reusedSocket) {
-    // Until a proxy has opened its tunnel there is no socket to time out.
-    const timer = setTimeout(giveUp, timeoutMs).unref();
-    for (const event of ["socket", "error"]) outgoing.once(event, () => clearTimeout(timer));
+    // Until a proxy has opened its tunnel there is no socket to time out, and in a handshake that takes twice as long.
+    const patienceMs = Math.min(timeoutMs, LONGEST_SET_UP_MS);
+    const timer = setTimeout(giveUp, patienceMs, patienceMs).unref();
+    const isReady = (): void => clearTimeout(timer);
+    outgoing.once("error", isReady).once("response", isReady);
+    outgoing.once("socket", (socket) =>
+      options.protocol === "http:" ? isReady() : socket.once("secureConnect", isReady),
+    );
     // The pool turns the probes on only when a connection comes back to it, which a watch's does not do soon.
     outgoing.setSocketKeepAlive(true, PROBE_AFTER_MS);
   }

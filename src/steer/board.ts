@@ -23,7 +23,7 @@ export interface BoardOptions {
 /** A Lease that runs out sends no event, so Leases are read at this pace. */
 const PULSE_MS = 2000;
 /** The end of each watch shows that the connection is alive, and the next one that the user still has the right. */
-const WATCHING = { watchSeconds: 5, timeoutMs: 20_000 };
+const WATCHING = { watchSeconds: 5, timeoutMs: 15_000 };
 const LONGEST_SILENCE_MS = 9000;
 const SILENCE = new SyncError(
   "ClusterUnreachable",
