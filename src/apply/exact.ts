@@ -5,9 +5,9 @@ import { isInvalid, tolerate } from "../kube/errors.ts";
 import { objectAt, valueAt, type Json, type JsonObject } from "../model/json.ts";
 import { FIELD_MANAGER } from "../model/names.ts";
 import { droppedClass } from "../plan/derived.ts";
-import { emptiedPaths } from "../plan/empties.ts";
+import { emptiedPaths, leftoverLists } from "../plan/empties.ts";
 import { entriesOf, fieldsOf, isOurApply, leavesOf, resolve, setOf, type FieldPath } from "../plan/fields.ts";
-import { afterTakeover, mergePatch, overlaid, withValues } from "../plan/merge.ts";
+import { afterTakeover, mergePatch, overlaid, without, withValues } from "../plan/merge.ts";
 
 type Value = readonly [FieldPath, Json | undefined];
 
@@ -18,20 +18,21 @@ type Value = readonly [FieldPath, Json | undefined];
 export async function applyExactly(handle: ObjectHandle, { object }: Seen, body: JsonObject): Promise<Seen> {
   const emptied = emptiedPaths(object, body).map((path): Value => [path, resolve(body, path)]);
   const defaulted = await defaultClass(handle, object, body);
-  if (emptied.length + defaulted.length === 0) return handle.apply(body, versionOf(object));
+  const leftovers = leftoverLists(object, body);
+  if (emptied.length + defaulted.length + leftovers.length === 0) return handle.apply(body, versionOf(object));
 
   const applied = await handle.preview(body, versionOf(object)).catch((error: unknown) => {
     if (isInvalid(error)) return afterTakeover(overlaid(object, body), object, body);
     throw error;
   });
   const lost = emptied.filter(([path]) => resolve(applied, path) == null);
-  const target = withValues(applied, [...lost, ...defaulted]);
+  const target = withValues(without(applied, leftovers), [...lost, ...defaulted]);
   const change = omit(mergePatch(object, target), ["status"]);
   const metadata = {
     ...omit(objectAt(change, "metadata"), ["generation"]),
     managedFields: stillDeclared(object, body),
   };
-  const patched = await handle.patch({ ...change, metadata }, versionOf(object));
+  const patched = await handle.patch({ ...change, kind: body.kind, metadata }, versionOf(object));
   const after = await handle.apply(body, versionOf(patched.object));
   const managedFields = entriesOf(after.object).filter((it) => it.manager !== FIELD_MANAGER || isOurApply(it));
   if (managedFields.length === entriesOf(after.object).length) return after;

@@ -7,7 +7,6 @@ import { objectAt, textAt, type JsonObject } from "../model/json.ts";
 import { LABEL } from "../model/names.ts";
 import { staleDefaults } from "../plan/derived.ts";
 import { refusedFor } from "../plan/displacement.ts";
-import { leftoverLists } from "../plan/empties.ts";
 import { entriesOf, type FieldPath } from "../plan/fields.ts";
 import { withOwnedKeys } from "../plan/secret-keys.ts";
 import { takeOver, type Claim } from "../plan/takeover.ts";
@@ -29,7 +28,7 @@ export async function rewrite(handle: ObjectHandle, seen: Seen, { body, claim, s
   const fieldsFor = (claims: Claim[]): JsonObject[] | undefined => {
     const isClaimed: Claim = (leaf, entry) => !spares(leaf) && claims.some((it) => it(leaf, entry));
     const taken = withEntries(original, takeOver(original, isClaimed) ?? entriesOf(original));
-    const unowned = [...staleDefaults(taken, body), ...leftoverLists(taken, body)].filter((leaf) => !spares(leaf));
+    const unowned = staleDefaults(taken, body).filter((leaf) => !spares(leaf));
     return takeOver(original, isClaimed, unowned);
   };
 

@@ -12,7 +12,7 @@ import { ApiError, hasCode, isInvalid } from "../kube/errors.ts";
 import { Namespaces } from "../kube/namespaces.ts";
 import { ownCluster } from "../kube/tenant.ts";
 import { listAt, objectAt, textAt, valueAt, type JsonObject } from "../model/json.ts";
-import { afterTakeover, mergePatch, overlaid } from "../plan/merge.ts";
+import { afterTakeover, mergePatch, overlaid, withNullsOf } from "../plan/merge.ts";
 
 /** What a dry run has done to one object. */
 export interface Effect {
@@ -62,7 +62,7 @@ export class DryRunApi extends Api {
     if (effect.isDeleted && effect.before)
       return (effect.after = afterTakeover(overlaid(effect.before, body), effect.before, body));
     if (version === ONLY_IF_ABSENT) return (effect.after = await this.#applyIfAbsent(address, body, call));
-    if (effect.isPatched && effect.after) return effect.after;
+    if (effect.isPatched && effect.after) return (effect.after = withNullsOf(body, effect.after));
     const live = effect.before ?? (await this.get(address, call));
     if (!live || versionOf(live) !== version) throw changedMeanwhile();
     const applying = super.apply(address, body, version, dry(call));
@@ -70,11 +70,12 @@ export class DryRunApi extends Api {
 
     // One dry run cannot build on another, so what the takeover would remove is removed here, and then validated.
     const applied = await applying.catch((error: unknown) => {
-      if (isInvalid(error)) return overlaid(live, body);
+      if (isInvalid(error)) return live;
       throw error;
     });
-    const patch = mergePatch(live, afterTakeover(applied, effect.owners, body));
-    return (effect.after = await super.patch(address, patch, version, dry(call)));
+    // A default that was still there may have overridden a declared value.
+    const patch = mergePatch(live, afterTakeover(overlaid(applied, body), effect.owners, body));
+    return (effect.after = withNullsOf(body, await super.patch(address, patch, version, dry(call))));
   }
 
   override async patch(

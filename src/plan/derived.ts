@@ -140,7 +140,10 @@ export function staleDefaults(live: JsonObject, body: JsonObject): FieldPath[] {
 
 /** Spells out a Service's default `ipFamilyPolicy` where the old one would stay. */
 export function withAddressPolicy(body: JsonObject, live: JsonObject): JsonObject {
-  const policy = kindOf(body) === "Service" ? newBasis(live, body, ["f:spec"], ADDRESS_POLICY)?.basis : undefined;
+  // That change is immutable, and with a second family the server drops the connection before it says so.
+  const turnsHeadless = valueAt(body, "spec", "clusterIP") === "None" && valueAt(live, "spec", "clusterIP") !== "None";
+  if (kindOf(body) !== "Service" || turnsHeadless) return body;
+  const policy = newBasis(live, body, ["f:spec"], ADDRESS_POLICY)?.basis;
   return policy ? toMerged(body, { spec: { ipFamilyPolicy: policy } }) : body;
 }
 

@@ -52,10 +52,11 @@ export function emptiedPaths(live: JsonObject, body: JsonObject): FieldPath[] {
     const losesField = leavesOf(owned).some((leaf) => resolve(declared, leaf) === undefined);
     return losesField ? [path] : [];
   };
-  return emptied(fieldsOf(entriesOf(live).find(isOurApply)), []);
+  // Nor does a Service tell an empty map from none, and the ports that a dry run assigns to it are made up.
+  return body.kind === "Service" && isBuiltIn(body) ? [] : emptied(fieldsOf(entriesOf(live).find(isOurApply)), []);
 }
 
-/** An apply does not record that it set a keyed list if that is empty, so a later one does not remove it. */
+/** An apply does not record that it set a keyed list if that is empty, and no later one can remove it. */
 export function leftoverLists(live: JsonObject, body: JsonObject): FieldPath[] {
   const sets = entriesOf(live).map(fieldsOf);
   const stepsInto = (value: Json | undefined, path: FieldPath): string[] =>

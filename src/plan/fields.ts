@@ -61,6 +61,6 @@ function stepInto(value: Json | undefined, step: string): Json | undefined {
   return listAt(value).find(
     (item) =>
       key.some(([name]) => valueAt(item, name) !== undefined) &&
-      key.every(([name, wanted]) => (valueAt(item, name) ?? wanted) === wanted),
+      key.every(([name, wanted]) => (valueAt(item, name) ?? (name === "protocol" ? "TCP" : wanted)) === wanted),
   );
 }

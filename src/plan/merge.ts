@@ -54,7 +54,7 @@ export function overlaid(live: JsonObject, body: JsonObject): JsonObject {
 }
 
 function overlaidValue(live: Json | undefined, declared: Json | undefined, owned: Json | undefined): Json | undefined {
-  if (declared === undefined) return live;
+  if (declared === undefined || (declared === null && live === "")) return live;
   if (Array.isArray(live) && Array.isArray(declared)) return overlaidList(live, declared, objectAt(owned));
   if (!isObject(live) || !isObject(declared) || isEqual(owned, {})) return declared;
   const keys = union(Object.keys(live), Object.keys(declared));
@@ -82,4 +82,14 @@ export function mergePatch(from: JsonObject, to: JsonObject): JsonObject {
       return [key, isObject(before) && isObject(after) ? mergePatch(before, after) : (after ?? null)];
     }),
   );
+}
+
+/** What a merge patch has made, with the nulls that an apply of `body` would have stored and that it cannot. */
+export function withNullsOf(body: JsonObject, patched: JsonObject): JsonObject {
+  const restored = Object.entries(body).flatMap(([key, declared]): [string, Json][] => {
+    const actual = patched[key];
+    if (isObject(declared) && isObject(actual)) return [[key, withNullsOf(declared, actual)]];
+    return declared === null ? [[key, actual ?? null]] : [];
+  });
+  return { ...patched, ...Object.fromEntries(restored) };
 }

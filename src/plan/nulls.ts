@@ -20,12 +20,22 @@ export function hasNull(value: Json | undefined): boolean {
   return typeof value === "object" && (value === null || Object.values(value).some(hasNull));
 }
 
+/** A port is keyed by its protocol, so each apply would add the blank one again beside the TCP that it became. */
+function isUnset(field: string, value: Json | undefined): boolean {
+  return value === null || (value === "" && field === "protocol");
+}
+
+function holdsUnset(value: Json | undefined): boolean {
+  if (typeof value !== "object" || value === null) return false;
+  return Object.entries(value).some(([key, child]) => isUnset(key, child) || holdsUnset(child));
+}
+
 /** For Kubernetes' own types. An apply would own a null, and with it whatever the cluster puts in its place. */
 export function withoutNulls(value: Json, field = ""): Json {
-  if (!hasNull(value) || TAKES_NULLS.test(field)) return value;
+  if (!holdsUnset(value) || TAKES_NULLS.test(field)) return value;
   if (Array.isArray(value))
     return value.filter((item) => item !== null || !NAMED_ITEMS.test(field)).map((item) => withoutNulls(item));
-  return mapFields(value, (child, key) => (child === null ? undefined : withoutNulls(child, key)));
+  return mapFields(value, (child, key) => (isUnset(key, child) ? undefined : withoutNulls(child, key)));
 }
 
 /** For a custom kind. A null stays where its OpenAPI schema is `nullable`, or takes any field. */

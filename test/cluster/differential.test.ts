@@ -8,12 +8,11 @@ import type { Cluster } from "../harness/cluster.ts";
 import { expect, isolatedTest as test } from "../harness/fixtures.ts";
 import { object, type KubeObject } from "../harness/objects.ts";
 import { run } from "../harness/processes.ts";
-import { synced } from "../harness/story.ts";
 import { edited, withEmptyTexts, type Pick } from "../model/edits.ts";
 
-/** `UPDATE_SEEDS=1-40` tries more. `UPDATE_MANIFESTS` names a file of further objects to edit. */
+/** `UPDATE_SEEDS=1-40` or `UPDATE_COPIES=20` tries more. `UPDATE_MANIFESTS` names a file of other objects to edit. */
 const [firstSeed, lastSeed = firstSeed] = (process.env.UPDATE_SEEDS ?? "1").split("-").map(Number);
-const COPIES = 2;
+const COPIES = Number(process.env.UPDATE_COPIES ?? 2);
 const ROUNDS = 4;
 const FIXTURES = join(import.meta.dirname, "../fixtures/updates");
 
@@ -115,7 +114,7 @@ function predictionOf({ action, kind, hunks, reason }: any) {
 test.for(range(firstSeed, lastSeed + 1))(
   "an update ends where a first sync does, as diff has said, and then stays quiet (seed %i)",
   { timeout: 600_000 },
-  async (seed, { cluster, controlPlane, gitServer, repo, setpoint, ns, annotate, onTestFinished }) => {
+  async (seed, { cluster, controlPlane, gitServer, repo, setpoint, ns, onTestFinished }) => {
     await cluster.create(read(join(FIXTURES, "crd.yaml"))[0]);
     const byDefault = { annotations: { "ingressclass.kubernetes.io/is-default-class": "true" } };
     await cluster.create(
@@ -157,9 +156,10 @@ test.for(range(firstSeed, lastSeed + 1))(
       const commit = await repo.commit(files);
       // An agent knows the version before, and `setpoint sync` does not.
       if (agent) await setpoint.until("apply it", (it) => it.attemptedRevision === commit && it.phase !== "Syncing");
-      else await synced(setpoint);
-      expect((await setpoint.status()).phase, (await setpoint.status()).message).toBe("Synced");
-      if (round === 1) await ((agent = await setpoint.start()), setpoint.reaches(commit));
+      else await setpoint.sync();
+      const { phase, message } = await setpoint.status();
+      expect.soft(phase, message).toBe("Synced");
+      if (round === 1) agent = await setpoint.start();
 
       // With no label at all, some kinds get those of their template.
       const forKubectl = asList(
@@ -211,6 +211,6 @@ test.for(range(firstSeed, lastSeed + 1))(
       new Set((await mark.requests()).filter((it) => it.dryRun).map((it) => it.uri.replace(/\?.*/, ""))).size;
     await expect.poll(audited, { timeout: 120_000, interval: 250 }).toBe(placed.length + before.size);
     expect((await mark.memberWrites()).map(({ uri }) => uri)).toEqual([]);
-    await annotate(JSON.stringify(counts));
+    console.info(`seed ${seed}`, JSON.stringify(counts));
   },
 );
