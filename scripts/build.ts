@@ -18,6 +18,9 @@ const withoutTypedClients = {
   },
 };
 
+const WITH_REQUIRE =
+  'import { createRequire as makeRequire } from "node:module"; const require = makeRequire(import.meta.url);';
+
 await rm(outdir, { recursive: true, force: true });
 const command = await build({
   entryPoints: { setpoint: "src/cli/main.ts" },
@@ -41,7 +44,7 @@ const command = await build({
   external: ["cpu-features", "*.node"],
   plugins: [withoutTypedClients],
   banner: {
-    js: '#!/usr/bin/env node\nimport { createRequire as makeRequire } from "node:module"; const require = makeRequire(import.meta.url);',
+    js: `#!/usr/bin/env node\n${WITH_REQUIRE}`,
   },
 });
 await chmod(join(outdir, "setpoint.js"), 0o755);
@@ -54,8 +57,9 @@ await build({
   format: "esm",
   platform: "node",
   target: "node20.19",
+  minifyWhitespace: true,
   logLevel: "warning",
-  banner: { js: '#!/bin/sh\n":" //; exec "$SETPOINT_NODE" "$0" "$@"\n;' },
+  banner: { js: `#!/bin/sh\n":" //; exec "$SETPOINT_NODE" "$0" "$@"\n${WITH_REQUIRE}` },
 });
 await chmod(join(outdir, "helm-command.js"), 0o755);
 

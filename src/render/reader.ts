@@ -1,4 +1,3 @@
-import { attempt } from "es-toolkit";
 import { CST, LineCounter, Parser } from "yaml";
 import type { Json } from "../model/json.ts";
 import { formatBytes } from "../model/limits.ts";
@@ -165,13 +164,4 @@ export async function documentsIn(text: string, file: string): Promise<Json[]> {
 /** No documents if the text is not YAML. */
 export function documentsIfYaml(text: string): Promise<Json[]> {
   return documentsIn(text, "").catch(() => []);
-}
-
-/** No documents if the text is not YAML. */
-export function readIfYaml(text: string): Json[] {
-  return attempt(() => readDocuments(text, ""))[1] ?? [];
-}
-
-export function readDocuments(text: string, file: string): Json[] {
-  return [...readInSteps(text, file)].flat().map(({ value }) => value);
 }

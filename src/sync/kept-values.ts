@@ -13,9 +13,9 @@ import { contentOf } from "../plan/body.ts";
 import { droppedFrom, idOf, type Dropped } from "../plan/chart-storage.ts";
 import { digest } from "../plan/digest.ts";
 import { asDocument } from "../render/helm/inherit.ts";
-import { objectsOf } from "../render/helm/install-or-upgrade.ts";
 import { pack, unpack } from "../render/helm/memo.ts";
 import { templatedIn } from "../render/helm/returning.ts";
+import { objectsIn } from "../render/helm/steady.ts";
 import { renderIn, renderSecret } from "./saved-renders.ts";
 
 const KEPT = "kept";
@@ -39,8 +39,11 @@ export class KeptValues {
   readonly keep = async (saved: Uint8Array, next: Uint8Array | undefined, call: Call): Promise<boolean> => {
     const before = await unpack(saved);
     if (!before || before.drawsRandom === false) return true;
-    const [objects, memo] = [templatedIn(before.printed), await unpack(next)];
-    const after = memo && { objects: templatedIn(memo.printed), namespace: memo.namespace ?? this.#likelyNamespaces()[0] ?? "" };
+    const [objects, memo] = [await templatedIn(before.printed), await unpack(next)];
+    const after = memo && {
+      objects: await templatedIn(memo.printed),
+      namespace: memo.namespace ?? this.#likelyNamespaces()[0] ?? "",
+    };
     const namespaces = before.namespace === undefined ? this.#likelyNamespaces() : [before.namespace];
     let isKept = true;
     for (const dropped of namespaces.flatMap((namespace) => droppedFrom({ objects, namespace }, after))) {
@@ -63,7 +66,7 @@ export class KeptValues {
     for (const it of sortBy(listed ?? [], [(secret) => rankOf(versionOf(secret))]).toReversed()) {
       const secret = await this.#cluster.api.get(core("secrets", namespace, nameOf(it)), call).catch(tolerate(403));
       const memo = await unpack(secret && renderIn(secret));
-      const found = memo && objectsOf(memo).find((kept) => idOf(kept) === idOf(object));
+      const found = memo && (await objectsIn(memo.printed)).find((kept) => idOf(kept) === idOf(object));
       if (found) return found;
     }
     return undefined;

@@ -1,7 +1,10 @@
 import { readFileSync } from "node:fs";
+import { createServer } from "node:http";
 import { join } from "node:path";
-import { chart } from "../harness/chart-server.ts";
+import { onTestFinished } from "vitest";
+import { chart, packaged } from "../harness/chart-server.ts";
 import { expect, test } from "../harness/fixtures.ts";
+import { closeServer, listenOnLoopback } from "../harness/loopback.ts";
 import { configMap } from "../harness/objects.ts";
 import { scratchDir } from "../harness/processes.ts";
 import { countRuns, kustomization, replaceProgram } from "../harness/renderers.ts";
@@ -75,4 +78,25 @@ test("builds that fit only one at a time take turns, each in a clean folder", as
   expect(stderr).toBe("");
   expect(stdout.match(/name: \w+/g)).toEqual(["name: a", "name: b"]);
   expect(readFileSync(log, "utf8")).toBe("sssee");
+});
+
+test("a public index that helm could not read within the limit still gives its chart", async ({ repo, setpoint }) => {
+  const entry = (version) => `  - name: web\n    version: ${version}\n    urls: [web.tgz]\n`;
+  const index = `apiVersion: v1\nentries:\n  other:\n${entry("2.0.0").repeat(400_000)}  web:\n${entry("1.0.0")}`;
+  const archive = await packaged("web", "1.0.0");
+  const server = createServer(({ url }, response) => response.end(url === "/index.yaml" ? index : archive));
+  const url = `http://127.0.0.1:${await listenOnLoopback(server)}`;
+  onTestFinished(() => closeServer(server));
+  await repo.commit({
+    "values.yaml": {},
+    "kustomization.yaml": kustomization({
+      helmCharts: [{ name: "web", repo: url, version: "1.0.0", valuesFile: "values.yaml" }],
+    }),
+  });
+  setpoint.env.SETPOINT_RENDERER_MEMORY_MIB = "256";
+  for (const settings of [{ helm: { repo: url, chart: "web", version: "^1" } }, { kustomize: { helmCharts: true } }]) {
+    setpoint.configure(settings);
+    const { stdout, stderr } = await setpoint.render();
+    expect(stdout, stderr).toContain("version: 1.0.0");
+  }
 });

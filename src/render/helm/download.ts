@@ -8,36 +8,69 @@ import { trustingAlso } from "../../net/trust.ts";
 import { proxyOf } from "../../plan/proxy.ts";
 import type { Confinement } from "../confine/program.ts";
 import { failure } from "../failures.ts";
-import type { Login, Remote } from "./access.ts";
+import type { Remote } from "./access.ts";
 import { chosenVersion, type Dependency } from "./metadata.ts";
 import { entriesOf } from "./repository-index.ts";
 
+type Limits = Pick<Confinement, "signal" | "timeoutMs">;
 type Refuse = (problem: string, advice?: string) => SyncError;
 
 /** A repository's charts tend to be pulled together, and each pull holds the whole index. */
 const readersOf = memoize((_index: string) => new PQueue({ concurrency: 1 }));
 
 /** On a redirect helm would send the login to other ports and subdomains, even over plain HTTP. */
-export async function download(chart: Dependency, remote: Remote, login: Login, limits: Confinement): Promise<Buffer> {
+export function download(chart: Dependency, remote: Remote, limits: Limits): Promise<Buffer> {
+  return withRepository(chart, remote, limits, async ({ find, get, refuse }) => {
+    const archive = await find();
+    if (!archive?.protocol.startsWith("http")) throw refuse("the repository's index does not list it");
+    return get(archive);
+  });
+}
+
+/**
+ * The arguments by which `helm pull` gets the chart without reading the index, for which it needs 15 times the index's
+ * size in memory. Undefined leaves the search to helm, which trusts the system's authorities and has the last word.
+ */
+export async function directSource(chart: Dependency, remote: Remote, limits: Limits): Promise<string[] | undefined> {
+  const archive = await withRepository(chart, remote, limits, ({ find }) => find()).catch(() => undefined);
+  return archive && /^(https?|oci):$/.test(archive.protocol) ? ["--", archive.href] : undefined;
+}
+
+interface Repository {
+  /** Where the index says that the chart is. */
+  readonly find: () => Promise<URL | null>;
+  readonly get: (url: URL) => Promise<Buffer>;
+  readonly refuse: Refuse;
+}
+
+async function withRepository<T>(
+  chart: Dependency,
+  { url: base, ca, login }: Remote,
+  limits: Limits,
+  work: (repository: Repository) => Promise<T>,
+): Promise<T> {
   const refuse: Refuse = (problem, advice = "Check its repository, name and version") =>
     failure("ChartUnavailable", `chart ${chart.name} ${chart.version}`, `${problem}. ${advice}.`, true);
-  const agent = new Agent({ factory: (origin) => routeTo(new URL(origin), remote.ca) });
+  const index = new URL(`${base}/index.yaml`);
+  const agent = new Agent({ factory: (origin) => routeTo(new URL(origin), ca) });
   const dispatcher = agent.compose(interceptors.redirect({ maxRedirections: 10 }));
-  const index = new URL(`${remote.url}/index.yaml`);
-  const authorization = `Basic ${Buffer.from(`${login.username}:${login.password}`).toString("base64")}`;
+  const own = login
+    ? { authorization: `Basic ${Buffer.from(`${login.username}:${login.password}`).toString("base64")}` }
+    : {};
   const get = (url: URL): Promise<Buffer> => {
     const signal = AbortSignal.any([limits.signal, AbortSignal.timeout(limits.timeoutMs)]);
-    return bytesAt(url, { headers: url.origin === index.origin ? { authorization } : {}, dispatcher, signal }, refuse);
+    return bytesAt(url, { headers: url.origin === index.origin ? own : {}, dispatcher, signal }, refuse);
   };
   const list = async (): Promise<readonly Json[]> =>
     entriesOf((await get(index)).toString(), chart.name).catch((error: unknown) => {
       throw refuse(`the repository's index cannot be read (${messageOf(error).split(". ")[0]})`, "Check its URL");
     });
-  try {
+  const find = async (): Promise<URL | null> => {
     const listed = archiveUrl(await readersOf(index.href).add(list, { signal: limits.signal }), chart.version);
-    const archive = listed === undefined ? undefined : URL.parse(listed, index.href);
-    if (!archive?.protocol.startsWith("http")) throw refuse("the repository's index does not list it");
-    return await get(archive);
+    return listed === undefined ? null : URL.parse(listed, index.href);
+  };
+  try {
+    return await work({ find, get, refuse });
   } finally {
     await agent.destroy();
   }

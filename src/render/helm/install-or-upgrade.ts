@@ -1,10 +1,10 @@
 import { isDeepStrictEqual } from "node:util";
 import type { ChartCluster } from "../../model/charts.ts";
-import { isObject, textAt, type JsonObject } from "../../model/json.ts";
+import { textAt } from "../../model/json.ts";
 import { isMarkedAsHook } from "../../plan/hook-markers.ts";
-import { readIfYaml } from "../reader.ts";
 import type { Memo } from "./memo.ts";
 import type { Release } from "./stage.ts";
+import { objectsIn } from "./steady.ts";
 
 export function releaseId({ namespace, name }: Release): string {
   return `${namespace}/${name}`;
@@ -24,9 +24,9 @@ export async function asInstallOrUpgrade(
   cluster: ChartCluster,
   render: (isUpgrade: boolean) => Promise<Memo>,
 ): Promise<Memo> {
-  const isRunning = (memo: Memo): Promise<boolean> =>
+  const isRunning = async (memo: Memo): Promise<boolean> =>
     cluster.isRunning(
-      objectsOf(memo).filter((it) => !isMarkedAsHook(it)),
+      (await objectsIn(memo.printed)).filter((it) => !isMarkedAsHook(it)),
       release.namespace,
     );
   if (saved?.upgrades === releaseId(release) && (await isRunning(saved))) return render(true);
@@ -35,15 +35,13 @@ export async function asInstallOrUpgrade(
   if (isNothingNew || !(await isRunning(install))) return install;
   const upgrade = await render(true);
   // Only for such a hook's sake, since an install may draw a password anew that an upgrade would keep.
-  const losesHook = cluster.isInstalling(placeOf(release)) && postInstallHooks(upgrade) < postInstallHooks(install);
+  const losesHook =
+    cluster.isInstalling(placeOf(release)) && (await postInstallHooks(upgrade)) < (await postInstallHooks(install));
   return losesHook ? install : upgrade;
 }
 
-export function objectsOf({ printed }: Pick<Memo, "printed">): JsonObject[] {
-  return Object.values(printed).flatMap(readIfYaml).filter(isObject);
-}
-
-function postInstallHooks(memo: Memo): number {
-  return objectsOf(memo).filter((it) => textAt(it, "metadata", "annotations", "helm.sh/hook")?.includes("post-install"))
-    .length;
+async function postInstallHooks(memo: Memo): Promise<number> {
+  return (await objectsIn(memo.printed)).filter((it) =>
+    textAt(it, "metadata", "annotations", "helm.sh/hook")?.includes("post-install"),
+  ).length;
 }

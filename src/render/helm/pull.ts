@@ -16,7 +16,9 @@ export async function pull(chart: Dependency, remote: Remote, confinement: Confi
   const { name, version } = chart;
   const { url, login } = remote;
   const isRegistry = url.startsWith("oci://");
-  if (login && !isRegistry) return (await import("./download.ts")).download(chart, remote, login, confinement);
+  const http = isRegistry ? undefined : await import("./download.ts");
+  if (login && http) return http.download(chart, remote, confinement);
+  const direct = await http?.directSource(chart, remote, confinement);
   const subject = `chart ${name} ${version}`;
   const secrets = new Set(login && [login.password, `${login.username}:${login.password}`]);
   const explain = (said: string): ReturnType<typeof failure> => {
@@ -29,7 +31,7 @@ export async function pull(chart: Dependency, remote: Remote, confinement: Confi
     const source = isRegistry
       ? [...(await registryFlags(remote, workspace)), `${url}/${name}`]
       : [`--repo=${url}`, "--", name];
-    const args = ["pull", `--version=${version}`, `--destination=${folder}`, ...trust, ...source];
+    const args = ["pull", `--destination=${folder}`, ...trust, ...(direct ?? [`--version=${version}`, ...source])];
     await runProgram(
       workspace,
       { program: "helm", args, subject, network: true, explain },

@@ -124,7 +124,7 @@ async function printWhole(
   const live: Predecessor = (it) => cluster.read(it, release.namespace);
   let latest = await print(staged, earlier?.printed, gateway, context);
   const mayDiffer = traits.drawsRandom || traits.readsClock;
-  const predecessor = mayDiffer && predecessorsOfNew(latest, release.namespace, saved, cluster);
+  const predecessor = mayDiffer && (await predecessorsOfNew(latest, release.namespace, saved, cluster));
   if (predecessor) {
     if (traits.readsClock) await sleep(CLOCK_TICK_MS, undefined, { signal: context.signal });
     const again = await print(staged, undefined, gateway, context);

@@ -1,5 +1,5 @@
 // A program of its own, which kustomize runs in place of helm. Only here can a chart be seen after kustomize has pulled
-// it and before helm reads it, and only here can helm be given a flag.
+// it and before helm reads it, and only here can helm be given other arguments.
 import { spawnSync } from "node:child_process";
 import { readdirSync, readFileSync, realpathSync, statSync } from "node:fs";
 import { join } from "node:path";
@@ -23,10 +23,27 @@ async function hasOutwardSchema(chart: string): Promise<boolean> {
   return traits.hasOutwardSchema;
 }
 
-const args = process.argv.slice(2);
-// The second is the release's name, or the flag that has one made up.
-const [command, , chart = ""] = args;
-if (command === "template" && (await hasOutwardSchema(chart).catch(() => true))) args.push("--skip-schema-validation");
+async function templateArgs(args: string[]): Promise<string[]> {
+  // The second is the release's name, or the flag that has one made up.
+  const [, , chart = ""] = args;
+  return (await hasOutwardSchema(chart).catch(() => true)) ? [...args, "--skip-schema-validation"] : args;
+}
+
+/** For `pull --untar --untardir FOLDER --repo URL NAME`, with or without `--version VERSION`. */
+async function pullArgs(args: string[]): Promise<string[]> {
+  const at = args.indexOf("--repo");
+  const [url = "", name = "", flag = "--version", version = "", ...others] = args.slice(at + 1);
+  if (at === -1 || flag !== "--version" || others.length > 0) return args;
+  const { directSource } = await import("../helm/download.ts");
+  const remote = { url: url.replace(/\/+$/, ""), plainHttp: false, login: undefined, ca: undefined };
+  // The whole build has a deadline already.
+  const limits = { signal: new AbortController().signal, timeoutMs: 2 ** 31 - 1 };
+  const direct = await directSource({ name, version, repository: url }, remote, limits);
+  return direct ? [...args.slice(0, at), ...direct] : args;
+}
+
+const given = process.argv.slice(2);
+const args = given[0] === "template" ? await templateArgs(given) : given[0] === "pull" ? await pullArgs(given) : given;
 const { status, error } = spawnSync("helm", args, { stdio: "inherit" });
 // In the words that kustomize has for a missing git.
 if (error) process.stderr.write(`exec: "helm": executable file not found (${error.message})\n`);
