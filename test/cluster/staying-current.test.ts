@@ -1,24 +1,12 @@
-// oxlint-disable no-empty-pattern -- vitest reads a fixture's dependencies from the pattern
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import type { Locator, Page } from "playwright-core";
-import { type Browser, startBrowser, startUi } from "../harness/browser.ts";
-import { test as base } from "../harness/fixtures.ts";
+import { test } from "../harness/browser-fixture.ts";
+import { startUi } from "../harness/browser.ts";
 import { startMiddlebox } from "../harness/middlebox.ts";
 import { clusterRole, configMap, roleBinding, secret, serviceAccount } from "../harness/objects.ts";
 import { anchor, synced } from "../harness/story.ts";
 import { waitFor } from "../harness/wait.ts";
-
-const test = base.extend<{ browser: Browser }>({
-  browser: [
-    async ({}, use) => {
-      const browser = await startBrowser();
-      await use(browser);
-      await browser.close();
-    },
-    { scope: "file" },
-  ],
-});
 
 // These tests mostly wait, so they run side by side.
 function shows(locator: Locator, wanted: string | RegExp) {

@@ -1,10 +1,10 @@
-// oxlint-disable no-empty-pattern -- vitest reads a fixture's dependencies from the pattern
 import { once } from "node:events";
 import { get } from "node:http";
 import type { Locator, Page } from "playwright-core";
 import { WebSocket } from "ws";
-import { type Browser, startBrowser, startUi } from "../harness/browser.ts";
-import { test as base, expect } from "../harness/fixtures.ts";
+import { test } from "../harness/browser-fixture.ts";
+import { startUi } from "../harness/browser.ts";
+import { expect } from "../harness/fixtures.ts";
 import {
   clusterRole,
   configMap,
@@ -17,17 +17,6 @@ import {
 } from "../harness/objects.ts";
 import { anchor, fates, synced } from "../harness/story.ts";
 import { hasJobManagedBy } from "../harness/tools.ts";
-
-const test = base.extend<{ browser: Browser }>({
-  browser: [
-    async ({}, use) => {
-      const browser = await startBrowser();
-      await use(browser);
-      await browser.close();
-    },
-    { scope: "file" },
-  ],
-});
 
 const text = (locator: Locator) => expect.poll(async () => (await locator.allTextContents()).join("\n"));
 const press = (within: Page | Locator, name: string | RegExp) =>

@@ -1,0 +1,15 @@
+// oxlint-disable no-empty-pattern -- vitest reads a fixture's dependencies from the pattern
+import { type Browser, startBrowser } from "./browser.ts";
+import { test as base } from "./fixtures.ts";
+
+/** With one Chromium for all the tests of a file. */
+export const test = base.extend<{ browser: Browser }>({
+  browser: [
+    async ({}, use) => {
+      const browser = await startBrowser();
+      await use(browser);
+      await browser.close();
+    },
+    { scope: "file" },
+  ],
+});
