@@ -14,7 +14,7 @@ import type { KustomizeSettings } from "./kustomize/build.ts";
 import { hasOverrides } from "./kustomize/overrides.ts";
 import { parseFiles, throwFirst } from "./parse-files.ts";
 import type { ParsedFiles } from "./parse-files.ts";
-import { pacer } from "./pause.ts";
+import { pacer } from "../timing/pause.ts";
 import type { Target } from "./resolve.ts";
 import { Decryptor } from "./sops/decryptor.ts";
 import type { SopsSettings } from "./sops/decryptor.ts";

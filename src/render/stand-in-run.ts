@@ -3,7 +3,7 @@ import { hider } from "../plan/redact.ts";
 import { withoutDifference } from "../plan/secret-fields.ts";
 import { standInText, wordsIn, type Words } from "../plan/stand-ins.ts";
 import type { Selection } from "./confine/selection.ts";
-import { pacer } from "./pause.ts";
+import { pacer } from "../timing/pause.ts";
 import { standInFile } from "./sops/stand-in.ts";
 import type { ToolContext } from "./tool.ts";
 

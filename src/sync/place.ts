@@ -7,7 +7,7 @@ import { desiredSetInSteps, withHooks, type DesiredSet } from "../plan/desired.t
 import { isAgentState } from "../plan/guards.ts";
 import { isEverApplied } from "../plan/hook-markers.ts";
 import { kindIdOf, locator } from "../plan/placement.ts";
-import { pacer } from "../render/pause.ts";
+import { pacer } from "../timing/pause.ts";
 import type { SyncSettings } from "../settings/schema.ts";
 import type { SyncParts } from "./parts.ts";
 

@@ -8,7 +8,7 @@ import type { Snapshot } from "../../model/source.ts";
 import { shortDigest } from "../../plan/digest.ts";
 import { failure, overLimit } from "../failures.ts";
 import { checkFileSize, refusePointer } from "../file.ts";
-import { pacer } from "../pause.ts";
+import { pacer } from "../../timing/pause.ts";
 import { join, resolve, unresolvedError } from "../resolve.ts";
 import type { Target, Unresolved } from "../resolve.ts";
 

@@ -1,1 +1,0 @@
-export { pacer, type Pause } from "../timing/pause.ts";
