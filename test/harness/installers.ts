@@ -11,7 +11,7 @@ const announce = (packages: string[], where: string) => console.error(`Installin
 export async function fromCondaForge(folder: string, packages: string[], ...flags: string[]) {
   announce(packages, `from conda-forge into ${basename(folder)}`);
   const verb = existsSync(join(folder, "conda-meta")) ? "install" : "create";
-  const options = ["-q", "-y", "-p", folder, "--override-channels", "-c", "conda-forge", ...flags];
+  const options = ["-y", "-p", folder, "--override-channels", "-c", "conda-forge", ...flags];
   await run(process.env.MAMBA_EXE ?? "micromamba", [verb, ...options, ...packages]);
 }
 
@@ -34,8 +34,8 @@ export async function unpackFromDebian(folder: string, program: string, packages
     run("apt-get", [`-oDir::State::Lists=${join(cwd, "lists")}`, `-oDir::Cache=${cwd}`, ...words], { cwd });
   // One source that is out of reach fails the update, and need not be the one with the package.
   await aptGet("update").catch(() => {});
-  await aptGet("download", `?name(^(${packages.join("|")})$)`);
+  await aptGet("download", `?or(${packages.map((name) => `?exact-name(${name})`).join(",")})`);
   for (const file of readdirSync(cwd).filter((name) => name.endsWith(".deb")))
     await run("dpkg-deb", ["--extract", file, "files"], { cwd });
-  cpSync(join(cwd, "files/usr/bin", program), join(folder, "bin", program));
+  cpSync(join(cwd, "files/usr/bin", program), join(folder, program));
 }

@@ -14,7 +14,11 @@ const NEEDS: Record<string, Program[]> = {
 /** Runs before any test, so that one message names all that the chosen projects lack. */
 export default async function setup({ vitest }: TestProject) {
   const programs = new Set(vitest.projects.flatMap(({ name }) => NEEDS[name]));
-  await ensureTools([...programs]);
+  await ensureTools([...programs]).catch((error) => {
+    // Thrown, it would come after vitest's "No test files found".
+    console.error(error.message);
+    process.exit(1);
+  });
   process.env.PATH = toolsPath;
   if (programs.has("sshd")) await prepareSshd();
 }

@@ -45,9 +45,13 @@ export type Program = keyof typeof UNPINNED;
 const prefix = join(projectRoot, ".tools");
 /** A folder of their own, last on the PATH, so that what comes with them hides none of the system's programs. */
 const extras = `${prefix}-extra`;
+/** Apart again, since micromamba refuses a folder that it did not make. */
+const unpackedFolder = `${prefix}-debian`;
 
 /** For the tests, and for the command under test, which finds the renderers on its PATH. */
-export const toolsPath = [join(prefix, "bin"), process.env.PATH, "/usr/sbin", join(extras, "bin")].join(delimiter);
+export const toolsPath = [join(prefix, "bin"), process.env.PATH, "/usr/sbin", join(extras, "bin"), unpackedFolder].join(
+  delimiter,
+);
 
 export const locate = (program: string): string | undefined =>
   [program, ...(OTHER_NAMES[program] ?? [])]
@@ -73,7 +77,7 @@ async function installMissing(programs: Program[]) {
   await attempt(pinned, (packages) => fromCondaForge(prefix, packages));
   await attempt(packagesOf(missingOf(programs), "conda"), (packages) => fromCondaForge(extras, packages));
   for (const program of missingOf(programs))
-    await attempt(UNPINNED[program].unpacked ?? [], (packages) => unpackFromDebian(extras, program, packages));
+    await attempt(UNPINNED[program].unpacked ?? [], (packages) => unpackFromDebian(unpackedFolder, program, packages));
   await attempt(packagesOf(missingOf(programs), "debian"), fromDebian);
   return uniq(failures);
 }
