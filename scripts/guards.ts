@@ -1,20 +1,25 @@
 // Switches off each delete guard in a scratch copy, and expects a test to fail. Arguments choose guards by name.
 import { cpSync, readFileSync, rmSync, symlinkSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { escapeRegExp, memoize } from "es-toolkit";
+import { escapeRegExp } from "es-toolkit";
 import { type Switch, SWITCHES } from "../test/faults/switches.ts";
 import { startControlPlane } from "../test/harness/control-plane.ts";
 import { launch, projectRoot, run, scratchDir } from "../test/harness/processes.ts";
 import { toolsPath } from "../test/harness/tools.ts";
 
-const copy = scratchDir("guards");
-for (const entry of ["src", "test", "scripts", "config", "package.json", "tsconfig.json", "vitest.config.ts"])
-  cpSync(join(projectRoot, entry), join(copy, entry), { recursive: true });
-symlinkSync(join(projectRoot, "node_modules"), join(copy, "node_modules"));
-const sourceOf = memoize((file: string) => readFileSync(join(copy, file), "utf8"));
+/** A test that misses a guard often waits for its deadline, so several run side by side. */
+const LANES = 3;
+
+function scratchCopy() {
+  const copy = scratchDir("guards");
+  for (const entry of ["src", "test", "scripts", "config", "package.json", "tsconfig.json", "vitest.config.ts"])
+    cpSync(join(projectRoot, entry), join(copy, entry), { recursive: true });
+  symlinkSync(join(projectRoot, "node_modules"), join(copy, "node_modules"));
+  return copy;
+}
 
 /** The tests that ran, as vitest reports them. */
-async function runTests(tests: Switch["caughtBy"][]): Promise<any[]> {
+async function runTests(copy: string, tests: Switch["caughtBy"][]): Promise<any[]> {
   // A build that fails would fail any test, and prove nothing.
   await run("npm", ["run", "--silent", "build"], { cwd: copy });
   const report = join(copy, "report.json");
@@ -32,7 +37,10 @@ async function runTests(tests: Switch["caughtBy"][]): Promise<any[]> {
 const failureIn = (results: any[]) => results.find(({ status }) => status === "failed");
 
 async function checkBaseline(switches: Switch[]) {
-  const results = await runTests(switches.map(({ caughtBy }) => caughtBy));
+  const results = await runTests(
+    copies[0],
+    switches.map(({ caughtBy }) => caughtBy),
+  );
   const failed = failureIn(results);
   if (failed) throw new Error(`"${failed.title}" fails with every guard on:\n${failed.failureMessages[0]}`);
   const missing = switches.find(
@@ -41,14 +49,19 @@ async function checkBaseline(switches: Switch[]) {
   if (missing) throw new Error(`No test is named "${missing.caughtBy[1]}". Update test/faults/switches.ts.`);
 }
 
-async function failureWithout({ file, from, to, caughtBy }: Switch) {
-  writeFileSync(join(copy, file), sourceOf(file).split(from).join(to));
-  const failed = failureIn(await runTests([caughtBy]));
-  writeFileSync(join(copy, file), sourceOf(file));
-  return failed;
+async function isCaught(copy: string, { guard, file, from, to, caughtBy }: Switch) {
+  const source = readFileSync(join(copy, file), "utf8");
+  writeFileSync(join(copy, file), source.split(from).join(to));
+  const failed = failureIn(await runTests(copy, [caughtBy]));
+  writeFileSync(join(copy, file), source);
+  const why = failed?.failureMessages[0].split("\n")[0].slice(0, 100) ?? `"${caughtBy[1]}" still passes`;
+  console.log(`${failed ? "caught" : "MISSED"}  ${guard.padEnd(44)} ${caughtBy[0].padEnd(17)}${why}`);
+  return failed !== undefined;
 }
 
-await run("npx", ["vitest", "run", "test/unit/switches.test.ts"], { cwd: copy });
+// This also installs the tests' programs, which the copies then find on the PATH.
+await run("npx", ["vitest", "run", "test/unit/switches.test.ts"], { cwd: projectRoot });
+const copies = Array.from({ length: LANES }, scratchCopy);
 const words = process.argv.slice(2);
 const chosen = SWITCHES.filter(({ guard }) => words.length === 0 || words.some((word) => guard.includes(word)));
 if (chosen.length === 0) throw new Error(`No guard is named like ${words.join(" or ")}.`);
@@ -58,12 +71,12 @@ try {
   console.log("With every guard on, the tests must pass.");
   await checkBaseline(chosen);
   let caught = 0;
-  for (const it of chosen) {
-    const failed = await failureWithout(it);
-    if (failed) caught++;
-    const why = failed?.failureMessages[0].split("\n")[0].slice(0, 100) ?? `"${it.caughtBy[1]}" still passes`;
-    console.log(`${failed ? "caught" : "MISSED"}  ${it.guard.padEnd(44)} ${it.caughtBy[0].padEnd(17)}${why}`);
-  }
+  const left = chosen.values();
+  await Promise.all(
+    copies.map(async (copy) => {
+      for (const it of left) if (await isCaught(copy, it)) caught++;
+    }),
+  );
   console.log(`${caught} of ${chosen.length} guards fail a test when switched off.`);
   process.exitCode = caught === chosen.length ? 0 : 1;
 } finally {

@@ -116,6 +116,7 @@ export const SWITCHES = [
   ]),
   ...inFile("src/sync/declaration.ts", [
     ["an unread sync with no members", "isBlank && past.kinds.length === 0", "false", "heirs", "while its path is missing"],
+    ["another repository is listed later", "undefined, basis.heardMs)", "undefined, 0)", "hand-over", "removed from a slower one"],
     ["a sync that has never rendered", "past.kinds.length === 0 && !isAimed", "false", "hand-over", "has never read its repository"],
   ]),
   ...inFile("src/prune/surroundings.ts", [
