@@ -1,4 +1,4 @@
-import { differenceBy, escapeRegExp, groupBy } from "es-toolkit";
+import { difference, differenceBy, escapeRegExp, groupBy } from "es-toolkit";
 import { groupOf, SECRET } from "../model/identity.ts";
 import { listAt, textAt, type JsonObject } from "../model/json.ts";
 import { podSpecsIn } from "./config-use.ts";
@@ -28,8 +28,11 @@ const SHORT_LIVED = new Set(["Job", "Pod"]);
 export function droppedFrom(before: ChartObjects, after: ChartObjects | undefined): Dropped[] {
   const now = after ? byNamespace(after) : {};
   return Object.entries(byNamespace(before)).flatMap(([namespace, all]) => {
-    const objects = differenceBy(all, now[namespace] ?? [], idOf).filter((it) => !SHORT_LIVED.has(kindOf(it)));
+    const staying = now[namespace] ?? [];
     const named = all.flatMap(claimsNamedBy);
+    // What a later step drops could no longer be tied to a claim that this one lets go of.
+    const leavesClaim = difference(named, staying.flatMap(claimsNamedBy)).length > 0;
+    const objects = differenceBy(all, leavesClaim ? [] : staying, idOf).filter((it) => !SHORT_LIVED.has(kindOf(it)));
     const patterns = [...named, ...all.flatMap(claimsMadeFor)].map((it) => new RegExp(`^${it}$`));
     const matters = !now[namespace] || objects.some((it) => kindOf(it) === SECRET || claimsNamedBy(it).length > 0);
     const hasClaim = (name: string): boolean => patterns.some((it) => it.test(name));

@@ -132,6 +132,6 @@ function isRefusal(error: unknown): error is ApiError {
 
 function unkept({ namespace }: Dropped, { reason, code }: ApiError): SyncError {
   // The server's own words may quote the Secret.
-  const problem = `A chart drops a Secret that its storage in ${namespace} may need, and the cluster answers ${code} to keeping a copy. Let the sync create the Secret setpoint-${KEPT}-* there, or delete the chart's saved output to go on without.`;
+  const problem = `A chart drops its storage in ${namespace}, or a Secret that this may need, and the cluster answers ${code} to keeping a copy. Let the sync create the Secret setpoint-${KEPT}-* there, or delete the chart's saved output to go on without.`;
   return new SyncError(reason, problem, { retry: true });
 }

@@ -120,6 +120,26 @@ test("a part that is switched off, and a release that changes its namespace, com
   expect(await passwordsIn(cluster)).toEqual(first);
 });
 
+test("a chart that drops its storage in one commit, and goes in the next, finds its passwords", async ({
+  repo,
+  cluster,
+  setpoint,
+}) => {
+  const files = chart("db", withTemplates);
+  await repo.commit({ ...anchor, ...files });
+  await synced(setpoint);
+  await cluster.apply(persistentVolumeClaim("data-db-0"));
+  const first = await passwordsIn(cluster);
+  for (const step of [{ "db/templates/db.yaml": null }, without(chart("db", passwords))]) {
+    await repo.commit(step);
+    await synced(setpoint);
+  }
+  expect(await passwordsIn(cluster)).toEqual(NONE);
+  await repo.commit(files);
+  await synced(setpoint);
+  expect(await passwordsIn(cluster)).toEqual(first);
+});
+
 test("passwords outlast the removal of their sync and a claim whose volume stays, also as 0.1.0 saved them", async ({
   repo,
   cluster,
@@ -168,8 +188,13 @@ test("a tenant gets back its own values, and no other's", async ({ repo, cluster
   await synced(setpoint);
 
   // One drawn value stands in both Secrets, so what the first inherited would reach the second.
-  const both = [login("plain", "stringData", "{{ $it }}", `namespace: ${ns}`), login("plain", "stringData", "{{ $it }}")];
-  await repo.commit(chart("two/db", { ...withClaim, "plain.yaml": `{{ $it := randAlpha 16 }}\n${both.join("---\n")}` }));
+  const both = [
+    login("plain", "stringData", "{{ $it }}", `namespace: ${ns}`),
+    login("plain", "stringData", "{{ $it }}"),
+  ];
+  await repo.commit(
+    chart("two/db", { ...withClaim, "plain.yaml": `{{ $it := randAlpha 16 }}\n${both.join("---\n")}` }),
+  );
   await synced(setpoint, 1, "other");
   expect((await passwordsIn(cluster, other)).filter((it) => !it || first.includes(it))).toEqual([]);
   await repo.commit(chart("one/db", withClaim, { version: "2.0.0" }));
