@@ -1,18 +1,20 @@
-import { attempt } from "es-toolkit";
+import { attempt, memoize } from "es-toolkit";
+import type { Members } from "../applyset/members.ts";
+import { nameOf } from "../kube/api.ts";
 import type { Call } from "../kube/client.ts";
 import type { Cluster } from "../kube/cluster.ts";
-import { addressOf } from "../kube/discovery.ts";
+import { collectionOf } from "../kube/discovery.ts";
 import { tolerate } from "../kube/errors.ts";
 import type { Reach } from "../kube/reach.ts";
 import type { Desired } from "../model/desired.ts";
 import { keyOf, kindId, type ObjectRef } from "../model/identity.ts";
-import type { JsonObject } from "../model/json.ts";
 import type { Live } from "../model/live.ts";
 import type { Manifest } from "../model/manifest.ts";
 import type { Tenancy } from "../model/tenancy.ts";
 import { needsOf, productOf, type Need } from "../plan/config-need.ts";
 import { isConfig, podSpecsIn } from "../plan/config-use.ts";
 import { isEverApplied } from "../plan/hook-markers.ts";
+import { reconcileMode } from "../plan/markers.ts";
 
 /** An object that a sync declares, with its manifest if the sync could be rendered. */
 export type Declared = ObjectRef & Partial<Pick<Desired, "manifest" | "mode">>;
@@ -21,10 +23,12 @@ interface Declarer {
   readonly sync: string;
   readonly tenancy?: Tenancy | undefined;
   readonly refs: ReadonlyMap<string, Declared>;
+  readonly isHeldBack?: boolean;
 }
 
 interface Declarers {
   readonly cluster: Cluster;
+  readonly members: Members;
   readonly own: Declarer;
   readonly siblings: readonly Declarer[];
 }
@@ -32,7 +36,7 @@ interface Declarers {
 /** The stale ConfigMaps and Secrets that some declared workload cannot start without, by key. */
 export async function needsAmong(
   stale: readonly Live[],
-  { cluster, own, siblings }: Declarers,
+  { cluster, members, own, siblings }: Declarers,
   reaches: Reach,
   call: Call,
 ): Promise<Map<string, Need>> {
@@ -41,11 +45,14 @@ export async function needsAmong(
   const [keys, namespaces] = [new Set(configs.map(keyOf)), new Set(configs.map(({ namespace }) => namespace))];
   const users = new Map<string, Omit<Need, "maker">>();
   const makers = new Map<string, ObjectRef>();
-  for (const { sync, tenancy, refs } of [own, ...siblings]) {
+  const neededAsItRuns = liveNeeds(cluster, call);
+  for (const { sync, tenancy, refs, isHeldBack } of [own, ...siblings]) {
     for (const ref of refs.values()) {
       if (!namespaces.has(ref.namespace) || !ref.manifest) continue;
-      const body = await asItRuns(ref, ref.manifest.body, cluster, call);
-      const needed = needsOf(ref, body).filter((key) => keys.has(key) && !users.has(key));
+      const { body } = ref.manifest;
+      const mayLag = (isHeldBack || isLeftAlone(ref, members)) && podSpecsIn(body).length > 0;
+      const all = [...needsOf(ref, body), ...(mayLag ? await neededAsItRuns(ref) : [])];
+      const needed = all.filter((key) => keys.has(key) && !users.has(key));
       const product = productOf(ref, body) ?? "";
       if ((needed.length === 0 && !keys.has(product)) || isNeverRun(ref.manifest)) continue;
       if (!(await reaches(tenancy, ref))) continue;
@@ -61,9 +68,24 @@ function isNeverRun(manifest: Manifest): boolean {
   return attempt(() => isEverApplied(manifest))[1] === false;
 }
 
-/** A workload that Git's changes do not reach goes on using what it was created with. */
-async function asItRuns(ref: Declared, body: JsonObject, { api, discovery }: Cluster, call: Call): Promise<JsonObject> {
-  const isLeftAlone = (ref.mode === "create-only" || ref.mode === "ignore") && podSpecsIn(body).length > 0;
-  const kind = isLeftAlone && discovery.kind(kindId(ref));
-  return (kind && (await api.get(addressOf(kind, ref), call).catch(tolerate(403)))) || body;
+/** Whether Git's changes do not reach it. The marker of a hotfix is only on the live object. */
+function isLeftAlone(ref: Declared, { index }: Members): boolean {
+  const modes = [ref.mode, reconcileMode(index.get(keyOf(ref))?.markers ?? {})];
+  return modes.includes("create-only") || modes.includes("ignore");
+}
+
+/** Tells what a workload needs as the cluster has it, by one listing for each kind and namespace. */
+function liveNeeds({ api, discovery }: Cluster, call: Call): (ref: ObjectRef) => Promise<string[]> {
+  const byName = memoize(
+    async (ref: ObjectRef): Promise<Map<string, string[]>> => {
+      const kind = discovery.kind(kindId(ref));
+      const listing = await (kind &&
+        api
+          .list(collectionOf(kind, ref.namespace), call, (it) => [nameOf(it), needsOf(ref, it)] as const)
+          .catch(tolerate(403)));
+      return new Map(listing?.items);
+    },
+    { getCacheKey: (ref) => `${kindId(ref)} ${ref.namespace}` },
+  );
+  return async (ref) => (await byName(ref)).get(ref.name) ?? [];
 }

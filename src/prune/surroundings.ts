@@ -1,5 +1,6 @@
 import { ownParts } from "../apply/own-parts.ts";
 import { ownedStorage } from "../apply/owned-storage.ts";
+import type { Members } from "../applyset/members.ts";
 import type { KnownSync } from "../applyset/parents.ts";
 import { isSameRepository } from "../git/repo-name.ts";
 import type { Call } from "../kube/client.ts";
@@ -22,6 +23,8 @@ export interface Declaration {
   readonly tenancy?: Tenancy | undefined;
   /** By key. */
   readonly refs: ReadonlyMap<string, Declared>;
+  /** Whether its members may stay as an earlier commit left them for long: it is suspended, or has windows or a schedule. */
+  readonly isHeldBack?: boolean;
   /** The files of a commit that does not render. It may declare whatever they mention. */
   readonly brokenTexts: readonly string[];
   /** Set when its files do not tell. It may then declare anything where it may deploy. */
@@ -40,6 +43,7 @@ export interface Unread {
 
 export interface Neighbourhood {
   readonly cluster: Cluster;
+  readonly members: Members;
   readonly namespace: string;
   readonly own: Declaration;
   readonly repo?: string;

@@ -136,7 +136,9 @@ async function declarationAt(
       manifests.map((manifest) => ({ ...locate(manifest), manifest })).map((ref) => [keyOf(ref), ref]),
     );
     const configMaps = manifests.filter((it) => it.kind === "ConfigMap" && locate(it).namespace === session.namespace);
-    return { ...last, commitId: id, refs, configMaps, mayYield: !isSuspended(parent.controls), isRendered: true };
+    const mayYield = !isSuspended(parent.controls);
+    const isHeldBack = !mayYield || settings.windows.length > 0 || settings.schedule !== undefined;
+    return { ...last, commitId: id, refs, configMaps, mayYield, isHeldBack, isRendered: true };
   } catch (error) {
     return { ...last, unread: unreadOf(parts, true, OUTAGES.has(asSyncError(error).reason)) };
   }

@@ -85,6 +85,35 @@ test("a workload that Git's changes do not reach needs what it was created with"
   expect(await fates(cluster, secret("first"), secret("second"))).toEqual(["member", "gone"]);
 });
 
+test.for(["a hotfix", "a suspension"])(
+  "a workload that %s keeps at an earlier commit needs what it runs with, until that ends",
+  async (cause, { repo, cluster, setpoint }) => {
+    const folder = cause === "a hotfix" ? "base" : "shop";
+    const files = (name) => ({ "base/login.yaml": secret(name), [`${folder}/web.yaml`]: mounting("web", name) });
+    const holdBack = (isOn) =>
+      cause === "a hotfix"
+        ? cluster.patch(deployment("web"), {
+            metadata: { annotations: { "setpoint.dev/reconcile": isOn ? "ignore" : null } },
+          })
+        : setpoint.annotate({ "setpoint.dev/suspend": isOn ? "true" : null }, "shop");
+    setpoint.configure([{ path: "base" }, { name: "shop", path: "shop" }]);
+    const first = await repo.commit({ ...files("old"), "shop/anchor.yaml": anchor["anchor.yaml"] });
+    await setpoint.start();
+    for (const name of ["app", "shop"]) await setpoint.reaches(first, name);
+    await holdBack(true);
+    await setpoint.until(
+      "leave it alone",
+      ({ phase, detail }) => phase === "Suspended" || detail.counts.ignored === 1,
+      cause === "a hotfix" ? "app" : "shop",
+    );
+    expect(reasons(await setpoint.reaches(await repo.commit(files("new"))))).toEqual([
+      expect.stringMatching(/old: Deployment .*web.* still needs it/),
+    ]);
+    await holdBack(false);
+    await expect.poll(() => fates(cluster, secret("old"))).toEqual(["gone"]);
+  },
+);
+
 test("a workload of another sync holds it too, and its commit ends the hold", async ({
   gitServer,
   repo,
