@@ -50,10 +50,14 @@ export function emptiedPaths(live: JsonObject, body: JsonObject): FieldPath[] {
     // Kubernetes' own types do not tell an empty list from none.
     if (Array.isArray(declared) && isBuiltIn(body)) return [];
     const losesField = leavesOf(owned).some((leaf) => resolve(declared, leaf) === undefined);
-    return losesField ? [path] : [];
+    return losesField ? withInner(declared, path) : [];
   };
   // Nor does a Service tell an empty map from none, and the ports that a dry run assigns to it are made up.
   return body.kind === "Service" && isBuiltIn(body) ? [] : emptied(fieldsOf(entriesOf(live).find(isOurApply)), []);
+}
+
+function withInner(hollow: Json | undefined, path: FieldPath): FieldPath[] {
+  return [path, ...Object.entries(objectAt(hollow)).flatMap(([key, it]) => withInner(it, [...path, `f:${key}`]))];
 }
 
 /** An apply does not record that it set a keyed list if that is empty, and no later one can remove it. */

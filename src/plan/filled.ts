@@ -1,8 +1,9 @@
 import { isEqual } from "es-toolkit";
-import { textAt, valueAt, type JsonObject } from "../model/json.ts";
+import { listAt, textAt, valueAt, type JsonObject } from "../model/json.ts";
 import { isEmpty } from "./empties.ts";
 import { entriesOf, fieldsOf, isOurApply, leavesOf, managerOf, resolve, type FieldPath } from "./fields.ts";
 import { without, withValues } from "./merge.ts";
+import { isNullItem } from "./nulls.ts";
 import { inherited, isPerson } from "./takeover.ts";
 
 /** By `<kind>/<field>`: empty values that say something, such as "nobody" or "no class", and are not there to be filled. */
@@ -37,12 +38,19 @@ export function withoutFilled(body: JsonObject, live: JsonObject, editors: reado
 export function withAdmitted(body: JsonObject, live: JsonObject, content: JsonObject): JsonObject {
   const entries = entriesOf(live);
   const others = entries.filter((entry) => !isOurApply(entry)).map(fieldsOf);
-  const admitted = leavesOf(fieldsOf(entries.find(isOurApply)))
+  const ours = leavesOf(fieldsOf(entries.find(isOurApply)));
+  const admitted = ours
     .filter((leaf) => isFilled(leaf, content, live) && others.every((set) => valueAt(set, ...leaf) === undefined))
     // What has been put into a map that we send empty stays by itself, and must not become ours.
     .filter((leaf) => !isEqual(resolve(body, leaf), {}));
-  return withValues(
-    body,
-    admitted.map((leaf) => [leaf, resolve(live, leaf)]),
-  );
+  // Where a pull secret's null name was once sent, it became an empty item. Taking that out would roll the pods.
+  const pullSecrets = ours
+    .map((leaf) => leaf.slice(0, leaf.indexOf("f:imagePullSecrets") + 1))
+    .filter((path) => listAt(resolve(live, path)).some(isEmpty));
+  return withValues(body, [
+    ...admitted.map((leaf) => [leaf, resolve(live, leaf)] as const),
+    ...pullSecrets.map(
+      (path) => [path, listAt(resolve(content, path)).map((it) => (isNullItem(it) ? {} : it))] as const,
+    ),
+  ]);
 }

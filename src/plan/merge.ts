@@ -42,7 +42,7 @@ export function withValues(root: JsonObject, values: readonly (readonly [FieldPa
   const result = structuredClone(root);
   for (const [path, value] of values) {
     const [holder, step = ""] = [resolve(result, path.slice(0, -1)), path.at(-1)];
-    if (isObject(holder) && step.startsWith("f:")) holder[step.slice(2)] = value;
+    if (isObject(holder) && step.startsWith("f:")) holder[step.slice(2)] = structuredClone(value);
   }
   return result;
 }
@@ -54,7 +54,7 @@ export function overlaid(live: JsonObject, body: JsonObject): JsonObject {
 }
 
 function overlaidValue(live: Json | undefined, declared: Json | undefined, owned: Json | undefined): Json | undefined {
-  if (declared === undefined || (declared === null && live === "")) return live;
+  if (declared === undefined) return live;
   if (Array.isArray(live) && Array.isArray(declared)) return overlaidList(live, declared, objectAt(owned));
   if (!isObject(live) || !isObject(declared) || isEqual(owned, {})) return declared;
   const keys = union(Object.keys(live), Object.keys(declared));

@@ -1,3 +1,4 @@
+import { isEqual } from "es-toolkit";
 import { groupOf } from "../model/identity.ts";
 import { isObject, listAt, textAt, valueAt, type Json, type JsonObject } from "../model/json.ts";
 
@@ -5,9 +6,12 @@ import { isObject, listAt, textAt, valueAt, type Json, type JsonObject } from ".
 const BUILT_IN_GROUP =
   /^(|apps|autoscaling|batch|policy|(admissionregistration|apiextensions|apiregistration|certificates|coordination|discovery|events|flowcontrol\.apiserver|networking|node|rbac\.authorization|resource|scheduling|storage)\.k8s\.io)$/;
 
-/** Maps of text, where the server reads a null as the empty string, and fields that hold any JSON. */
-const TAKES_NULLS =
-  /^(labels|annotations|matchLabels|selector|nodeSelector|data|binaryData|parameters|volumeAttributes|options|openAPIV3Schema)$/;
+/** Where the server reads a null as the empty string. A selector is such a map, or else holds one. */
+const TEXT_MAP = /^(labels|annotations|matchLabels|selector|nodeSelector|data|binaryData|volumeAttributes|options)$/;
+const IN_SELECTOR = /^match(Labels|Expressions)$/;
+
+/** These can hold any JSON. */
+const SCHEMALESS = /^(parameters|openAPIV3Schema)$/;
 
 /** In other lists a null is the empty string or the empty rule, and means something. */
 const NAMED_ITEMS = /^(containers|initContainers|env|envFrom|volumes|volumeMounts|imagePullSecrets)$/;
@@ -30,12 +34,20 @@ function holdsUnset(value: Json | undefined): boolean {
   return Object.entries(value).some(([key, child]) => isUnset(key, child) || holdsUnset(child));
 }
 
+/** Such as the `- name:` that a chart prints for a pull secret that it was not given. */
+export function isNullItem(item: Json): boolean {
+  return item === null || isEqual(item, { name: null });
+}
+
 /** For Kubernetes' own types. An apply would own a null, and with it whatever the cluster puts in its place. */
 export function withoutNulls(value: Json, field = ""): Json {
-  if (!holdsUnset(value) || TAKES_NULLS.test(field)) return value;
+  if (!holdsUnset(value) || SCHEMALESS.test(field)) return value;
   if (Array.isArray(value))
-    return value.filter((item) => item !== null || !NAMED_ITEMS.test(field)).map((item) => withoutNulls(item));
-  return mapFields(value, (child, key) => (isUnset(key, child) ? undefined : withoutNulls(child, key)));
+    return value.filter((item) => !(NAMED_ITEMS.test(field) && isNullItem(item))).map((item) => withoutNulls(item));
+  return mapFields(value, (child, key) => {
+    if (TEXT_MAP.test(field) && !IN_SELECTOR.test(key)) return child ?? "";
+    return isUnset(key, child) ? undefined : withoutNulls(child, key);
+  });
 }
 
 /** For a custom kind. A null stays where its OpenAPI schema is `nullable`, or takes any field. */

@@ -8,7 +8,7 @@ import type { Cluster } from "../harness/cluster.ts";
 import { expect, isolatedTest as test } from "../harness/fixtures.ts";
 import { object, type KubeObject } from "../harness/objects.ts";
 import { run } from "../harness/processes.ts";
-import { edited, withEmptyTexts, type Pick } from "../model/edits.ts";
+import { edited, spelledOut, type Pick } from "../model/edits.ts";
 
 /** `UPDATE_SEEDS=1-40` or `UPDATE_COPIES=20` tries more. `UPDATE_MANIFESTS` names a file of other objects to edit. */
 const [firstSeed, lastSeed = firstSeed] = (process.env.UPDATE_SEEDS ?? "1").split("-").map(Number);
@@ -34,7 +34,7 @@ async function corpus(helm: string) {
 async function isValid(cluster: Cluster, it: KubeObject) {
   const plural = it.kind.toLowerCase().replace(/y$/, "ie").replace(/s$/, "se");
   const path = `${groupPath(it.apiVersion)}/namespaces/default/${plural}s?dryRun=All&fieldValidation=Strict`;
-  const text = JSON.stringify(withEmptyTexts(it), (_, value) => value ?? undefined);
+  const text = JSON.stringify(spelledOut(it), (_, value) => value ?? undefined);
   const { status, body } = await cluster.api.send("POST", path, text);
   expect([201, 400, 422], body.message).toContain(status);
   return status === 201;
@@ -74,9 +74,7 @@ function contentOf({ metadata, ...rest }: KubeObject) {
   const assigned = (key: string, value: any) =>
     /odePort$|controller-uid$/.test(key) || String(value).startsWith("10.96.") ? "assigned" : value;
   const content = { ...omit(rest, ["status"]), labels: own(metadata.labels), annotations: own(metadata.annotations) };
-  // kubectl leaves a nameless item in a ServiceAccount's `secrets`, after which the server can apply nothing to it.
-  const secrets = rest.secrets?.filter((it) => it.name);
-  return JSON.parse(JSON.stringify({ ...content, secrets: secrets?.length ? secrets : undefined }, assigned));
+  return JSON.parse(JSON.stringify(content, assigned));
 }
 
 async function liveIn(cluster: Cluster, namespace: string, objects: KubeObject[]) {
@@ -163,7 +161,7 @@ test.for(range(firstSeed, lastSeed + 1))(
 
       // With no label at all, some kinds get those of their template.
       const forKubectl = asList(
-        objects.map((it) => toMerged(withEmptyTexts(it), { metadata: { labels: { applyset: "none" } } })),
+        objects.map((it) => toMerged(spelledOut(it), { metadata: { labels: { applyset: "none" } } })),
       );
       // It fails where a field is immutable, and goes on with the rest.
       await cluster

@@ -157,9 +157,14 @@ isolatedTest(
     );
     await cluster.create(serviceAccount("default"));
     const container = { resources: { limits: { cpu: null } } };
+    // Older servers refuse every apply to an object that has a pull secret with no name.
+    const nameless = process.env.TEST_KUBERNETES ? ["new"] : ["new", "old"];
     const objects = (name: string) => [
       persistentVolumeClaim(name, { spec: { storageClassName: null } }),
-      deployment(name, { container, ...podSpec({ imagePullSecrets: [{ name: null }] }) }),
+      deployment(name, {
+        container,
+        ...podSpec({ imagePullSecrets: nameless.includes(name) ? [{ name: null }] : null }),
+      }),
     ];
     const seed = job("seed", { spec: { selector: {} } });
     const pod = object("v1", "Pod", "pod", {
@@ -182,7 +187,7 @@ isolatedTest(
     for (const [claim, web] of [objects("new"), objects("old")]) {
       expect((await cluster.get(claim)).spec.storageClassName).toBe("standard");
       const { spec } = (await cluster.get(web)).spec.template;
-      expect([spec.imagePullSecrets, spec.containers[0].resources]).toEqual([[{}], {}]);
+      expect([spec.imagePullSecrets, spec.containers[0].resources]).toEqual([undefined, {}]);
     }
     expect(await auditWrites(setpoint, all)).toEqual([]);
   },

@@ -46,12 +46,13 @@ export function edited(object: KubeObject, versions: KubeObject[], pick: Pick): 
   return result;
 }
 
-/** With the empty string for each null that the manual reads as one. kubectl would drop those. */
-export function withEmptyTexts(value: any, field = ""): any {
-  if (Array.isArray(value)) return value.map((item) => withEmptyTexts(item));
+/** Spells out where the manual reads a null otherwise than kubectl: as an empty string, or as no item at all. */
+export function spelledOut(value: any, field = ""): any {
+  const isNone = (item: any) => (field === "secrets" ? !item.name : field === "imagePullSecrets" && item.name === null);
+  if (Array.isArray(value)) return value.filter((item) => !isNone(item)).map((item) => spelledOut(item));
   if (!isPlainObject(value)) return value;
   const holdsTexts = /^(labels|annotations|matchLabels|selector|nodeSelector|data|binaryData|stringData)$/.test(field);
   return mapValues(value, (child, key) =>
-    child === null && holdsTexts && key !== "matchLabels" ? "" : withEmptyTexts(child, String(key)),
+    child === null && holdsTexts && key !== "matchLabels" ? "" : spelledOut(child, String(key)),
   );
 }
