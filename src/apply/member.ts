@@ -7,7 +7,7 @@ import type { Live } from "../model/live.ts";
 import { ANNOTATION, LABEL } from "../model/names.ts";
 import type { Drift, Outcome } from "../model/outcome.ts";
 import { contentOf, withMarksOf } from "../plan/body.ts";
-import { withAddressPolicy } from "../plan/derived.ts";
+import { copiedAccount, withAddressPolicy } from "../plan/derived.ts";
 import { renamed } from "../plan/displacement.ts";
 import { withAdmitted, withoutFilled } from "../plan/filled.ts";
 import { ignoredFields, isHandedOver, withLiveValues } from "../plan/ignored-fields.ts";
@@ -193,7 +193,8 @@ async function planRewrite(
   const inheritance = isAdoption || !seen.live.ownsFields ? [inherited(body)] : [];
   return {
     body,
-    claim: (object) => anyOf(...inheritance, surplus(job.policy, body), renamed(object, body)),
+    claim: (object) =>
+      anyOf(...inheritance, surplus(job.policy, body), renamed(object, body), copiedAccount(object, body)),
     spares: (leaf) => isHandedOver(leaf, handedOver) && !isToolMark(leaf),
   };
 }

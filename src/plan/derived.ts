@@ -2,6 +2,7 @@ import { isEqual, pickBy, toMerged } from "es-toolkit";
 import { listAt, objectAt, textAt, valueAt, type Json, type JsonObject } from "../model/json.ts";
 import { entriesOf, fieldsOf, isOurApply, resolve, type FieldPath } from "./fields.ts";
 import { isBuiltIn } from "./nulls.ts";
+import type { Claim } from "./takeover.ts";
 
 /**
  * A default that depends on the fields beside it. The server fills it in once, and nobody owns it, so an apply leaves it
@@ -136,6 +137,20 @@ export function staleDefaults(live: JsonObject, body: JsonObject): FieldPath[] {
     .flatMap(({ path, derivation }) => derivation.fields.map((field) => [...path, `f:${field}`]))
     .filter((path) => resolve(live, path) !== undefined && resolve(body, path) === undefined)
     .filter((path) => entriesOf(live).every((entry) => valueAt(fieldsOf(entry), ...path) === undefined));
+}
+
+/**
+ * The server stores a pod's account under two names, so whoever edits one owns both. Where Git has named the account,
+ * the other name is only a copy, and would bring the account back once Git drops it.
+ */
+export function copiedAccount(live: JsonObject, body: JsonObject): Claim {
+  const ours = fieldsOf(entriesOf(live).find(isOurApply));
+  const isFromGit = (path: FieldPath): boolean => Boolean(resolve(body, path) ?? valueAt(ours, ...path));
+  const copies = placesOf(body)
+    .filter(({ derivation }) => derivation.fields === ACCOUNT)
+    .map(({ path }) => ACCOUNT.map((field) => [...path, `f:${field}`]))
+    .flatMap((names) => (names.some(isFromGit) ? names.filter((name) => resolve(body, name) === undefined) : []));
+  return (leaf) => copies.some((copy) => isEqual(copy, leaf));
 }
 
 /** Spells out a Service's default `ipFamilyPolicy` where the old one would stay. */
