@@ -15,6 +15,7 @@ import { staysHeadless, wantsAddress } from "../plan/immutable.ts";
 import { markerChanges, type Ledger, type Step } from "../plan/member.ts";
 import { isPlainUpdate } from "../plan/plain-update.ts";
 import { declaresReplicas, mayBeAutoscaled, REPLICAS, scalerOf } from "../plan/scaling.ts";
+import { hidesUndeclaredKeys } from "../plan/secret-keys.ts";
 import { addedByPeople, anyOf, inherited, isPerson, type Claim } from "../plan/takeover.ts";
 import { isToolMark, unmarking } from "../plan/tool-marks.ts";
 import { findDrift, repairDrift } from "./inspect.ts";
@@ -153,7 +154,8 @@ async function inspect(job: MemberJob, seen: Seen): Promise<Outcome> {
     accept(job, seen);
     return { ref, action: "unchanged" };
   }
-  const { after, drift } = await repairDrift(handle, seen, plan, () => surplus(policy, plan.body));
+  const restored = hidesUndeclaredKeys(seen.live, seen.object, plan.body) ? [inherited(plan.body)] : [];
+  const { after, drift } = await repairDrift(handle, seen, plan, () => anyOf(...restored, surplus(policy, plan.body)));
   accept(job, after);
   return drift ? { ref, action: "repaired", drift } : { ref, action: "unchanged" };
 }

@@ -1,5 +1,7 @@
 import { difference, isEqual, omit, uniq } from "es-toolkit";
+import { kindId, SECRET } from "../model/identity.ts";
 import { objectAt, valueAt, type JsonObject } from "../model/json.ts";
+import type { Live } from "../model/live.ts";
 import { FIELD_MANAGER } from "../model/names.ts";
 import {
   entriesOf,
@@ -32,6 +34,12 @@ export function undeclaredKeysOf(entries: readonly JsonObject[]): string[] | und
   if (others.length === 0) return undefined;
   const keys = difference(uniq(others.flatMap(keysOf)), entries.filter(isOurApply).flatMap(keysOf));
   return keys.length > 0 ? keys.toSorted() : undefined;
+}
+
+/** Whether it was restored with keys that `body` lacks. Until Git's keys are ours again, a prune could not tell them apart. */
+export function hidesUndeclaredKeys(live: Live, secret: JsonObject, body: JsonObject): boolean {
+  if (kindId(live) !== SECRET || live.ownsHash || secret.type === "kubernetes.io/service-account-token") return false;
+  return Object.keys(objectAt(secret, "data")).some((key) => valueAt(body, "data", key) === undefined);
 }
 
 /**

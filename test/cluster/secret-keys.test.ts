@@ -1,3 +1,4 @@
+import { pick } from "es-toolkit";
 import { expect, test } from "../harness/fixtures.ts";
 import { object, secret, serviceAccount } from "../harness/objects.ts";
 import { anchor, approveAndSync, fates, marked, synced } from "../harness/story.ts";
@@ -63,6 +64,26 @@ test("a Secret is pruned if Git declared all its keys, if it is marked, or if th
   await repo.commit({ "all.yaml": null });
   await synced(setpoint);
   expect(await fates(cluster, ...secrets)).toEqual(secrets.map(() => "gone"));
+});
+
+test("after a restore from backup, a key that Git never declared still holds the prune", async ({
+  repo,
+  cluster,
+  setpoint,
+}) => {
+  const secrets = [secret("db", { user: "app" }), secret("whole")];
+  await MAKERS.created(cluster, "db");
+  await repo.commit({ ...anchor, "all.yaml": secrets });
+  await synced(setpoint);
+  for (const it of secrets) {
+    const { metadata, ...content } = (await cluster.get(it))!;
+    await cluster.delete(it);
+    await cluster.create({ ...content, metadata: pick(metadata, ["name", "labels", "annotations"]) }, "velero");
+  }
+  await synced(setpoint);
+  await repo.commit({ "all.yaml": null });
+  expect((await synced(setpoint)).message).toContain("keys that did not come from Git: password");
+  expect(await fates(cluster, ...secrets)).toEqual(["member", "gone"]);
 });
 
 test("a Secret with a key that Git never declared is not recreated without it", async ({ repo, cluster, setpoint }) => {
