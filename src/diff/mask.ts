@@ -1,4 +1,3 @@
-import { mapValues } from "es-toolkit";
 import { isObject, listAt, objectAt, textAt, valueAt, type Json, type JsonObject } from "../model/json.ts";
 import type { Manifest } from "../model/manifest.ts";
 import { HIDDEN } from "../plan/redact.ts";
@@ -26,24 +25,26 @@ interface Place {
   readonly isSuspect: boolean;
 }
 
-const mapFields = mapValues<JsonObject, string, Json | undefined>;
-const FREE_KEYS = new Set(["data", "binaryData", "labels", "annotations"]);
+type Show = (value: Json | undefined, place: Place) => Json | undefined;
+
+const MAPS_WITH_FREE_KEYS = new Set(["data", "binaryData", "labels", "annotations"]);
+/** Such as `meta.helm.sh/release-name`. A tool defines these, and a review must see one go. */
+const TOOLS_KEY = /^[a-z\d-]+(\.[a-z\d-]+)+\//;
 
 /** One side of a diff, without secret values. A hidden value that differs from the `other` side's names its side. */
 export function mask(object: JsonObject, other: JsonObject | undefined, side: Side, secrecy: Secrecy): JsonObject {
   const isSecret = object.kind === "Secret";
   const masker = new Masker(side, other !== undefined, secrecy, isSecret || isExposed(secrecy));
   const root: Place = { other, declared: secrecy.sources.map(asDeclared), key: "", isSuspect: false };
-  const metadata = (value: JsonObject): JsonObject =>
-    mapFields(value, (child, key) => {
-      if (key === "name" || key === "namespace") return child;
-      // Other tools keep copies of the whole object in annotations.
-      return masker.walk(child, { ...into(into(root, "metadata"), key), isSuspect: key === "annotations" });
-    });
-  return mapFields(object, (value, key) => {
+  const inMetadata: Show = (value, place) => {
+    if (place.key === "name" || place.key === "namespace") return value;
+    // Other tools keep copies of the whole object in annotations.
+    return masker.walk(value, { ...place, isSuspect: place.key === "annotations" });
+  };
+  return masker.map(object, root, (value, place) => {
+    const { key } = place;
     if (key === "apiVersion" || key === "kind" || (isSecret && key === "type")) return value;
-    if (key === "metadata") return metadata(objectAt(value));
-    const place = into(root, key);
+    if (key === "metadata") return masker.map(objectAt(value), place, inMetadata);
     if (!isSecret || !isObject(value)) return masker.walk(value, place);
     return masker.map(value, place, (child, { other: twin }) => masker.marked(HIDDEN, child === twin));
   });
@@ -140,14 +141,16 @@ class Masker {
   }
 
   /** The number keeps hidden keys apart. */
-  map(map: JsonObject, place: Place, show: (child: Json | undefined, place: Place) => Json | undefined): JsonObject {
-    const mayHaveOldSecret =
-      (this.#isUnaccounted && FREE_KEYS.has(place.key)) ||
-      place.declared.some(([value]) => Object.keys(objectAt(value)).some((key) => this.#secretKeys.has(key)));
+  map(map: JsonObject, place: Place, show: Show): JsonObject {
+    const hasSecretKey = place.declared.some(([value]) =>
+      Object.keys(objectAt(value)).some((key) => this.#secretKeys.has(key)),
+    );
+    const mayBeOldSecret = (key: string): boolean =>
+      hasSecretKey || (this.#isUnaccounted && MAPS_WITH_FREE_KEYS.has(place.key) && !TOOLS_KEY.test(key));
     let hidden = 0;
     const shown = (key: string): string => {
       const isSame = valueAt(place.other, key) !== undefined;
-      const isDoubtful = mayHaveOldSecret && !this.#keys.has(key) && this.#side === "old" && !isSame;
+      const isDoubtful = this.#side === "old" && !isSame && !this.#keys.has(key) && mayBeOldSecret(key);
       return this.#secretKeys.has(key) || isDoubtful ? this.marked(`${HIDDEN} ${++hidden}`, isSame) : key;
     };
     return Object.fromEntries(Object.keys(map).map((key) => [shown(key), show(map[key], into(place, key))]));

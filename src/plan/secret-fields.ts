@@ -1,4 +1,4 @@
-import { groupBy, isEqual, mapValues, omit } from "es-toolkit";
+import { groupBy, isEqual, pick } from "es-toolkit";
 import { isObject, listAt, objectAt, textAt, valueAt, type Json, type JsonObject } from "../model/json.ts";
 import type { Manifest } from "../model/manifest.ts";
 import { HIDDEN } from "./redact.ts";
@@ -47,19 +47,16 @@ export function withSecretFields(manifests: readonly Manifest[], comparison: Com
   const renamed = manifests.filter(({ name }, at) => (twins[at]?.name ?? name) !== name && !inputs.has(name));
   const names = new Set(renamed.map(({ name }) => name));
   return manifests.map((manifest, at) => {
-    const { body } = manifest;
-    const twin = twins[at]?.body;
     const finder = new Finder(comparison, inputs, names);
-    const metadata = omit(objectAt(body, "metadata"), ["name", "namespace"]);
-    const shown = mapValues<JsonObject, string, Json | undefined>(body, (value, key) => {
-      if (key === "apiVersion" || key === "kind" || value === undefined) return value;
-      if (key !== "metadata") return finder.shown(value, valueAt(twin, key));
-      // In the order of the body's own keys.
-      return { ...objectAt(value), ...objectAt(finder.shown(metadata, valueAt(twin, key))) };
-    });
+    const shown = objectAt(finder.shown(manifest.body, withIdentityOf(manifest.body, twins[at]?.body ?? {})));
     if (!finder.hasFound) return manifest;
     return { ...manifest, hidden: { body: shown, keys: finder.keys, isBlind: !comparison.twins } };
   });
+}
+
+function withIdentityOf(body: JsonObject, twin: JsonObject): JsonObject {
+  const metadata = { ...objectAt(twin, "metadata"), ...pick(objectAt(body, "metadata"), ["name", "namespace"]) };
+  return { ...twin, ...pick(body, ["apiVersion", "kind"]), metadata };
 }
 
 export function idOf({ kind, namespace, name }: Manifest): string {
@@ -119,13 +116,16 @@ class Finder {
     return Object.fromEntries(entries);
   }
 
+  /** Indentation is not compared, since sops prints a decrypted file with its own. */
   #text(text: string, twin: string): string {
-    const [lines, others] = [text.split("\n"), twin.split("\n")];
-    const { secrets } = this.#comparison;
-    if (lines.length === others.length && twin !== "")
-      return lines.map((line, at) => line && withoutDifference(line, others[at] ?? "", secrets)).join("\n");
-    const common = new Set(["", ...others]);
-    return lines.map((line) => (common.has(line) ? line : HIDDEN)).join("\n");
+    const [lines, others] = [text.split("\n"), twin.split("\n").map((line) => line.trimStart())];
+    const isAligned = lines.length === others.length && twin !== "";
+    const common = new Set(others);
+    const shown = (line: string, at: number): string => {
+      if (isAligned) return withoutDifference(line, others[at] ?? "", this.#comparison.secrets);
+      return common.has(line) ? line : HIDDEN;
+    };
+    return lines.map((line, at) => line.replace(/\S[^]*/, (rest) => shown(rest, at))).join("\n");
   }
 }
 

@@ -7,9 +7,12 @@ import { pacer } from "../timing/pause.ts";
 import { standInFile } from "./sops/stand-in.ts";
 import type { ToolContext } from "./tool.ts";
 
+/** The fields that kustomize's generators write, and so no file need name. */
+const GENERATED_FIELDS = ["data", "binaryData", "type"];
+
 /** The words of the files that a build reads, as Git has them. */
 export async function wordsOf(selection: Selection, { snapshot, pause }: ToolContext): Promise<Set<string>> {
-  const words = new Set<string>();
+  const words = new Set(GENERATED_FIELDS);
   for (const { type, id } of selection.targets.values()) {
     if (type === "file") await addWords(words, await snapshot.read(id));
     await pause();

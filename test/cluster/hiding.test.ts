@@ -105,8 +105,7 @@ test.for(["sops", "valuesFrom", "lookup"])(
     await release("two", "evil.example/payments:6.6.6");
     const formats = origin === "sops" ? ["text", "markdown", "json"] : ["markdown"];
     const runs = formats.map((it) => ["-o", it]).concat(origin === "lookup" ? [] : [["--base", first]]);
-    for (const args of runs) {
-      const { stdout, stderr } = await diff(setpoint, ...args);
+    for (const { stdout, stderr } of await Promise.all(runs.map((args) => diff(setpoint, ...args)))) {
       expect(stdout, stderr).toMatch(/- +(- )?image: .{0,2}good\.example\/payments:1\.0\.0/);
       expect(stdout).toMatch(/\+ +(- )?image: .{0,2}evil\.example\/payments:6\.6\.6/);
       expect(stdout).toContain("image = evil.example/payments:6.6.6");
@@ -167,6 +166,7 @@ test("what the server or helm quotes of a transformed secret reaches no status, 
     [configMap("a", {}, { labels: { token: `{{ ${decoded} }}` } }), /"\[hidden]": a valid label/],
     [configMapTemplate("a", `"{{ ${decoded} }}": a`), /\[hidden].*a valid config key/],
     [`kind: ConfigMap\napiVersion: v1\nmetadata: {name: a, labels: {"{{ ${decoded} }}": [a]}}`, /hidden.*not a string/],
+    [`${toYaml(configMap("a"))}"{{ ${decoded} }}": a`, /\.\[hidden]: field not declared/],
     [`{{ fail (printf "bad token %s, sorry" (${decoded})) }}`, /a\.yaml:1.*bad token \[hidden], sorry.*withheld/],
     [`{{ if hasPrefix "qz" (${decoded}) }}{{ fail (${decoded}) }}{{ end }}`, /a\.yaml:1:\d+\): \[hidden].*withheld/],
     ['{{ required "set a size" .Values.size }}', /set a size(?!.*withheld)/],
