@@ -75,15 +75,21 @@ export class Builds {
     const key = `${planned.selection.digest()} ${planned.digest}`;
     const known = this.#kept.get(path);
     if (known?.key === key && !context.fresh) return known.result;
-    const kept = { key, result: planned.run().then((outputs) => asSources(outputs, context.secrets)) };
-    this.#kept.set(path, kept);
-    kept.result.catch((error: unknown) => {
+    const forget = (): void => {
+      if (this.#kept.get(path)?.result === result) this.#kept.delete(path);
+    };
+    const result: Promise<Sources> = planned.run().then((outputs) => {
+      if (outputs.some((it) => "bytes" in it && it.standIn?.retry)) forget();
+      return asSources(outputs, context.secrets);
+    });
+    this.#kept.set(path, { key, result });
+    result.catch((error: unknown) => {
       // A key or an input that is put right changes no digest, so only the tool's own verdict is final.
       const { retry, reason } = asSyncError(error);
       const isFinal = !retry && (reason === "RenderFailed" || reason === "LimitExceeded");
-      if (!isFinal && this.#kept.get(path) === kept) this.#kept.delete(path);
+      if (!isFinal) forget();
     });
-    return kept.result;
+    return result;
   }
 }
 

@@ -36,6 +36,8 @@ export interface Output {
 export interface StandIn {
   /** Undefined if it then fails. */
   readonly bytes: Uint8Array | undefined;
+  /** Whether that failure may pass, as a time-out does. */
+  readonly retry?: boolean | undefined;
   /** Words of the real output that the build's files in Git have too. */
   readonly words: ReadonlySet<string>;
 }

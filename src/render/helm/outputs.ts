@@ -10,8 +10,9 @@ export function outputsOf(printed: Printed, folder: string, standIn?: StandInOut
   const words = new Set(standIn?.words);
   const standInOf = (path: string, bytes: Uint8Array): StandIn | undefined => {
     if (!standIn) return undefined;
-    const changed = standIn.changes?.[path];
-    return { bytes: standIn.changes && (changed === undefined ? bytes : Buffer.from(changed)), words };
+    const { changes, retry } = standIn;
+    const changed = changes?.[path];
+    return { bytes: changes && (changed === undefined ? bytes : Buffer.from(changed)), words, retry };
   };
   return Object.entries(printed).flatMap(([path, text]) => {
     const file = join(folder, path.slice(path.indexOf("/") + 1));

@@ -13,7 +13,14 @@ import type { Memo } from "./memo.ts";
 import { asInstallOrUpgrade, releaseId } from "./install-or-upgrade.ts";
 import { predecessorsOfNew } from "./returning.ts";
 import { stage, type Release } from "./stage.ts";
-import { copiesSecretValue, printsSecret, standInOutput, throwWithheld, type Rendering } from "./stand-in.ts";
+import {
+  copiesSecretValue,
+  isFailedLookup,
+  printsSecret,
+  standInOutput,
+  throwWithheld,
+  type Rendering,
+} from "./stand-in.ts";
 import { steady, type Printed } from "./steady.ts";
 import { template, type Staged } from "./template.ts";
 import { Traits } from "./traits.ts";
@@ -92,11 +99,11 @@ export async function renderInCluster(
   });
 }
 
-/** What 0.1.0 has saved does not tell where its secrets are. Its output stays as it is. */
+/** Makes up for a run with stand-ins that failed by chance, or that 0.1.0 never made. The output stays as it is. */
 async function withStandIn(memo: Memo, rendering: Rendering): Promise<Memo> {
-  if (memo.standIn !== undefined || (memo.secrets.length === 0 && !(await copiesSecretValue(memo.printed))))
-    return memo;
-  return { ...memo, standIn: await standInOutput(memo.printed, rendering) };
+  const { standIn, secrets, printed } = memo;
+  const isDue = standIn === undefined ? secrets.length > 0 || (await copiesSecretValue(printed)) : standIn?.retry;
+  return isDue ? { ...memo, standIn: await standInOutput(printed, rendering) } : memo;
 }
 
 function asUpgrade(staged: Staged): Staged {
@@ -163,8 +170,7 @@ async function print(
 ): Promise<Printed> {
   const run = (): Promise<Printed> =>
     template(staged, gateway, context).catch((error: unknown) => {
-      const dependsOnCluster =
-        error instanceof SyncError && (gateway.lookups.length > 0 || /calling lookup/.test(error.message));
+      const dependsOnCluster = error instanceof SyncError && (gateway.lookups.length > 0 || isFailedLookup(error));
       throw dependsOnCluster ? new SyncError(error.reason, error.message, { retry: true }) : error;
     });
   const first = await run();

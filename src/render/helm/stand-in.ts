@@ -17,6 +17,8 @@ import { unzip } from "./unzip.ts";
 export interface StandInOutput {
   /** Only the files that differ, with "" for one that is not printed. Absent if the chart does not render so. */
   readonly changes?: Printed | undefined;
+  /** Whether that failure may pass, as a time-out does. */
+  readonly retry?: boolean;
   /** The words of the real output that the chart's own text has. */
   readonly words: readonly string[];
 }
@@ -35,13 +37,18 @@ const SECRET = /\bkind"?: *["']?Secret\b/;
 export async function standInOutput(printed: Printed, rendering: Rendering): Promise<StandInOutput> {
   const { release, context } = rendering;
   const known = await settled(wordsOfChart(release, context), context);
-  if (known instanceof SyncError) return { words: [] };
+  if (known instanceof SyncError) return { words: [], retry: known.retry };
   // A stand-in is in no schema's list of allowed values.
   const other = await settled(print(rendering, known, standInContext(context, known), false), context);
   const words = await wordsAmong(known, Object.values(printed).join("\n"));
-  if (other instanceof SyncError) return { words };
+  if (other instanceof SyncError) return { words, retry: other.retry || isFailedLookup(other) };
   const changed = Object.keys(printed).filter((file) => other[file] !== printed[file]);
   return { changes: Object.fromEntries(changed.map((file) => [file, other[file] ?? ""])), words };
+}
+
+/** The API server did not answer, or refused. */
+export function isFailedLookup({ message }: SyncError): boolean {
+  return message.includes("calling lookup");
 }
 
 /** Throws helm's error, without what it owes to secret inputs. */

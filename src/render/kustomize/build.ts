@@ -2,14 +2,15 @@ import { join } from "node:path";
 import { fileURLToPath } from "node:url";
 import { flatMapAsync, mapAsync, once } from "es-toolkit";
 import { SyncError } from "../../model/errors.ts";
-import { listAt, textAt, valueAt } from "../../model/json.ts";
+import { listAt, objectAt, textAt, valueAt } from "../../model/json.ts";
 import { notInstalled, runProgram } from "../confine/program.ts";
 import type { Invocation } from "../confine/program.ts";
 import { Selection } from "../confine/selection.ts";
 import { withWorkspace } from "../confine/workspace.ts";
 import type { Workspace } from "../confine/workspace.ts";
+import { textOf } from "../file.ts";
 import { toYaml } from "../print.ts";
-import { documentsIfYaml } from "../reader.ts";
+import { documentsIfYaml, documentsIn } from "../reader.ts";
 import { assignedValues, decodedData, leavesOf } from "../sops/secrets.ts";
 import { isProgramError, settled, standInContext, withheld, wordsAmong, wordsOf } from "../stand-in-run.ts";
 import type { Omission, Output, Tool, ToolContext } from "../tool.ts";
@@ -58,8 +59,12 @@ async function withStandIn(
   const other = await settled(run(second), context);
   if (real instanceof SyncError) throw withheld(real, other, second.secrets);
   const bytes = other instanceof SyncError ? undefined : other.find((it) => "bytes" in it)?.bytes;
+  // Any failure of a build that fetches asks for a retry, even one that the stand-ins will always cause.
+  const retry = other instanceof SyncError && other.retry && !isProgramError(other);
   return mapAsync(real, async (it) =>
-    "bytes" in it ? { ...it, standIn: { bytes, words: new Set(await wordsAmong(words, asText(it.bytes))) } } : it,
+    "bytes" in it
+      ? { ...it, standIn: { bytes, retry, words: new Set(await wordsAmong(words, asText(it.bytes))) } }
+      : it,
   );
 }
 
@@ -73,9 +78,9 @@ async function build(
   const written = new Map<string, Uint8Array>();
   await survey.selection.writeTo(workspace.repo, async (stored, { path }) => {
     const isOverridden = path === root.file.path && hasOverrides(overrides);
-    const bytes = isOverridden
-      ? Buffer.from(toYaml([withOverrides(root.body, overrides)]))
-      : await context.decrypt(stored, path);
+    // Not `root.body`, which has the real values even in a run with stand-ins.
+    const plain = await context.decrypt(stored, path);
+    const bytes = isOverridden ? await overridden(plain, path, overrides) : plain;
     written.set(path, bytes);
     return bytes;
   });
@@ -92,6 +97,11 @@ async function build(
     await context.pause();
   }
   return [...(printed.length > 0 ? [{ file: output, bytes: printed }] : []), ...omissions];
+}
+
+async function overridden(kustomization: Uint8Array, path: string, overrides: Overrides): Promise<Uint8Array> {
+  const [body] = await documentsIn(textOf(kustomization, path), path);
+  return Buffer.from(toYaml([withOverrides(objectAt(body), overrides)]));
 }
 
 function asText(bytes: Uint8Array | undefined): string {
