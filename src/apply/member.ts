@@ -19,7 +19,7 @@ import { hidesUndeclaredKeys } from "../plan/secret-keys.ts";
 import { addedByPeople, anyOf, inherited, isPerson, type Claim } from "../plan/takeover.ts";
 import { isToolMark, unmarking } from "../plan/tool-marks.ts";
 import { findDrift, repairDrift } from "./inspect.ts";
-import { marksRemoved } from "./refusal.ts";
+import { marksRemoved, requireMarks } from "./refusal.ts";
 import { terminating } from "./replace.ts";
 import { rewrite, type Rewrite } from "./rewrite.ts";
 
@@ -82,7 +82,7 @@ export async function perform(
 
 function accept(job: MemberJob, { live }: Seen): void {
   job.ledger.set(job.desired.hashTag, live.stamp);
-  if (live.hash !== job.desired.hash || live.setId !== job.setId) throw marksRemoved();
+  requireMarks(live, job.desired, job.setId);
 }
 
 async function create(job: MemberJob, outcome: Outcome): Promise<Outcome> {

@@ -3,6 +3,7 @@ import { Claimed } from "../model/claim.ts";
 import type { Desired } from "../model/desired.ts";
 import { asSyncError, SyncError } from "../model/errors.ts";
 import { formatRef } from "../model/identity.ts";
+import type { Live } from "../model/live.ts";
 import { formatOrigin } from "../model/manifest.ts";
 import { ANNOTATION, LABEL } from "../model/names.ts";
 import type { OutcomeOf } from "../model/outcome.ts";
@@ -20,6 +21,10 @@ export function ownedByOther(owner: Owner, other: OtherSet | undefined): SyncErr
   return owner.type === "set" && other?.sync !== undefined
     ? new Claimed(other.sync, message)
     : new SyncError("OwnedByOther", message, { retry: true });
+}
+
+export function requireMarks(stored: Live, { hash }: Desired, setId: string): void {
+  if (stored.hash !== hash || stored.setId !== setId) throw marksRemoved();
 }
 
 /** For an object that the server has stored without the marks that it was sent with. */

@@ -1,5 +1,6 @@
 import { toMerged } from "es-toolkit";
 import type { Applier } from "../apply/applier.ts";
+import { requireMarks } from "../apply/refusal.ts";
 import { replace, terminating } from "../apply/replace.ts";
 import { retire } from "../apply/retire.ts";
 import type { ObjectHandle, Seen } from "../applyset/objects.ts";
@@ -36,11 +37,9 @@ export async function startHook(hook: Hook, place: HookPlace, adopt: Policy["ado
   const handle = applier.handleFor(hook, call);
   const body = await applier.bodyOf(withoutTtl(hook));
   const old = await readSettled(handle, place);
-  if (old && (old.live.hash === hook.hash || hook.mode === "create-only")) return;
-  if (!old) {
-    await handle.apply(body, ONLY_IF_ABSENT);
-    return;
-  }
+  if (!old) return requireMarks((await handle.apply(body, ONLY_IF_ABSENT)).live, hook, setId);
+  if (hook.mode === "create-only") return;
+  if (old.live.hash === hook.hash) return requireMarks(old.live, hook, setId);
 
   const isInherited = runsToEnd(hook) && !isOurs(old.live, setId);
   const spared = await (isInherited ? whyLeftoverStays(hook, old, place, adopt) : whyHookStays(hook, old.live, place));

@@ -14,7 +14,7 @@ test.for(["labels", "annotations"])(
     const patch = btoa(JSON.stringify([{ op: "add", path: `/metadata/${section}`, value: { team: "shop" } }]));
     const server = createServer({ cert: readFileSync(certFile), key: readFileSync(keyFile) }, (request, response) => {
       void json(request).then((review: any) => {
-        const change = isOn && review.request.name === "mutated" && { patchType: "JSONPatch", patch };
+        const change = isOn && review.request.name !== "anchor" && { patchType: "JSONPatch", patch };
         response.setHeader("content-type", "application/json");
         response.end(JSON.stringify({ ...review, response: { uid: review.request.uid, allowed: true, ...change } }));
       });
@@ -37,7 +37,11 @@ test.for(["labels", "annotations"])(
     const probe = () => cluster.api.send("POST", `/api/v1/namespaces/${ns}/configmaps?dryRun=All`, mutated);
     await expect.poll(async () => (await probe()).body.metadata?.[section]).toEqual({ team: "shop" });
 
-    await repo.commit({ ...anchor, "mutated.yaml": mutated });
+    const hook = configMap("hook", undefined, { annotations: { "argocd.argoproj.io/hook": "PreSync" } });
+    await repo.commit({ ...anchor, "hook.yaml": hook });
+    expect((await synced(setpoint, 1)).message).toMatch(/ConfigMap.*hook.*webhook or policy takes off/);
+
+    await repo.commit({ "hook.yaml": null, "mutated.yaml": mutated });
     for (const pass of ["first", "again"])
       expect((await synced(setpoint, 1)).message, pass).toMatch(/ConfigMap.*mutated.*webhook or policy takes off/);
     isOn = false;
