@@ -1,5 +1,6 @@
 // node-cron, which runs the schedules, can only count from now. A window needs the next match after any given time.
 import { Cron } from "croner";
+import cron from "node-cron";
 import { parseDuration } from "./duration.ts";
 
 export interface SyncWindow {
@@ -13,12 +14,15 @@ export interface SyncWindow {
 const MOST_HOPS = 200;
 const MINUTE_MS = 60_000;
 
-export function isCron(schedule: string): boolean {
-  try {
-    return !schedule.includes(":") && new Cron(schedule).nextRun() !== null;
-  } catch {
-    return false;
-  }
+const FIELDS = ["second", "minute", "hour", "dayOfMonth", "month", "dayOfWeek"] as const;
+
+/** Has node-cron read the schedule, as it does one for polling, since croner knows no `22-2` or `Monday`. */
+function spelledOut(schedule: string): string {
+  const values = cron.parse(schedule);
+  const written = schedule.trim().split(/\s+/);
+  const fields = FIELDS.slice(-written.length);
+  // A star in one day field leaves the other to decide alone.
+  return written.map((text, at) => (/^[*?@]/.test(text) ? text : values[fields[at] ?? "second"].join())).join(" ");
 }
 
 /**
@@ -27,9 +31,9 @@ export function isCron(schedule: string): boolean {
  */
 export function nextOpening(windows: readonly SyncWindow[], nowMs: number): { atMs: number; isOpen: boolean } {
   const spans = windows.map(({ kind, schedule, duration, timezone }) => {
-    const cron = new Cron(schedule, { timezone });
+    const matches = new Cron(spelledOut(schedule), { timezone });
     const lengthMs = parseDuration(duration) ?? 0;
-    const firstAfter = (atMs: number): number => cron.nextRun(new Date(atMs))?.getTime() ?? Infinity;
+    const firstAfter = (atMs: number): number => matches.nextRun(new Date(atMs))?.getTime() ?? Infinity;
     /** The earliest occurrence that has not ended at that time. */
     const startMs = (atMs: number): number => firstAfter(atMs - lengthMs);
     // Where occurrences overlap, as with "* * * * 6" for an hour, the earliest alone would advance a minute a hop.

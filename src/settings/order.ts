@@ -1,8 +1,12 @@
+import cron from "node-cron";
 import * as z from "zod";
-import { isCron } from "../plan/windows.ts";
 import { duration } from "./duration.ts";
 
 const DEFAULT_TIMEOUT = "10m";
+
+export const cronExpression = z
+  .string()
+  .refine((text) => cron.validate(text), 'must be a cron expression that matches some day, such as "0 9 * * 1-5"');
 
 export const timezone = z.string().refine((timeZone) => {
   try {
@@ -14,10 +18,7 @@ export const timezone = z.string().refine((timeZone) => {
 
 const syncWindow = z.strictObject({
   kind: z.enum(["allow", "deny"]).describe("Whether new commits go only during it, or never during it"),
-  schedule: z
-    .string()
-    .refine(isCron, 'must be a cron expression that matches some day, such as "0 9 * * 1-5"')
-    .describe("A cron expression for when it starts"),
+  schedule: cronExpression.describe("A cron expression for when it starts"),
   duration: duration("1s", "366d", "30m").describe("How long it lasts"),
   timezone: timezone.default("UTC").describe("The time zone of `schedule`"),
 });

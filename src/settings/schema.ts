@@ -1,4 +1,3 @@
-import cron from "node-cron";
 import * as z from "zod";
 import type { JsonObject } from "../model/json.ts";
 import { DEFAULT_NAMESPACE } from "../model/names.ts";
@@ -10,7 +9,7 @@ import type { Tenancy } from "../model/tenancy.ts";
 import { helmSettings } from "./helm.ts";
 import { healthOptions } from "./health.ts";
 import { onCallOptions } from "./on-call.ts";
-import { orderOptions, timezone } from "./order.ts";
+import { cronExpression, orderOptions, timezone } from "./order.ts";
 import { renderingOptions } from "./rendering.ts";
 import { replaceOptions } from "./replace.ts";
 import { tenancyOptions, tenantOptions } from "./tenancy.ts";
@@ -47,11 +46,7 @@ const syncOptions = z.strictObject({
     .describe("A folder, read recursively, or one file"),
   targetNamespace: dnsLabel.default("default").describe("For namespaced objects that name none. Created if missing"),
   interval: duration("100ms", "14d", "30s").default("15s").describe("How often to poll Git"),
-  schedule: z
-    .string()
-    .refine((text) => cron.validate(text), 'must be a cron expression, such as "*/5 * * * *"')
-    .optional()
-    .describe("A cron expression for when to poll, in place of `interval`"),
+  schedule: cronExpression.optional().describe("A cron expression for when to poll, in place of `interval`"),
   timezone: timezone.optional().describe("The time zone of `schedule`. Default: the machine's"),
   renderer: z.enum(["auto", "plain", "kustomize", "helm"]).default("auto").describe("How `path` is read"),
   ...renderingOptions,

@@ -5,6 +5,7 @@ import { expect, test } from "vitest";
 import { classicCron } from "../../src/agent/cadence.ts";
 import { parseDuration } from "../../src/plan/duration.ts";
 import { setIdOf } from "../../src/plan/hash.ts";
+import { nextOpening } from "../../src/plan/windows.ts";
 import { parseSettings, readSettings } from "../../src/settings/file.ts";
 import { defaultName } from "../../src/settings/flags.ts";
 import { jsonSchema } from "../../src/settings/schema.ts";
@@ -120,4 +121,19 @@ test("set ids are those that kubectl computes", () => {
 test("a sync's protectKinds add to those of defaults", () => {
   const { syncs } = parse(`defaults: { protectKinds: [Database] }\n${ONE}    protectKinds: [Topic]\n`);
   expect(syncs[0].protectKinds).toEqual(["Topic", "Database"]);
+});
+
+test.for([
+  ["0 22-2 * * *", "2027-01-02T22:00"],
+  ["30 0 9 * * fri-mon", "2027-01-03T09:00"],
+  ["0 0 * * Monday", "2027-01-04T00:00"],
+  ["0 0 20 nov-feb *", "2027-01-20T00:00"],
+  ["0 0 20 * tue", "2027-01-05T00:00"],
+  ["0 0 * * 5#2", "2027-01-08T00:00"],
+  ["0 0 L * *", "2027-01-31T00:00"],
+  ["@daily", "2027-01-03T00:00"],
+])("%s serves for polling and for a window alike", ([schedule, opens]) => {
+  const lines = `    schedule: "${schedule}"\n    windows: [{ kind: allow, schedule: "${schedule}", duration: 1m }]`;
+  const { atMs } = nextOpening(parse(ONE + lines).syncs[0].windows, Date.parse("2027-01-02T12:00Z"));
+  expect(new Date(atMs).toISOString().slice(0, 16)).toBe(opens);
 });
