@@ -41,6 +41,7 @@ test("a range with a part that cannot be read takes nothing", async () => {
     await expect(parseRange(`semver:${range}`)).rejects.toThrow("not a valid range");
   expect(chosenVersion(["1.0.0"], "^1 newest")).toBeUndefined();
   expect(chosenVersion(["1.0.0", "v1.2", "latest"], "^1")).toBe("v1.2");
+  expect(chosenVersion(["1.0.0", "nightly-2024", "2.0.0.1", ""], "")).toBe("1.0.0");
 });
 
 test("in a glob, [!a] is any other character, and ( ) | stand for themselves", () => {

@@ -10,10 +10,14 @@ import type { Confinement } from "../confine/program.ts";
 import { failure } from "../failures.ts";
 import type { Remote } from "./access.ts";
 import { chosenVersion, type Dependency } from "./metadata.ts";
-import { entriesOf } from "./repository-index.ts";
+import { entriesAlone, entriesOf } from "./repository-index.ts";
 
 type Limits = Pick<Confinement, "signal" | "timeoutMs">;
+type Search = typeof entriesAlone;
 type Refuse = (problem: string, advice?: string) => SyncError;
+
+/** From a registry, helm would pull the newest version of an address that has no tag or digest. */
+const NAMES_ONE_VERSION = /^https?:|^oci:\/\/.+\/[^/]+:[^/]+$/;
 
 /** A repository's charts tend to be pulled together, and each pull holds the whole index. */
 const readersOf = memoize((_index: string) => new PQueue({ concurrency: 1 }));
@@ -21,7 +25,7 @@ const readersOf = memoize((_index: string) => new PQueue({ concurrency: 1 }));
 /** On a redirect helm would send the login to other ports and subdomains, even over plain HTTP. */
 export function download(chart: Dependency, remote: Remote, limits: Limits): Promise<Buffer> {
   return withRepository(chart, remote, limits, async ({ find, get, refuse }) => {
-    const archive = await find();
+    const archive = await find(entriesOf);
     if (!archive?.protocol.startsWith("http")) throw refuse("the repository's index does not list it");
     return get(archive);
   });
@@ -29,16 +33,17 @@ export function download(chart: Dependency, remote: Remote, limits: Limits): Pro
 
 /**
  * The arguments by which `helm pull` gets the chart without reading the index, for which it needs 15 times the index's
- * size in memory. Undefined leaves the search to helm, which trusts the system's authorities and has the last word.
+ * size in memory. Undefined leaves the search to helm, which trusts the system's authorities, reads a whole index many
+ * times faster, and has the last word.
  */
 export async function directSource(chart: Dependency, remote: Remote, limits: Limits): Promise<string[] | undefined> {
-  const archive = await withRepository(chart, remote, limits, ({ find }) => find()).catch(() => undefined);
-  return archive && /^(https?|oci):$/.test(archive.protocol) ? ["--", archive.href] : undefined;
+  const archive = await withRepository(chart, remote, limits, ({ find }) => find(entriesAlone)).catch(() => undefined);
+  return archive && NAMES_ONE_VERSION.test(archive.href) ? ["--", archive.href] : undefined;
 }
 
 interface Repository {
   /** Where the index says that the chart is. */
-  readonly find: () => Promise<URL | null>;
+  readonly find: (search: Search) => Promise<URL | null>;
   readonly get: (url: URL) => Promise<Buffer>;
   readonly refuse: Refuse;
 }
@@ -61,12 +66,13 @@ async function withRepository<T>(
     const signal = AbortSignal.any([limits.signal, AbortSignal.timeout(limits.timeoutMs)]);
     return bytesAt(url, { headers: url.origin === index.origin ? own : {}, dispatcher, signal }, refuse);
   };
-  const list = async (): Promise<readonly Json[]> =>
-    entriesOf((await get(index)).toString(), chart.name).catch((error: unknown) => {
+  const list = async (search: Search): ReturnType<Search> =>
+    search((await get(index)).toString(), chart.name).catch((error: unknown) => {
       throw refuse(`the repository's index cannot be read (${messageOf(error).split(". ")[0]})`, "Check its URL");
     });
-  const find = async (): Promise<URL | null> => {
-    const listed = archiveUrl(await readersOf(index.href).add(list, { signal: limits.signal }), chart.version);
+  const find = async (search: Search): Promise<URL | null> => {
+    const entries = await readersOf(index.href).add(() => list(search), { signal: limits.signal });
+    const listed = archiveUrl(entries ?? [], chart.version);
     return listed === undefined ? null : URL.parse(listed, index.href);
   };
   try {

@@ -50,12 +50,15 @@ export function locked(wanted: Dependency, lock: readonly Dependency[], file: st
   throw failure("RenderFailed", file, problem);
 }
 
+/** Helm passes over any other version, where `coerce` would read `nightly-2024` as 2024.0.0. */
+const VERSION = /^v?\d+(\.\d+){0,2}([-+].+)?$/;
+
 /** As helm chooses: that very version, or else the highest in the range. A chart's version may lack numbers. */
 export function chosenVersion(versions: readonly string[], wanted: string): string | undefined {
-  if (versions.includes(wanted)) return wanted;
+  if (wanted !== "" && versions.includes(wanted)) return wanted;
   const isInRange = versionRange(wanted || "*");
   const fitting = versions.flatMap((text) => {
-    const version = coerce(text, { loose: true, includePrerelease: true });
+    const version = VERSION.test(text) && coerce(text, { loose: true, includePrerelease: true });
     return version && isInRange?.(version) ? [{ text, version }] : [];
   });
   return fitting.toSorted((a, b) => b.version.compare(a.version))[0]?.text;

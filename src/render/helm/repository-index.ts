@@ -16,10 +16,16 @@ function sectionOf(index: string, name: string): string | undefined {
 }
 
 /**
- * The versions of a chart in a repository's index. That lists every version of every chart, often in tens of megabytes,
- * so the whole is read only if the chart's own lines cannot be: in JSON, or with an alias to another chart's.
+ * The versions of a chart in a repository's index, which lists every version of every chart, often in tens of megabytes.
+ * Undefined if the chart's own lines cannot be read by themselves: in JSON, or with an alias to another chart's.
  */
-export async function entriesOf(index: string, name: string): Promise<readonly Json[]> {
+export async function entriesAlone(index: string, name: string): Promise<readonly Json[] | undefined> {
   const [section] = await documentsIfYaml(sectionOf(index, name) ?? "");
-  return section ? listAt(section, name) : listAt((await documentsIn(index, "index.yaml"))[0], "entries", name);
+  return section ? listAt(section, name) : undefined;
+}
+
+/** The same, from the whole index if need be. */
+export async function entriesOf(index: string, name: string): Promise<readonly Json[]> {
+  if (!index.includes(name)) return [];
+  return (await entriesAlone(index, name)) ?? listAt((await documentsIn(index, "index.yaml"))[0], "entries", name);
 }
