@@ -99,13 +99,19 @@ export class Selection {
     }
     let total = 0;
     const linksTo = groupBy([...this.#links], ([, target]) => `/${target}`);
-    const write = async (file: Target): Promise<void> => {
+    // A file's size is known only once it is in memory. So reads take turns, and the first to fail ends them.
+    let lastRead: Promise<Uint8Array> = Promise.resolve(new Uint8Array());
+    const read = async (file: Target): Promise<Uint8Array> => {
       const bytes = await this.#snapshot.read(file.id);
       if ((total += bytes.length) > LIMITS.renderBytes) {
         throw overLimit(file.path, `${formatBytes(LIMITS.renderBytes)} for all files of a render`, "Use fewer");
       }
       checkFileSize(bytes, file.path, "Make it smaller, or move it out of what is rendered");
       refusePointer(bytes, file.path);
+      return bytes;
+    };
+    const write = async (file: Target): Promise<void> => {
+      const bytes = await (lastRead = lastRead.then(() => read(file)));
       const aliases = [file.path, ...(linksTo[`/${file.path}`] ?? []).map(([link]) => link)];
       writeFileSync(posix.join(repo, file.path), (await transform?.(bytes, file, aliases)) ?? bytes, { flag: "wx" });
       await this.#pause();
