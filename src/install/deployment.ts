@@ -62,7 +62,7 @@ function container(image: string): JsonObject {
     ],
     ports: Object.entries(PORTS).map(([name, containerPort]) => ({ name, containerPort })),
     readinessProbe: probe("/readyz", { periodSeconds: 5, failureThreshold: 3 }),
-    // Parsing one huge file can keep the process from answering for many seconds.
+    // On a starved node a healthy process can be slow to answer, and a restart only adds work.
     livenessProbe: probe("/healthz", { periodSeconds: 15, failureThreshold: 8 }),
     resources: {
       requests: { cpu: "100m", memory: "256Mi", ...DISK },
