@@ -5,6 +5,7 @@ import type { Json, JsonObject } from "../model/json.ts";
 import { LIMITS } from "../model/limits.ts";
 import type { Origin } from "../model/manifest.ts";
 import { invalid, OR_EXCLUDE, overLimit } from "./failures.ts";
+import { MAX_OBJECT_VALUES } from "./object-size.ts";
 import { Places } from "./places.ts";
 import { keyText, readPlain, readTagged } from "../model/scalars.ts";
 import type { ScalarValue } from "../model/scalars.ts";
@@ -16,7 +17,7 @@ const CHARS_PER_VALUE = 64;
 /** Each takes up to 130 bytes of memory, however short its text. */
 const MAX_VALUES = 2_500_000;
 /** To go through the entries of one list or map is a single step, during which nothing else runs. */
-const MAX_ENTRIES = 250_000;
+const MAX_ENTRIES = { list: MAX_OBJECT_VALUES, map: 250_000 };
 
 export function checkValueCount(values: number, where: () => Origin | string): void {
   if (values > MAX_VALUES) throw overLimit(where(), `${MAX_VALUES} values`, `Split it, ${OR_EXCLUDE}`);
@@ -79,8 +80,9 @@ export class ValueBuilder {
     checkNesting(depth, this.#locate, node.range[0]);
     const begun = this.#begun.size > 0 ? this.#begun.get(node.srcToken) : undefined;
     if (begun !== undefined) this.#begun.delete(node.srcToken);
-    if ((begun?.entries ?? 0) + node.items.length > MAX_ENTRIES) {
-      const excess = `${MAX_ENTRIES} entries in one list or map`;
+    const shape = isMap(node) ? "map" : "list";
+    if ((begun?.entries ?? 0) + node.items.length > MAX_ENTRIES[shape]) {
+      const excess = `${MAX_ENTRIES[shape]} entries in one ${shape}`;
       throw overLimit(this.#locate(node.range[0]), excess, `Shorten it, ${OR_EXCLUDE}`);
     }
     this.#count(node.items.length, node.range[0]);
