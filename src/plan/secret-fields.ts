@@ -39,19 +39,22 @@ export function withoutDifference(line: string, twin: string, hidden = new Set<s
   return spans.join("").replaceAll(new RegExp(`(?<=\\${HIDDEN})=+(?![^\\s"'])`, "g"), "");
 }
 
-/** The manifests, each with what it owes to the secret inputs: all in which it differs from its twin. */
-export function withSecretFields(manifests: readonly Manifest[], comparison: Comparison): Manifest[] {
+/**
+ * The manifests, each with what it owes to the secret inputs: all in which it differs from its twin.
+ * They come one by one, so that the caller can pause.
+ */
+export function* withSecretFields(manifests: readonly Manifest[], comparison: Comparison): Generator<Manifest, void> {
   const twins = twinsOf(manifests, comparison.twins ?? []);
   const inputs = new Set(comparison.secrets);
   // Names are shown in any case, so a reference to one is too, such as that to a Secret which is named by its hash.
   const renamed = manifests.filter(({ name }, at) => (twins[at]?.name ?? name) !== name && !inputs.has(name));
   const names = new Set(renamed.map(({ name }) => name));
-  return manifests.map((manifest, at) => {
+  for (const [at, manifest] of manifests.entries()) {
     const finder = new Finder(comparison, inputs, names);
     const shown = objectAt(finder.shown(manifest.body, withIdentityOf(manifest.body, twins[at]?.body ?? {})));
-    if (!finder.hasFound) return manifest;
-    return { ...manifest, hidden: { body: shown, keys: finder.keys, isBlind: !comparison.twins } };
-  });
+    const hidden = { body: shown, keys: finder.keys, isBlind: !comparison.twins };
+    yield finder.hasFound ? { ...manifest, hidden } : manifest;
+  }
 }
 
 function withIdentityOf(body: JsonObject, twin: JsonObject): JsonObject {

@@ -45,7 +45,11 @@ export async function traced(
   const ids = new Set((reached ?? manifests).map(idOf));
   const twins = standIn && (await parse(changed(other, new Set(real)), variables && withStandIns(variables, words)));
   const compared = manifests.filter((it) => ids.has(idOf(it)));
-  const marked = withSecretFields(compared, { twins, words, secrets });
+  const marked: Manifest[] = [];
+  for (const manifest of withSecretFields(compared, { twins, words, secrets })) {
+    marked.push(manifest);
+    await pause();
+  }
   const results = new Map(compared.map((it, at) => [it, marked[at]]));
   return manifests.map((it) => ({ ...(results.get(it) ?? it), secrets }));
 }

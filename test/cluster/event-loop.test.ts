@@ -45,6 +45,15 @@ test("other work goes on while a chart's output is searched", async ({ repo, set
   await expectShortTurns(setpoint, "sync");
 });
 
+test("other work goes on while a chart's secret fields are found", async ({ repo, setpoint }) => {
+  const lines = '{{ repeat 1000 (printf "a b c d e f g h i j k l m n o p %s\\n" $.Values.token) | quote }}';
+  const each = `---\n${configMapTemplate("c{{ . }}", `a: ${lines}`)}`;
+  await repo.commit(chart("web", { "a.yaml": `{{ range until 100 }}\n${each}{{ end }}` }));
+  setpoint.env.TOKEN = "canary-token";
+  setpoint.configure({ path: "web", helm: { setFrom: { token: { env: "TOKEN" } } } });
+  await expectShortTurns(setpoint);
+});
+
 test("other work goes on while a whole index is read", async ({ repo, setpoint }) => {
   const entries = { web: [{ version: "1.0.0", urls: ["web.tgz"] }] };
   const [index, archive] = [`${SLOW_TO_READ}entries: ${JSON.stringify(entries)}`, await packaged("web", "1.0.0")];
