@@ -30,6 +30,7 @@ export interface FeedOptions<T> {
  */
 const WATCH_SECONDS = 30;
 const LATE_END_MS = 3000;
+const LONGEST_BACKOFF_MS = 15_000;
 const LONGEST_PAUSE_MS = 90_000;
 const LONGEST_ECHO_MS = 5000;
 
@@ -155,6 +156,10 @@ export class Feed<T> {
 
   async #follow(onEvent: (object: JsonObject, isGone: boolean) => void): Promise<void> {
     this.#isFollowing = true;
+    const { call: given, wholeEvents, onAlive } = this.#options;
+    const usualSeconds = given?.watchSeconds ?? WATCH_SECONDS;
+    // One who may list but not watch then hears from the server as often as one who may.
+    const longestBackoffMs = Math.min(LONGEST_BACKOFF_MS, usualSeconds * 1000);
     let failures = 0;
     while (!this.#life.signal.aborted) {
       if (this.#away) {
@@ -168,9 +173,8 @@ export class Feed<T> {
       try {
         this.#isListing = true;
         const collection = await this.ready().finally(() => (this.#isListing = false));
-        const { call: given, wholeEvents, onAlive } = this.#options;
         // Spread, so that watches that began together do not all end together.
-        const watchSeconds = Math.round((given?.watchSeconds ?? WATCH_SECONDS) * (1 + Math.random() / 5));
+        const watchSeconds = Math.round(usualSeconds * (1 + Math.random() / 5));
         const call = {
           ...given,
           signal,
@@ -192,7 +196,7 @@ export class Feed<T> {
           askedPauseMs = Math.min(error.retryAfterMs ?? 0, LONGEST_PAUSE_MS);
       }
       failures = performance.now() - startedMs > 4000 ? 0 : failures + 1;
-      const pauseMs = Math.max(askedPauseMs, backoffMs(failures, 100, 15_000, Math.random()));
+      const pauseMs = Math.max(askedPauseMs, backoffMs(failures, 100, longestBackoffMs, Math.random()));
       await rest(pauseMs, signal);
     }
   }

@@ -26,25 +26,6 @@ test.concurrent("applies commits behind a firewall that drops idle connections",
   expect(agent.logs().filter(({ reason }) => /WriterBusy|ClusterUnreachable/.test(reason))).toEqual([]);
 });
 
-test.concurrent("repairs drift that a dropped watch did not show", async ({
-  repo,
-  cluster,
-  controlPlane,
-  setpoint,
-  user,
-  expect,
-  onTestFinished,
-}) => {
-  const firewall = await startMiddlebox(controlPlane.url, { idleMs: 5000 });
-  onTestFinished(firewall.stop);
-  setpoint.env.KUBECONFIG = controlPlane.kubeconfig(user, { server: firewall.url });
-  await setpoint.start();
-  await setpoint.reaches(await repo.commit({ "a.yaml": many("first") }));
-  await sleep(6000);
-  await cluster.patch(configMap("c0"), { data: { key: "edited" } });
-  await expect.poll(async () => (await cluster.get(configMap("c0")))!.data.key, { timeout: 55_000 }).toBe("first");
-});
-
 test.concurrent("waits for a slow server, and sends a write that a webhook holds only once", async ({
   repo,
   cluster,

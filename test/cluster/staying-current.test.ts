@@ -1,6 +1,8 @@
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
+import { setTimeout as sleep } from "node:timers/promises";
 import type { Locator, Page } from "playwright-core";
+import { vi } from "vitest";
 import { test } from "../harness/browser-fixture.ts";
 import { startUi } from "../harness/browser.ts";
 import { startMiddlebox } from "../harness/middlebox.ts";
@@ -9,6 +11,8 @@ import { anchor, synced } from "../harness/story.ts";
 import { waitFor } from "../harness/wait.ts";
 
 // These tests mostly wait, so they run side by side.
+vi.setConfig({ maxConcurrency: 7 });
+
 function shows(locator: Locator, wanted: string | RegExp) {
   const text = async () => (await locator.allTextContents()).join("\n");
   return waitFor(String(wanted), async () => (await text()).match(wanted), { explain: text, intervalMs: 100 });
@@ -21,6 +25,46 @@ async function isOutOfDate(page: Page, why: string) {
 
 const isLive = (page: Page) => shows(page.locator(".pulse"), "Live");
 const READING = { verbs: ["get", "list", "watch"], apiGroups: [""] };
+
+test.concurrent("the agent repairs drift that a dropped watch did not show", async ({
+  repo,
+  cluster,
+  controlPlane,
+  setpoint,
+  user,
+  expect,
+  onTestFinished,
+}) => {
+  const firewall = await startMiddlebox(controlPlane.url, { idleMs: 5000 });
+  onTestFinished(firewall.stop);
+  setpoint.env.KUBECONFIG = controlPlane.kubeconfig(user, { server: firewall.url });
+  await setpoint.start();
+  await setpoint.reaches(await repo.commit({ "a.yaml": configMap("c0", { key: "first" }) }));
+  await sleep(6000);
+  await cluster.patch(configMap("c0"), { data: { key: "edited" } });
+  // Sooner than the 60 s after which a request fails.
+  await expect.poll(async () => (await cluster.get(configMap("c0")))!.data.key, { timeout: 55_000 }).toBe("first");
+});
+
+test.concurrent("status --watch stays current for one who may list but not watch", async ({
+  repo,
+  setpoint,
+  proxy,
+  expect,
+}) => {
+  await repo.commit(anchor);
+  await synced(setpoint);
+  let refusals = 0;
+  proxy.intercept(({ query, respond }) => {
+    if (!query.has("watch")) return;
+    refusals++;
+    respond(405, "watch is not allowed");
+  });
+  const watch = setpoint.spawn("status", "--watch", "-n", setpoint.namespace);
+  // By then the pauses between tries have grown to their longest.
+  await expect.poll(() => refusals, { timeout: 90_000 }).toBeGreaterThan(9);
+  expect(watch.stderr()).toBe("");
+});
 
 test.concurrent("Pending follows pushes, also those that move no status", async ({ browser, repo, setpoint }) => {
   const push = (key: string) => repo.commit({ "anchor.yaml": configMap("anchor", { key }) });
