@@ -41,14 +41,19 @@ test.for([
     const generating = (name: string) => ({
       configMapGenerator: [{ name, literals: [`key=${name}`], options: { disableNameSuffixHash: true } }],
     });
+    const chart = (folder: string, name: string) => ({
+      [`${folder}/${name}/Chart.yaml`]: { apiVersion: "v2", name, version: "1.0.0" },
+      [`${folder}/${name}/values.yaml`]: { key: name },
+      [`${folder}/${name}/templates/a.yaml`]: configMap(name, { key: "{{ .Values.key }}" }),
+    });
     const withBase = await bases.commit({
       "base/kustomization.yaml": generating("fetched"),
-      "overlay/kustomization.yaml": { resources: [`${bases.url}//base?ref=main`] },
+      "overlay/kustomization.yaml": { resources: [`${bases.url}//base?ref=main`], helmCharts: [{ name: "inflated" }] },
+      ...chart("overlay/charts", "inflated"),
     });
     const commit = await repo.commit({
       "db.yaml": await age.encrypt("db.yaml", secret("db", { password: "x" })),
-      "chart/Chart.yaml": { apiVersion: "v2", name: "chart", version: "1.0.0" },
-      "chart/templates/a.yaml": configMap("charted", { key: "{{ .Chart.Name }}ed" }),
+      ...chart("charts", "charted"),
       "overlay/kustomization.yaml": generating("built"),
     });
     setpoint.env.AGE = age.text;
@@ -64,7 +69,7 @@ test.for([
       repo: bases.url,
       path: "overlay",
       targetNamespace: ns,
-      kustomize: { remoteBases: true },
+      kustomize: { remoteBases: true, helmCharts: true },
     };
     const installed = configMap("setpoint", {}, { namespace: setpoint.namespace });
     const settings = parse((await cluster.get(installed))!.data["setpoint.yaml"]);
@@ -75,7 +80,7 @@ test.for([
     await setpoint.reaches(commit);
     await setpoint.reaches(withBase, "remote");
     expect((await cluster.get(secret("db")))!.data).toEqual({ password: btoa("x") });
-    for (const name of ["charted", "built", "fetched"])
+    for (const name of ["charted", "built", "fetched", "inflated"])
       expect((await cluster.get(configMap(name)))!.data).toEqual({ key: name });
     expect(pod.stderr()).not.toMatch(/"level":[456]0/);
     expect((await pod.terminate()).code).toBe(0);
