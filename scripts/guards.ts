@@ -1,7 +1,8 @@
-// Switches off each delete guard in a scratch copy, and expects a test to fail. Arguments choose guards by name.
+// Switches off each delete guard in a scratch copy, and expects a test to fail. Arguments choose guards by words.
 import { cpSync, readFileSync, rmSync, symlinkSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { escapeRegExp } from "es-toolkit";
+import { marksUnder, switchedOff } from "../test/faults/marks.ts";
 import { type Switch, SWITCHES } from "../test/faults/switches.ts";
 import { startControlPlane } from "../test/harness/control-plane.ts";
 import { launch, projectRoot, run, scratchDir } from "../test/harness/processes.ts";
@@ -49,22 +50,23 @@ async function checkBaseline(switches: Switch[]) {
   if (missing) throw new Error(`No test is named "${missing.caughtBy[1]}". Update test/faults/switches.ts.`);
 }
 
-async function isCaught(copy: string, { guard, file, from, to, caughtBy }: Switch) {
-  const source = readFileSync(join(copy, file), "utf8");
-  writeFileSync(join(copy, file), source.split(from).join(to));
+async function isCaught(copy: string, { guard, off, caughtBy }: Switch) {
+  const mark = marks.find((it) => it.guard === guard)!;
+  writeFileSync(join(copy, mark.file), switchedOff(mark, off));
   const failed = failureIn(await runTests(copy, [caughtBy]));
-  writeFileSync(join(copy, file), source);
+  writeFileSync(join(copy, mark.file), mark.source);
   const why = failed?.failureMessages[0].split("\n")[0].slice(0, 100) ?? `"${caughtBy[1]}" still passes`;
-  console.log(`${failed ? "caught" : "MISSED"}  ${guard.padEnd(44)} ${caughtBy[0].padEnd(17)}${why}`);
+  console.log(`${failed ? "caught" : "MISSED"}  ${guard}\n        ${caughtBy[0]}: ${why}`);
   return failed !== undefined;
 }
 
 // This also installs the tests' programs, which the copies then find on the PATH.
 await run("npx", ["vitest", "run", "test/unit/switches.test.ts"], { cwd: projectRoot });
 const copies = Array.from({ length: LANES }, scratchCopy);
+const marks = marksUnder(projectRoot);
 const words = process.argv.slice(2);
 const chosen = SWITCHES.filter(({ guard }) => words.length === 0 || words.some((word) => guard.includes(word)));
-if (chosen.length === 0) throw new Error(`No guard is named like ${words.join(" or ")}.`);
+if (chosen.length === 0) throw new Error(`No guard's comment has the words ${words.join(" or ")}.`);
 
 const controlPlane = await startControlPlane({ controllers: true });
 try {

@@ -104,6 +104,7 @@ export class Applier {
     return {
       protectKinds: this.#parts.policy.protectKinds,
       ownPart: await ownParts([live], this.#parts, [], call),
+      // Guard: a declared object is not deleted if storage would go with it.
       ownsStorage: await ownedStorage([live], this.#parts.cluster, call),
     };
   }

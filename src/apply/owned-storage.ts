@@ -39,10 +39,12 @@ async function reasonsIn(
     // What is in a namespace can own only what is in that namespace.
     if (kind ? namespace !== "" && !kind.namespaced : await discovery.isGone(id)) return new Map();
     const found = kind && (await dependents(kind, namespace, cluster, call));
+    // Guard: what cannot be listed may be storage that an object owns.
     if (!found) doubt ??= `it may own storage, and ${kind?.plural ?? id} cannot be listed`;
     return new Map(found?.map((it) => [it.uid, it]));
   });
   // An operator often owns claims through a StatefulSet. A StatefulSet owns them itself.
+  // Guard: storage counts even if it is owned through another object.
   const climbs = doomed.some(isCustomResource);
   const byUid = new Map<string, string>();
   const blameOwners = async ({ owners }: Dependent, reason: string): Promise<void> => {

@@ -31,6 +31,7 @@ export async function replace(
   old: Seen,
   { body, how, untilGone, beforeDelete }: Replacement,
 ): Promise<Seen | undefined> {
+  // Guard: the replacement is validated before the old object is deleted.
   await validateReplacement(handle, old, body);
   await beforeDelete?.();
   // Stopped between the two writes, by a suspension or a commit that is broken, we would leave nothing in its place.

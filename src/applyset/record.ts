@@ -110,10 +110,15 @@ export function takeInFound(record: SetRecord, found: Found): void {
   record.unsearched = found.unsearched;
   record.scope = joinScopes(record.scope, scopeOf(found.members));
   // A search that had to be repeated also finds what has been applied since.
+  // Guard: a member that the ledger does not know counts as found, even by a later search.
   const members = found.members.filter(({ hash = "" }) => !record.ledger.has(tagOf(hash)));
   if (members.length === 0) return;
   record.holds = {
-    tags: new Set([...record.holds.tags, ...members.map((live) => tagOf(keyOf(live)))]),
+    tags: new Set([
+      ...record.holds.tags,
+      // Guard: members that are found after a lost status are held.
+      ...members.map((live) => tagOf(keyOf(live))),
+    ]),
     because: "it was found after the status ConfigMap, with its record of earlier holds, was lost",
   };
 }

@@ -9,6 +9,7 @@ export async function approve(name: string, flags: SteeringFlags): Promise<void>
   await withSteering(flags, { names: [name] }, async ({ board, ask }) => {
     const { report } = viewNamed(board, name);
     print(heldPrunes(report, terminalWidth()));
+    // Guard: without --id or --yes, an approval takes a person's answer.
     if (report.heldId !== undefined && flags.id === undefined && !flags.yes) {
       const command = commandFor(["approve", name, "--id", report.heldId], { ...flags, namespace: board.namespace });
       if (!canAsk())

@@ -63,7 +63,11 @@ export async function clearHook(hook: Hook, result: "succeeded" | "failed", plac
   const handle = place.applier.handleFor(hook, place.call);
   const live = (await handle.read({ metadataOnly: true }))?.live;
   if (live?.hash !== hook.hash) return;
-  if (isDue && !(await whyHookStays(hook, live, place))) await retire(handle, live, "delete");
+  const mayGo =
+    isDue &&
+    // Guard: a hook's clean-up spares what a recreation would spare.
+    !(await whyHookStays(hook, live, place));
+  if (mayGo) await retire(handle, live, "delete");
   else if (expires)
     await handle
       .apply(await place.applier.bodyOf(hook), live.resourceVersion, { metadataOnly: true })
@@ -84,6 +88,7 @@ function isOurs(live: Live, setId: string): boolean {
 }
 
 async function whyHookStays(hook: Hook, live: Live, place: HookPlace): Promise<string | undefined> {
+  // Guard: a hook does not delete another's object of the same name.
   if (!isOurs(live, place.setId)) return "this sync did not create it";
   if (place.desired.has(hook.key)) return "it is also an ordinary member";
   const protection = await place.applier.protectionOf(live, place.call);
@@ -114,6 +119,7 @@ async function whyLeftoverStays(
 /** What a hook takes over is marked to be kept, or the next run would delete an object that we did not create. */
 async function applyInPlace(hook: Hook, live: Live, { setId, applier, desired, call }: HookPlace): Promise<void> {
   const wasTakenOver = !isOurs(live, setId) || live.markers[ANNOTATION.deletionPolicy] === "abandon";
+  // Guard: what a hook took over outlasts its next run.
   const isKept = wasTakenOver && !desired.has(hook.key);
   const applied = isKept ? withBody(hook, toMerged(hook.manifest.body, KEPT)) : hook;
   await applier.converge(applied, { ...call, sinceMs: performance.now() });

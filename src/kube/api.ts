@@ -47,6 +47,7 @@ const METADATA = "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1,a
 const METADATA_LIST = "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1,application/json";
 
 /** No object has this version, so an apply that demands it creates the object or answers 409. */
+// Guard: a creation never overwrites an object that has appeared meanwhile.
 export const ONLY_IF_ABSENT = "1";
 
 export function versionOf(object: JsonObject): string {
@@ -171,10 +172,19 @@ export class Api {
     seen: { uid: string; resourceVersion: string },
     call: ApiCall,
   ): Promise<JsonObject | undefined> {
-    // Since the caller saw it, someone may have recreated it or marked it to be kept.
-    const preconditions = { uid: seen.uid, resourceVersion: seen.resourceVersion };
+    const preconditions = {
+      uid: seen.uid,
+      // Guard: a delete fails if the object has changed, as by gaining a keep marker.
+      resourceVersion: seen.resourceVersion,
+    };
     const propagationPolicy = call.orphan ? "Orphan" : "Background";
-    const body = { apiVersion: "v1", kind: "DeleteOptions", propagationPolicy, preconditions };
+    const body = {
+      apiVersion: "v1",
+      kind: "DeleteOptions",
+      propagationPolicy,
+      // Guard: a delete hits only the object that the caller saw, not one recreated since.
+      preconditions,
+    };
     const left = await this.client
       .send({ method: "DELETE", path: objectPath(address), body }, call)
       .catch(tolerate(404));

@@ -49,10 +49,15 @@ export function staleMembers(setId: string, members: Iterable<Live>, declared: {
     if (declared.has(keyOf(live))) declaredUids.add(live.uid);
     else undeclared.push(live);
   }
-  return undeclared
-    .filter((live) => isProven(setId, live))
-    .filter((live) => !live.controller)
-    .filter((live) => !declaredUids.has(live.uid)); // One object can be served by two API groups.
+  return (
+    undeclared
+      // Guard: only what we provably applied is pruned.
+      .filter((live) => isProven(setId, live))
+      // Guard: what a controller owns is left to it.
+      .filter((live) => !live.controller)
+      // Guard: an object that two API groups serve stays if Git declares it in either.
+      .filter((live) => !declaredUids.has(live.uid))
+  );
 }
 
 const terminating: Guard = (stale) => (stale.terminating ? { do: "leave", reason: whyStillHere(stale) } : undefined);
@@ -109,7 +114,10 @@ const deployedByPeer: Guard = ({ tool, managers }) =>
   tool && managers.some((manager) => PEERS.test(manager)) ? hold(`${tool} deploys it too`) : undefined;
 
 const guardedKind: Guard = (stale, { policy }) => {
-  const guarded = HOLDS_DATA.has(kindId(stale)) || policy.protectKinds.some((kind) => matchesKind(kind, stale));
+  const guarded =
+    HOLDS_DATA.has(kindId(stale)) ||
+    // Guard: the kinds in protectKinds count as holding data.
+    policy.protectKinds.some((kind) => matchesKind(kind, stale));
   return guarded && deletionPolicy(stale.markers) !== "delete"
     ? hold(`deleting a ${stale.kind} can destroy data`)
     : undefined;
@@ -127,19 +135,33 @@ const hasUndeclaredKeys: Guard = ({ undeclaredKeys: keys, markers }) =>
 
 /** The first that speaks decides. Every path that deletes a member passes through here. */
 const GUARDS = [
+  // Guard: what is terminating is not deleted again.
   terminating,
+  // Guard: what another sync declares is left for it.
   declaredElsewhere,
+  // Guard: what is marked to be kept is released.
   kept,
+  // Guard: what is marked to be ignored is not pruned.
   ignored,
+  // Guard: with prune off, nothing is deleted.
   pruningOff,
+  // Guard: what a chart's install hook made stays.
   madeAtInstall,
+  // Guard: the agent does not delete its own parts.
   agentsOwn,
+  // Guard: a Namespace or CRD stays while it is in use.
   inUse,
+  // Guard: what asks for confirmation is held.
   wantsConfirmation,
+  // Guard: what is marked as local config is held.
   localConfig,
+  // Guard: what another tool deploys too is held.
   deployedByPeer,
+  // Guard: a kind that holds data is held.
   guardedKind,
+  // Guard: what would take storage along is held.
   takesStorage,
+  // Guard: a Secret with keys that did not come from Git is held.
   hasUndeclaredKeys,
 ];
 
@@ -164,6 +186,7 @@ export function judgedAlike(a: Live, b: Live): boolean {
     live.undeclaredKeys,
     live.terminating,
   ];
+  // Guard: an object that changed since its verdict is judged again.
   return isEqual(facts(a), facts(b));
 }
 

@@ -50,6 +50,7 @@ const ALWAYS_ALLOWED = 10;
 export function planPrune(stale: readonly Live[], facts: PruneFacts): PrunePlan {
   const wasHeld = (live: Live): boolean => facts.holds.tags.has(tagOf(keyOf(live))) && !isWaiting(live, facts);
   const judged = stale.map((live) => ({ live, verdict: judge(live, facts) }));
+  // Guard: a hold lasts until it is approved.
   const remembered = holdDeletes(judged, (live) => (wasHeld(live) ? facts.holds.because : undefined));
   const blanket = facts.suspicion ?? overLimit(remembered, facts);
   const covered = holdDeletes(remembered, () => blanket);
@@ -58,12 +59,21 @@ export function planPrune(stale: readonly Live[], facts: PruneFacts): PrunePlan 
     ({ live, verdict }) => verdict.do === "hold" || blanket !== undefined || wasHeld(live),
   );
   const certain = holdDeletes(whileNeeded(guarded, facts), (live) => untilReadable(live, facts));
-  const proposed = facts.applyFailed ? sparingMisspelt(untilApplied(certain), facts) : certain;
+  // Guard: nothing is pruned after a failed apply.
+  const postponed = facts.applyFailed ? untilApplied(certain) : certain;
+  const proposed = facts.applyFailed ? sparingMisspelt(postponed, facts) : postponed;
+  const isApproved =
+    facts.approval !== undefined &&
+    // Guard: an approval counts only for the holds that it names.
+    facts.approval === heldIdOf(heldIn(proposed));
   return {
-    rulings:
-      facts.approval !== undefined && facts.approval === heldIdOf(heldIn(proposed)) ? approve(proposed) : proposed,
+    rulings: isApproved ? approve(proposed) : proposed,
     holds: {
-      tags: new Set([...lasting.map(({ live }) => tagOf(keyOf(live))), ...(facts.isPartial ? facts.holds.tags : [])]),
+      tags: new Set([
+        ...lasting.map(({ live }) => tagOf(keyOf(live))),
+        // Guard: a hold lasts while its member may be of a kind that cannot be listed.
+        ...(facts.isPartial ? facts.holds.tags : []),
+      ]),
       because: blanket ?? (lasting.some(({ live }) => wasHeld(live)) ? facts.holds.because : HELD_EARLIER),
     },
     waiting: guarded
@@ -89,6 +99,7 @@ function overLimit(rulings: readonly Ruling[], facts: PruneFacts): string | unde
   const { memberCount, policy } = facts;
   const deletes = rulings.filter(({ live, verdict }) => verdict.do === "delete" && !isWaiting(live, facts)).length;
   const members = Math.max(memberCount, deletes);
+  // Guard: more deletions than pruneLimit allows are held.
   const isOver = deletes > ALWAYS_ALLOWED && deletes * 100 > members * Number.parseFloat(policy.pruneLimit);
   return isOver
     ? `${deletes} of ${members} members left at once, more than pruneLimit (${policy.pruneLimit})`
@@ -100,6 +111,7 @@ function sparingOperators(rulings: readonly Ruling[], wasHeld: (live: Live) => b
   const resource = rulings.find(
     ({ live, verdict }) => verdict.do === "hold" && live.hasFinalizers && isCustomResource(live) && !wasHeld(live),
   )?.live;
+  // Guard: the operator of a held custom resource is held with it.
   const reason = resource && `it left together with ${formatRef(resource)}, whose finalizers may need it`;
   return holdDeletes(rulings, (live) => (isCustomResource(live) ? undefined : reason));
 }
@@ -111,6 +123,7 @@ function sparingPasswords(rulings: readonly Ruling[], wasHeld: (live: Live) => b
   );
   const byNamespace = new Map(owners.map(({ live }) => [live.namespace, live]));
   return holdDeletes(rulings, (live) => {
+    // Guard: the password of held data is held with it.
     const owner = isConfig(live) ? byNamespace.get(live.namespace) : undefined;
     return owner && `it left together with ${formatRef(owner)}, whose data may need it`;
   });
@@ -128,6 +141,7 @@ function sparingContents(rulings: readonly Ruling[], { defines }: PruneFacts): R
     const inside = spared.filter((other) => contains(live, other.live, defines));
     const tenant =
       inside.find((other) => !yields(other)) ?? inside.find((other) => other.verdict.do === "release") ?? inside[0];
+    // Guard: a Namespace or CRD goes only if it contains no spared member.
     if (!tenant) return ruling;
     return {
       live,
@@ -139,6 +153,7 @@ function sparingContents(rulings: readonly Ruling[], { defines }: PruneFacts): R
 /** It comes before any hold that an approval would lift. */
 function whileNeeded(rulings: readonly Ruling[], { needs }: PruneFacts): Ruling[] {
   return rulings.map(({ live, verdict }) => {
+    // Guard: configuration stays while a declared workload needs it.
     const need = needs.get(keyOf(live));
     const couldGo = verdict.do === "delete" || (verdict.do === "hold" && verdict.approvable);
     return { live, verdict: need && couldGo ? verdictOnNeeded(live, need) : verdict };
@@ -149,7 +164,9 @@ function whileNeeded(rulings: readonly Ruling[], { needs }: PruneFacts): Ruling[
 export const MAY_HAVE_MOVED = "it may have moved to the sync";
 
 function untilReadable(live: Live, { inDoubt, isPartial }: PruneFacts): string | undefined {
+  // Guard: a Namespace or CRD is held while some kind cannot be listed.
   if (isPartial && isContainer(live)) return "it may take along members of a kind that cannot be listed";
+  // Guard: what may have moved to a sync that cannot be read is held.
   const heir = inDoubt?.get(keyOf(live));
   return heir && `${MAY_HAVE_MOVED} ${heir.sync}, ${heir.why ?? "whose source cannot be read"}`;
 }
@@ -169,6 +186,7 @@ function sparingMisspelt(rulings: readonly Ruling[], { unserved = [] }: PruneFac
   );
   return rulings.map(({ live, verdict }) => {
     const twin = byPlace.get(`${live.namespace}/${live.name}`);
+    // Guard: no approval deletes an object whose kind is misspelt in Git.
     if (!twin || verdict.do !== "hold") return { live, verdict };
     const reason = `Git declares its name as ${kindId(twin)}, which the cluster does not serve`;
     return { live, verdict: { do: "hold", reason, approvable: false } };
@@ -176,11 +194,12 @@ function sparingMisspelt(rulings: readonly Ruling[], { unserved = [] }: PruneFac
 }
 
 function approve(rulings: readonly Ruling[]): Ruling[] {
-  return rulings.map((ruling) =>
-    ruling.verdict.do === "hold" && ruling.verdict.approvable
-      ? { live: ruling.live, verdict: { do: "delete" } }
-      : ruling,
-  );
+  return rulings.map((ruling) => {
+    if (ruling.verdict.do !== "hold") return ruling;
+    // Guard: some holds cannot be approved.
+    if (!ruling.verdict.approvable) return ruling;
+    return { live: ruling.live, verdict: { do: "delete" } };
+  });
 }
 
 interface Held {
@@ -192,8 +211,10 @@ function heldIn(rulings: readonly Ruling[]): Held[] {
   return rulings.flatMap(({ live, verdict }) => (verdict.do === "hold" ? { ...verdict, uid: live.uid } : []));
 }
 
-/** It covers which of them would stay, or an approval could delete one that was shown as staying. */
 export function heldIdOf(held: readonly Held[]): string | undefined {
-  const marks = held.map(({ uid, approvable }) => (approvable ? uid : `${uid} stays`));
+  const marks = held.map(({ uid, approvable }) =>
+    // Guard: the id covers which would stay, or an approval could delete one that was shown as staying.
+    approvable ? uid : `${uid} stays`,
+  );
   return held.length === 0 ? undefined : `h${digest(marks.toSorted().join()).toString("hex", 0, 6)}`;
 }

@@ -31,15 +31,22 @@ export function whySpared(
   live: Live,
   { ownPart, ownsStorage, protectKinds }: Protection,
 ): string | undefined {
+  // Guard: a kind that holds data is never recreated.
   if (HOLDS_DATA.has(kindId(live))) return `deleting a ${live.kind} can destroy data`;
   if (live.controller) return `it is controlled by ${live.controller}`;
   const policy = { prune: true, protectKinds };
   const facts = { ownPart, ownsStorage, policy, declaredBy: NOTHING, usedBy: NOTHING, defines: NOTHING };
   const declared = { ...objectAt(desired.manifest.body, "data"), ...objectAt(desired.manifest.body, "stringData") };
   const undeclaredKeys = live.undeclaredKeys?.filter((key) => !Object.hasOwn(declared, key));
-  const verdict = [live.markers, { ...live.markers, ...desired.markers }]
+  const markings = [
+    live.markers,
+    // Guard: a keep marker counts while it is only in Git.
+    { ...live.markers, ...desired.markers },
+  ];
+  const verdict = markings
     .map((markers) => judge({ ...live, markers, undeclaredKeys }, facts))
     .find((it) => it.do !== "delete");
+  // Guard: a declared object is deleted only if a prune would delete it.
   if (!verdict) return undefined;
   return verdict.do === "hold" || verdict.do === "leave" ? verdict.reason : "a marker says to keep it";
 }
@@ -58,10 +65,19 @@ export function planRecreation(
   if (spared) return refuse(`It is not recreated, even with ${ANNOTATION.recreate}, since ${spared}. ${UNDO}`);
 
   const policies = [desired.markers, omit(live.markers, live.declaredMarkers)].map(recreatePolicy);
+  // Guard: what is marked not to be recreated never is.
   if (policies.includes(false)) return refuse(`${ANNOTATION.recreate} is "false". ${UNDO}`);
-  const isHarmless = BINDINGS.has(kindId(live)) || (kindId(live) === "Job.batch" && hasEnded(object));
-  if (policies.includes(true) || (isHarmless && facts.isUpdate))
-    return { do: "recreate", how: keepsPods ? "orphan" : "delete" };
+  const isEndedJob =
+    kindId(live) === "Job.batch" &&
+    // Guard: a running Job is not recreated unasked.
+    hasEnded(object);
+  const needsNoMarker =
+    (BINDINGS.has(kindId(live)) || isEndedJob) &&
+    // Guard: only a change in Git recreates unasked.
+    facts.isUpdate;
+  // Guard: a recreated StatefulSet keeps the pods that it still selects.
+  const how = keepsPods ? "orphan" : "delete";
+  if (policies.includes(true) || needsNoMarker) return { do: "recreate", how };
   const wait = kindId(live) === "Job.batch" && facts.isUpdate ? " It is replaced once it has finished." : "";
   return refuse(`To have it deleted and created again, annotate it with ${ANNOTATION.recreate}: "true".${wait}`);
 }
@@ -72,6 +88,7 @@ function refuse(advice: string): Recreation {
 
 function whyClaimsWouldGo(object: JsonObject): string | undefined {
   const policy = textAt(object, "spec", "persistentVolumeClaimRetentionPolicy", "whenDeleted");
+  // Guard: a StatefulSet is not recreated if its claims would go with it.
   return policy === "Delete" ? "its persistentVolumeClaimRetentionPolicy would delete its volumes" : undefined;
 }
 

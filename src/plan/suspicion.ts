@@ -18,6 +18,7 @@ export function begunCoverage(before: Coverage | undefined, now: Coverage): Cove
 
 export function changedCoverage(before: Coverage | undefined, now: Coverage): string | undefined {
   const changed = Object.keys(before ?? {}).filter((name) => before?.[name] !== now[name]);
+  // Guard: what drops out when a setting changes is held.
   return changed.length > 0 ? `it dropped out when the setting ${changed.join(" and ")} was changed` : undefined;
 }
 
@@ -32,6 +33,7 @@ export interface Releases {
 export function releasesOf(before: Releases | undefined, { saved = [] }: Rendered): Releases | undefined {
   const names = saved.map(({ release }) => release);
   const [[gone], [come]] = [difference(before?.names ?? [], names), difference(names, before?.names ?? [])];
+  // Guard: what drops out when one release replaces another is held.
   const replaced = gone && come ? `it dropped out when the release ${gone} gave way to ${come}` : before?.replaced;
   return names.length > 0 || replaced ? { names, replaced } : undefined;
 }
@@ -48,5 +50,6 @@ export function newlySkipped(before: Rendered | undefined, now: Rendered): strin
     ({ file, why }) =>
       !before || (!skippedBefore.has(file) && (why === "hidden" || why === "empty resource" || readBefore.has(file))),
   );
+  // Guard: what drops out when a file becomes skipped is held.
   return suspect && `it dropped out when ${suspect.file} became a skipped file (${suspect.why})`;
 }

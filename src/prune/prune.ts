@@ -46,6 +46,7 @@ export async function prune(pruning: Pruning, call: Call): Promise<Outcome[]> {
     const plan = await pruning.plan();
     const holdsMore = [...plan.holds.tags].some((tag) => !pruning.record.holds.tags.has(tag));
     pruning.record.holds = plan.holds;
+    // Guard: new holds are saved before anything is deleted.
     if (holdsMore && plan.rulings.some(({ verdict }) => verdict.do === "delete" || verdict.do === "release"))
       await pruning.saveHolds();
     const { outcomes, isOutdated } = await carryOut(plan, pruning, call);
@@ -79,7 +80,10 @@ async function carryOut({ rulings, waiting: needed = [] }: PrunePlan, pruning: P
   }
   await retireAll(ruled("release"), "release");
 
-  let due = new Set(ruled("delete").filter((live) => !used.has(keyOf(live))));
+  const unused = ruled("delete")
+    // Guard: configuration that is still used is not deleted yet.
+    .filter((live) => !used.has(keyOf(live)));
+  let due = new Set(unused);
   for (const { objects, awaited } of inTiers([...due, ...ruled("leave").filter((live) => live.terminating)])) {
     const deleted = new Set(objects.filter((live) => due.delete(live)));
     await retireAll([...deleted], "delete");

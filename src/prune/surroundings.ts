@@ -90,13 +90,19 @@ export async function survey(
 }
 
 function isOpenTo(unread: Unread | undefined, repo: string | undefined): boolean {
-  return unread?.anythingFrom !== undefined && repo !== undefined && isSameRepository(unread.anythingFrom, repo);
+  return (
+    unread?.anythingFrom !== undefined &&
+    repo !== undefined &&
+    // Guard: two spellings of a URL are one repository.
+    isSameRepository(unread.anythingFrom, repo)
+  );
 }
 
 function mayDeclare({ unread, brokenTexts }: Declaration, { namespace }: Live): boolean {
   if (!unread) return false;
   if (unread.namespaces === "any" || namespace === "" || unread.namespaces.includes(namespace)) return true;
   const mention = new RegExp(`(?<![\\w-])${namespace}(?![\\w-])`);
+  // Guard: a broken commit may deploy to any namespace that it names.
   return brokenTexts.some((text) => mention.test(text));
 }
 

@@ -63,7 +63,9 @@ export async function declarationSince(
   const { settings, source } = parts;
   if ((now.commitId ?? basis.commitId) === basis.commitId) return now;
   const isSameRef = settings.ref === basis.ref && isSameRepository(settings.repo, basis.repo);
-  const commitId = isSameRef ? basis.commitId : await source.peek(undefined, basis.heardMs).catch(() => undefined);
+  // Guard: another ref is listed no earlier than the pruning commit was heard of.
+  const notBeforeMs = basis.heardMs;
+  const commitId = isSameRef ? basis.commitId : await source.peek(undefined, notBeforeMs).catch(() => undefined);
   if (commitId === undefined) return { ...now, isRendered: false, unread: unreadOf(parts, true, true) };
   if (commitId === now.commitId) return now;
   // Resolving the id, as for a pin, would keep the commit in the disk cache for good.
@@ -93,8 +95,10 @@ export function lastDeclarationOf({ session, settings, enforcer }: DeclarationPa
 /** For a sync whose files do not tell what it declares. `isBlank` if there are none to go by. */
 function unreadOf({ settings, parent }: DeclarationParts, isBlank: boolean, isOutage = false): Unread {
   const past = markedScope(parent.stored);
-  // An outage of a repository that another sync has just read is a passing one. A new sync has no places to go by.
-  const isOpenEnded = isOutage || (isBlank && past.kinds.length === 0);
+  // Guard: a sync with no files and no members to go by may declare anything from its repository.
+  const isUnknown = isBlank && past.kinds.length === 0;
+  // An outage of a repository that another sync has just read is a passing one.
+  const isOpenEnded = isOutage || isUnknown;
   return { namespaces: likelyNamespaces(settings, past), ...(isOpenEnded && { anythingFrom: settings.repo }) };
 }
 
@@ -111,6 +115,7 @@ export function likelyNamespaces(
   past: Scope,
 ): Unread["namespaces"] {
   const isAimed = (targetNamespace !== "default" || kustomize?.namespace !== undefined) && !allowedNamespaces;
+  // Guard: a sync with no members and no one target may deploy anywhere.
   if (past.kinds.length === 0 && !isAimed) return "any";
   return [targetNamespace, kustomize?.namespace ?? "", ...past.namespaces];
 }

@@ -33,7 +33,9 @@ export function heirsOf(
   return {
     scouts: [
       ...generators.map((it) => generatorScout(it, () => unlistedScope(session, settings))),
+      // Guard: definitions that are not listed yet may declare a stale member.
       ...(definitions ? [definitionsScout(definitions)] : []),
+      // Guard: a refused folder or definition may declare a stale member.
       ...(settings.refused ?? []).flatMap((it) => refusedScouts(it, distant)),
     ],
     announcedIn: (declaration) => announcedIn(declaration, settings, configMap, reachIn(cluster, { signal })),
@@ -68,6 +70,7 @@ function generatorScout(generator: Generator, unlisted: () => Scope): Scout {
           (error: unknown) => error,
         );
       if (!failure) return nothingOf(name);
+      // Guard: a generator that has never been read may deploy wherever it aims.
       const namespaces = generator.candidates ? [] : likelyNamespaces(generator.targets, unlisted());
       return { ...nothingOf(name), isRendered: false, unread: { namespaces, anythingFrom: settings.repo } };
     },
@@ -131,7 +134,9 @@ async function announcedIn(
     if (announced.length === 0 || !(await reaches(tenancy, configMap(manifest.name)))) return [];
     return announced.map((it) => anythingOf(it.name, "whose settings in Git are not in force yet", it.tenancy));
   };
+  // Guard: a sync that so far is only in Git may declare a stale member.
   const heirs = (await Promise.all(configMaps.map(heirsIn))).flat();
+  // Guard: a commit that does not render may declare new syncs.
   if (!mayAnnounce(brokenTexts, settings)) return heirs;
   const isOperators = await reaches(tenancy, configMap(""));
   const why = "whose source cannot be read and may declare new syncs";

@@ -38,6 +38,7 @@ export class KeptValues {
   /** Comes before a saved output is replaced or, with no `next`, deleted. False if it has to stay instead. */
   readonly keep = async (saved: Uint8Array, next: Uint8Array | undefined, call: Call): Promise<boolean> => {
     const before = await unpack(saved);
+    // Guard: the random values of a saved output are kept for the storage that stays.
     if (!before || before.drawsRandom === false) return true;
     const [objects, memo] = [await templatedIn(before.printed), await unpack(next)];
     const after = memo && {
@@ -49,7 +50,9 @@ export class KeptValues {
     for (const dropped of namespaces.flatMap((namespace) => droppedFrom({ objects, namespace }, after))) {
       await this.#write(dropped, call).catch((error: unknown) => {
         if (!isRefusal(error)) throw error;
-        if (next && dropped.objects.some(({ kind }) => kind === SECRET)) throw unkept(dropped, error);
+        if (next && dropped.objects.some(({ kind }) => kind === SECRET))
+          // Guard: a Secret is not dropped unless a copy of it is kept.
+          throw unkept(dropped, error);
         isKept = false;
       });
     }

@@ -12,6 +12,7 @@ import type { SyncSettings } from "../settings/schema.ts";
 import type { SyncParts } from "./parts.ts";
 
 export function refuseEmpty({ manifests, skipped }: Rendered, { allowEmpty, path }: SyncSettings): void {
+  // Guard: an empty render is refused unless allowEmpty is set.
   if (manifests.some(isEverApplied) || allowEmpty) return;
   const aside = skipped.length > 0 ? ` (${count(skipped.length, "file")} skipped, such as ${skipped[0]?.file})` : "";
   throw new SyncError(

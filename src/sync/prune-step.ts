@@ -90,6 +90,7 @@ export async function prunePlan(
   // Those stay for good, and must not have every pass ask every other sync.
   const isAny = stale.length > fromInstall.size;
   const notBeforeMs = Math.max(source.polledMs, performance.now() - OLDEST_LISTING_MS);
+  // Guard: other syncs are judged by the same commit as this one.
   const basis = { repo: settings.repo, ref: settings.ref, commitId: options.commitId, heardMs: source.heardMs };
   const wakeOnStatusOf = parts.statusWaker.listen();
   const around = {

@@ -1,139 +1,110 @@
-/** An exact edit that takes one guard out of the source, and the test that must then fail. */
+import type { Off } from "./marks.ts";
+
+/** How to take one guard out of the source, and the test that must then fail. */
 export interface Switch {
+  /** The words of its `// Guard: ….` comment in the source. */
   guard: string;
-  file: string;
-  from: string;
-  to: string;
+  off: Off;
   /** A file of test/cluster, and part of a test's name. */
   caughtBy: [file: string, name: string];
 }
 
-type Row = [guard: string, from: string, to: string, ...caughtBy: Switch["caughtBy"]];
+type Row = [guard: string, off: Off, ...caughtBy: Switch["caughtBy"]];
 
-const inFile = (file: string, rows: Row[]) =>
-  rows.map(([guard, from, to, ...caughtBy]): Switch => ({ guard, file, from, to, caughtBy }));
+const switches = (rows: Row[]) => rows.map(([guard, off, ...caughtBy]): Switch => ({ guard, off, caughtBy }));
 
-/** One entry of `GUARDS`. */
-const listed = (guard: string, ...caughtBy: Switch["caughtBy"]): Row => [guard, `\n  ${guard},\n`, "\n", ...caughtBy];
+const FIRST_ARGUMENT = "((first) => first)";
+
+/** One for each entry of the list that judges a stale member. */
+// prettier-ignore
+export const PRUNE_GUARDS = switches([
+  ["what is terminating is not deleted again", "drop", "deleting", "an operator outlasts"],
+  ["what another sync declares is left for it", "drop", "hand-over", "when app runs before taker"],
+  ["what is marked to be kept is released", "drop", "deleting", "every keep marker"],
+  ["what is marked to be ignored is not pruned", "drop", "deleting", "an ignored one is not pruned"],
+  ["with prune off, nothing is deleted", "drop", "holds", "with prune off"],
+  ["what a chart's install hook made stays", "drop", "dependents", "install hooks made"],
+  ["the agent does not delete its own parts", "drop", "holds", "own namespace, rights and workload"],
+  ["a Namespace or CRD stays while it is in use", "drop", "holds", "that a sync still uses"],
+  ["what asks for confirmation is held", "drop", "holds", "kinds that hold data"],
+  ["what is marked as local config is held", "drop", "left-out", "applied as local config"],
+  ["what another tool deploys too is held", "drop", "deleting", "another tool has begun"],
+  ["a kind that holds data is held", "drop", "holds", "kinds that hold data"],
+  ["what would take storage along is held", "drop", "dependents", "would take storage"],
+  ["a Secret with keys that did not come from Git is held", "drop", "secret-keys", "stays, and holds the prune"],
+]);
 
 // prettier-ignore
-export const SWITCHES = [
-  ...inFile("src/plan/guards.ts", [
-    ["proof that we applied it", ".filter((live) => isProven(setId, live))", "", "deleting", "a copy of our marks"],
-    ["a controller owns it", ".filter((live) => !live.controller)", "", "deleting", "gains a controller"],
-    ["declared in another API group", ".filter((live) => !declaredUids.has(live.uid))", "", "ownership", "two API groups"],
-    listed("terminating", "deleting", "an operator outlasts"),
-    listed("declaredElsewhere", "hand-over", "when app runs before taker"),
-    listed("kept", "deleting", "every keep marker"),
-    listed("ignored", "deleting", "an ignored one is not pruned"),
-    listed("pruningOff", "holds", "with prune off"),
-    listed("agentsOwn", "holds", "own namespace, rights and workload"),
-    listed("inUse", "holds", "that a sync still uses"),
-    listed("wantsConfirmation", "holds", "kinds that hold data"),
-    listed("localConfig", "left-out", "applied as local config"),
-    listed("deployedByPeer", "deleting", "another tool has begun"),
-    listed("guardedKind", "holds", "kinds that hold data"),
-    listed("takesStorage", "dependents", "would take storage"),
-    listed("hasUndeclaredKeys", "secret-keys", "stays, and holds the prune"),
-    listed("madeAtInstall", "dependents", "install hooks made"),
-    ["protectKinds", "policy.protectKinds.some((kind) => matchesKind(kind, stale))", "false", "holds", "kinds that hold data"],
-    ["judged again after a conflict", "isEqual(facts(a), facts(b))", "true", "faults", "just before its deletion"],
-  ]),
-  ...inFile("src/plan/prune.ts", [
-    ["a hold lasts", "wasHeld(live) ? facts.holds.because : undefined", "undefined", "holds", "a mass deletion"],
-    ["a hold outlasts a blind pass", "facts.isPartial ? facts.holds.tags : []", "[]", "incomplete", "discovery is down"],
-    ["pruneLimit", "overLimit(remembered, facts)", "undefined", "holds", "a mass deletion"],
-    ["the operator of a held resource", "isCustomResource(live) ? undefined : reason", "undefined", "deleting", "an operator is held"],
-    ["a container of spared members", "if (!tenant) return ruling;", "return ruling;", "holds", "does not take along"],
-    ["a container of unlisted kinds", "isPartial && isContainer(live)", "false", "incomplete", "discovery is down"],
-    ["a sibling that cannot be read", "inDoubt?.get(keyOf(live))", "undefined", "hand-over", "a mistyped path"],
-    ["the password of held data", "isConfig(live) ?", "false ?", "dependents", "would take storage"],
-    ["what a workload needs", "whileNeeded(guarded, facts)", "guarded", "needed-config", "what a declared workload needs"],
-    ["no prune after a failed apply", "untilApplied(certain)", "certain", "incomplete", "refused objects"],
-    ["a misspelt kind", "if (!twin || verdict.do !== \"hold\")", "if (true)", "incomplete", "a misspelt API group"],
-    ["an approval names its holds", " && facts.approval === heldIdOf(heldIn(proposed))", "", "holds", "a mass deletion"],
-    ["an approval names what stays", "(approvable ? uid : `${uid} stays`)", "uid", "approval", "shown as staying"],
-    ["some holds cannot be approved", "ruling.verdict.do === \"hold\" && ruling.verdict.approvable", "ruling.verdict.do === \"hold\"", "holds", "that a sync still uses"],
-  ]),
-  ...inFile("src/plan/recreate.ts", [
-    ["storage is never recreated", "HOLDS_DATA.has(kindId(live))", "false", "recreate", "what is guarded never"],
-    ["a recreation passes the guards", "if (!verdict) return undefined;", "return undefined;", "recreate", "what is guarded never"],
-    ["a keep marker that is only in Git", "{ ...live.markers, ...desired.markers }", "live.markers", "recreate", "what is guarded never"],
-    ["claims that would go with a StatefulSet", "policy === \"Delete\"", "false", "recreate", "what is guarded never"],
-    ["recreate: false", "policies.includes(false)", "false", "recreate", "what is guarded never"],
-    ["only Git's changes recreate unasked", "isHarmless && facts.isUpdate", "isHarmless", "recreate", "neither a repair"],
-    ["a running Job", " && hasEnded(object)", "", "recreate", "an immutable field is named"],
-    ["a StatefulSet's pods", "keepsPods ? \"orphan\" : \"delete\"", "\"delete\"", "recreate", "pods outlive"],
-  ]),
-  ...inFile("src/apply/owned-storage.ts", [
-    ["storage owned through another object", "doomed.some(isCustomResource)", "false", "dependents", "would take storage"],
-    ["claims that cannot be listed", "byUid.get(live.uid) ?? doubt", "byUid.get(live.uid)", "dependents", "one that may not"],
-  ]),
-  ...inFile("src/apply/applier.ts", [
-    ["a recreation that would take storage", "ownedStorage([live],", "ownedStorage([],", "dependents", "is not recreated"],
-  ]),
-  ...inFile("src/apply/replace.ts", [
-    ["the replacement is validated", "await validateReplacement(handle, old, body);", "", "recreate", "a typo deletes nothing"],
-  ]),
-  ...inFile("src/hooks/objects.ts", [
-    ["a hook's name on another's object", "if (!isOurs(live, place.setId))", "if (false)", "hooks", "adopting a release"],
-    ["what a hook took over", "wasTakenOver && !desired.has(hook.key)", "false", "hooks", "adopting a release"],
-    ["a hook's clean-up passes the guards", "isDue && !(await whyHookStays(hook, live, place))", "isDue", "hooks", "adopting a release"],
-  ]),
-  ...inFile("src/prune/prune.ts", [
-    ["configuration that is still used", "!used.has(keyOf(live))", "true", "config-changes", "a replaced ConfigMap"],
-  ]),
-  ...inFile("src/cli/approve.ts", [
-    ["no approval unseen", "flags.id === undefined && !flags.yes", "false", "approval", "with no terminal"],
-  ]),
-  ...inFile("src/kube/api.ts", [
-    ["both delete preconditions", "propagationPolicy, preconditions }", "propagationPolicy }", "faults", "just before its deletion"],
-    ["the version precondition", "uid: seen.uid, resourceVersion: seen.resourceVersion", "uid: seen.uid", "faults", "just before its deletion"],
-    ["create-only apply", "ONLY_IF_ABSENT = \"1\"", "ONLY_IF_ABSENT = \"\"", "adoption", "names the owner of what it refuses"],
-  ]),
-  ...inFile("src/plan/suspicion.ts", [
-    ["changed settings", "changed.length > 0 ?", "false ?", "holds", "when path is changed"],
-    ["a newly skipped file", "return suspect &&", "return undefined &&", "incomplete", "other YAML is skipped"],
-    ["a replaced release", "gone && come ?", "false ?", "chart-memory", "whose folder has moved"],
-  ]),
-  ...inFile("src/sync/kept-values.ts", [
-    ["the values of storage that stays", "!before || before.drawsRandom === false", "true", "chart-storage", "removed and brought back"],
-    ["a Secret of which no copy is kept", "throw unkept(dropped, error)", "return", "chart-storage", "refuses the copy"],
-  ]),
-  ...inFile("src/render/helm/guarded.ts", [
-    ["what a release has created behind a lookup", "it.found?.createdBy === id ||", "", "chart-memory", "outlives the saved output"],
-  ]),
-  ...inFile("src/applyset/record.ts", [
-    ["members found after a lost status", "...members.map((live) => tagOf(keyOf(live)))", "", "status-recovery", "is rebuilt"],
-    ["members that a failed search missed", "!record.ledger.has(tagOf(hash))", "false", "status-recovery", "fails in part"],
-  ]),
-  ...inFile("src/sync/heirs.ts", [
-    ["a sync that is only in Git", "configMaps.map(heirsIn)", "[]", "heirs", "the agent's own settings"],
-    ["a broken commit may declare syncs", "!mayAnnounce(brokenTexts, settings)", "true", "heirs", "defines a sync in root/"],
-    ["a generator that has never been read", "generator.candidates ? []", "true ? []", "hand-over", "has never read its repository"],
-    ["a refused folder or definition", "refusedScouts(it, distant))", "[])", "heirs", "a refused folder"],
-    ["definitions that are not listed", "[definitionsScout(definitions)]", "[]", "heirs", "until the definitions"],
-  ]),
-  ...inFile("src/sync/declaration.ts", [
-    ["an unread sync with no members", "isBlank && past.kinds.length === 0", "false", "heirs", "while its path is missing"],
-    ["another repository is listed later", "undefined, basis.heardMs)", "undefined, 0)", "hand-over", "removed from a slower one"],
-    ["a sync that has never rendered", "past.kinds.length === 0 && !isAimed", "false", "hand-over", "has never read its repository"],
-  ]),
-  ...inFile("src/prune/surroundings.ts", [
-    ["one repository in two spellings", "isSameRepository(unread.anythingFrom, repo)", "unread.anythingFrom === repo", "hand-over", "spells the same repository"],
-    ["a namespace that a broken commit names", "mention.test(text)", "false", "heirs", "while its path is missing"],
-  ]),
-  ...inFile("src/sync/place.ts", [
-    ["an empty render", "manifests.some(isEverApplied) || allowEmpty", "true", "incomplete", "cannot be read in whole"],
-  ]),
-  ...inFile("src/sync/pass/take-up.ts", [
-    ["scope saved before apply", "if (reporter.isScopeSaved && isEqual(before, record.coverage)) return;", "return;", "sync", "widening before"],
-    ["the settings of an unfinished pass", "begunCoverage(before, coverage(settings))", "before", "heirs", "too wide a path"],
-  ]),
-  ...inFile("src/prune/prune.ts", [
-    ["holds saved before deleting", "await pruning.saveHolds();", ";", "holds", "a hold is saved before"],
-  ]),
-  ...inFile("src/sync/prune-step.ts", [
-    ["siblings judged by the same commit", "notBeforeMs, basis)", "notBeforeMs)", "model", "and back while the pass runs"],
-  ]),
-];
+export const SWITCHES = PRUNE_GUARDS.concat(switches([
+  // What is pruned, and what is held
+  ["only what we provably applied is pruned", "drop", "deleting", "a copy of our marks"],
+  ["what a controller owns is left to it", "drop", "deleting", "gains a controller"],
+  ["an object that two API groups serve stays if Git declares it in either", "drop", "ownership", "two API groups"],
+  ["the kinds in protectKinds count as holding data", { value: "false" }, "holds", "kinds that hold data"],
+  ["an object that changed since its verdict is judged again", { value: "true" }, "faults", "just before its deletion"],
+  ["a hold lasts until it is approved", { callee: FIRST_ARGUMENT }, "holds", "a mass deletion"],
+  ["nothing is pruned after a failed apply", { condition: "false" }, "incomplete", "refused objects"],
+  ["an approval counts only for the holds that it names", { value: "true" }, "holds", "a mass deletion"],
+  ["a hold lasts while its member may be of a kind that cannot be listed", "drop", "incomplete", "discovery is down"],
+  ["more deletions than pruneLimit allows are held", { value: "false" }, "holds", "a mass deletion"],
+  ["the operator of a held custom resource is held with it", { value: "undefined" }, "deleting", "an operator is held"],
+  ["the password of held data is held with it", { condition: "false" }, "dependents", "would take storage"],
+  ["a Namespace or CRD goes only if it contains no spared member", { condition: "true" }, "holds", "does not take along"],
+  ["configuration stays while a declared workload needs it", { value: "undefined" }, "needed-config", "what a declared workload needs"],
+  ["a Namespace or CRD is held while some kind cannot be listed", "drop", "incomplete", "discovery is down"],
+  ["what may have moved to a sync that cannot be read is held", { value: "undefined" }, "hand-over", "a mistyped path"],
+  ["no approval deletes an object whose kind is misspelt in Git", { condition: "true" }, "incomplete", "a misspelt API group"],
+  ["some holds cannot be approved", "drop", "holds", "that a sync still uses"],
+  ["the id covers which would stay, or an approval could delete one that was shown as staying", { condition: "true" }, "approval", "shown as staying"],
+  ["what cannot be listed may be storage that an object owns", "drop", "dependents", "one that may not"],
+  ["storage counts even if it is owned through another object", { value: "false" }, "dependents", "would take storage"],
+  ["new holds are saved before anything is deleted", "drop", "holds", "a hold is saved before"],
+  ["configuration that is still used is not deleted yet", "drop", "config-changes", "a replaced ConfigMap"],
+  ["without --id or --yes, an approval takes a person's answer", { condition: "false" }, "approval", "with no terminal"],
+  ["what drops out when a setting changes is held", { condition: "false" }, "holds", "when path is changed"],
+  ["what drops out when one release replaces another is held", { condition: "false" }, "chart-memory", "whose folder has moved"],
+  ["what drops out when a file becomes skipped is held", { value: "undefined" }, "incomplete", "other YAML is skipped"],
+  ["an empty render is refused unless allowEmpty is set", { condition: "true" }, "incomplete", "cannot be read in whole"],
+
+  // Recreation and hooks
+  ["a kind that holds data is never recreated", "drop", "recreate", "what is guarded never"],
+  ["a keep marker counts while it is only in Git", "drop", "recreate", "what is guarded never"],
+  ["a declared object is deleted only if a prune would delete it", { condition: "true" }, "recreate", "what is guarded never"],
+  ["what is marked not to be recreated never is", "drop", "recreate", "what is guarded never"],
+  ["a running Job is not recreated unasked", { value: "true" }, "recreate", "an immutable field is named"],
+  ["only a change in Git recreates unasked", { value: "true" }, "recreate", "neither a repair"],
+  ["a recreated StatefulSet keeps the pods that it still selects", { condition: "false" }, "recreate", "pods outlive"],
+  ["a StatefulSet is not recreated if its claims would go with it", { condition: "false" }, "recreate", "what is guarded never"],
+  ["a declared object is not deleted if storage would go with it", { value: "new Map()" }, "dependents", "is not recreated"],
+  ["the replacement is validated before the old object is deleted", "drop", "recreate", "a typo deletes nothing"],
+  ["a hook's clean-up spares what a recreation would spare", { value: "true" }, "hooks", "adopting a release"],
+  ["a hook does not delete another's object of the same name", "drop", "hooks", "adopting a release"],
+  ["what a hook took over outlasts its next run", { value: "false" }, "hooks", "adopting a release"],
+
+  // Preconditions, and what is saved first
+  ["a creation never overwrites an object that has appeared meanwhile", { value: '""' }, "adoption", "names the owner of what it refuses"],
+  ["a delete fails if the object has changed, as by gaining a keep marker", "drop", "faults", "just before its deletion"],
+  ["a delete hits only the object that the caller saw, not one recreated since", "drop", "faults", "just before its deletion"],
+  ["a member that the ledger does not know counts as found, even by a later search", { value: "[]" }, "status-recovery", "fails in part"],
+  ["members that are found after a lost status are held", "drop", "status-recovery", "is rebuilt"],
+  ["the settings of an unfinished pass are remembered", { callee: FIRST_ARGUMENT }, "heirs", "too wide a path"],
+  ["the first write waits until the scope is saved", { condition: "true" }, "sync", "widening before"],
+
+  // A chart's generated values
+  ["the random values of a saved output are kept for the storage that stays", { condition: "true" }, "chart-storage", "removed and brought back"],
+  ["a Secret is not dropped unless a copy of it is kept", { statement: "return;" }, "chart-storage", "refuses the copy"],
+  ["what the release created is put back even if the saved output is lost", { value: "false" }, "chart-memory", "outlives the saved output"],
+
+  // What other syncs may declare
+  ["definitions that are not listed yet may declare a stale member", "drop", "heirs", "until the definitions"],
+  ["a refused folder or definition may declare a stale member", "drop", "heirs", "a refused folder"],
+  ["a generator that has never been read may deploy wherever it aims", { condition: "true" }, "hand-over", "has never read its repository"],
+  ["a sync that so far is only in Git may declare a stale member", { value: "[]" }, "heirs", "the agent's own settings"],
+  ["a commit that does not render may declare new syncs", { condition: "true" }, "heirs", "defines a sync in root/"],
+  ["another ref is listed no earlier than the pruning commit was heard of", { value: "0" }, "hand-over", "removed from a slower one"],
+  ["a sync with no files and no members to go by may declare anything from its repository", { value: "false" }, "heirs", "while its path is missing"],
+  ["a sync with no members and no one target may deploy anywhere", "drop", "hand-over", "has never read its repository"],
+  ["two spellings of a URL are one repository", { callee: "Object.is" }, "hand-over", "spells the same repository"],
+  ["a broken commit may deploy to any namespace that it names", { value: "false" }, "heirs", "while its path is missing"],
+  ["other syncs are judged by the same commit as this one", { value: "undefined" }, "model", "and back while the pass runs"],
+]));

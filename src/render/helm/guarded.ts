@@ -30,9 +30,11 @@ export async function withGuarded(printed: Printed, render: GuardedRender): Prom
   const lookups = uniqBy(render.lookups, lookupKey);
   const documentIn = (output: Printed, it: Lookup): ReturnType<typeof documentOf> =>
     documentOf(it, output, release.namespace);
+  // Guard: what the release created is put back even if the saved output is lost.
+  const isOwn = (it: Lookup): boolean => it.found?.createdBy === id;
   const dropped = await filterAsync(
     lookups,
-    async (it) => (it.found?.createdBy === id || !!(await documentIn(saved, it))) && !(await documentIn(printed, it)),
+    async (it) => (isOwn(it) || !!(await documentIn(saved, it))) && !(await documentIn(printed, it)),
     ONE_BY_ONE,
   );
   const afresh = dropped.length > 0 ? await printWithout(dropped) : {};

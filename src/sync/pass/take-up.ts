@@ -40,7 +40,9 @@ async function saveScope(parts: SyncParts, { commit }: Prepared, call: Call): Pr
   const { reporter, settings } = parts;
   const { record } = reporter;
   const before = record.coverage;
+  // Guard: the settings of an unfinished pass are remembered.
   record.coverage = begunCoverage(before, coverage(settings));
+  // Guard: the first write waits until the scope is saved.
   if (reporter.isScopeSaved && isEqual(before, record.coverage)) return;
   try {
     // A new writer of a commit that is already there has no rollout to announce.
