@@ -57,6 +57,7 @@ test("repeats a write that lost the race for a quota's count", async ({ repo, se
   const message = 'Operation cannot be fulfilled on resourcequotas "all": the object has been modified';
   proxy.intercept((it) => it.isWrite && it.path.endsWith("/a") && conflicts-- > 0 && it.respond(409, message));
   expect((await setpoint.sync()).code).toBe(0);
+  expect(conflicts).toBe(-1);
 });
 
 test("lists by a name that holds a selector's own characters", async ({ cluster, controlPlane, user, ns }) => {

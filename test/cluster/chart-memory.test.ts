@@ -32,6 +32,7 @@ test("a Secret that lookup guards outlives the saved output, and moves with its 
   await repo.commit({ ...chart("one/web", guarded), "one/x.yaml": configMap("x"), "two/y.yaml": configMap("y") });
   await synced(setpoint);
   const first = await loginIn(cluster);
+  expect(first.password).toBeDefined();
 
   const kept = await cluster.list({ ...secret("any"), metadata: { namespace: setpoint.namespace } });
   const { metadata } = kept.find((it) => it.metadata.name.startsWith("app-chart-"));
@@ -103,6 +104,7 @@ test("a new answer to lookup beside a random value draws no password", async ({ 
   await repo.commit(chart("web", { "login.yaml": login, "web.yaml": text }));
   await synced(setpoint);
   const [first, { metadata }] = [await loginIn(cluster), await pod()];
+  expect(first.password).toBeDefined();
 
   await cluster.apply(configMap("outside", { zone: "west" }));
   await synced(setpoint);

@@ -36,6 +36,11 @@ const passwordsIn = (cluster, namespace?) =>
   Promise.all(
     ["plain", "reused", "once"].map(async (it) => (await cluster.get(secret(it, {}, { namespace })))?.data.password),
   );
+async function drawnIn(cluster) {
+  const drawn = await passwordsIn(cluster);
+  expect(drawn).not.toContain(undefined);
+  return drawn;
+}
 const NONE = [undefined, undefined, undefined];
 const keptIn = (cluster, namespace?) =>
   cluster.list({ ...secret(""), metadata: { namespace } }, { labelSelector: "setpoint.dev/chart-render" });
@@ -49,8 +54,7 @@ test("a chart that is removed and brought back finds its passwords, until its cl
   await cluster.apply(persistentVolumeClaim("unrelated"));
   await setpoint.start();
   await setpoint.reaches(await repo.commit({ ...anchor, ...files }));
-  const first = await passwordsIn(cluster);
-  expect(first).not.toContain(undefined);
+  const first = await drawnIn(cluster);
 
   const { detail } = await setpoint.reaches(await repo.commit(without(files)));
   expect([await passwordsIn(cluster), detail.counts.held]).toEqual([NONE, 1]);
@@ -70,7 +74,7 @@ test("the claims of a StatefulSet keep its values for a newer chart in another s
   cluster,
   setpoint,
 }) => {
-  const values = async () => [await passwordsIn(cluster), (await cluster.get(workload({})))!.spec.template.spec];
+  const values = async () => [await drawnIn(cluster), (await cluster.get(workload({})))!.spec.template.spec];
   const [one, two] = [chart("one/db", withTemplates), chart("two/db", withTemplates, { version: "2.0.0" })];
   setpoint.configure([
     { path: "one", allowEmpty: true },
@@ -108,7 +112,7 @@ test("a part that is switched off, and a release that changes its namespace, com
   };
   await repo.commit({ ...db, ...chart("web", {}, { dependencies }) });
   await run(true);
-  const first = await passwordsIn(cluster);
+  const first = await drawnIn(cluster);
   await run(false);
   expect(await passwordsIn(cluster)).toEqual(NONE);
   await run(true);
@@ -129,7 +133,7 @@ test("a chart that drops its storage in one commit, and goes in the next, finds 
   await repo.commit({ ...anchor, ...files });
   await synced(setpoint);
   await cluster.apply(persistentVolumeClaim("data-db-0"));
-  const first = await passwordsIn(cluster);
+  const first = await drawnIn(cluster);
   for (const step of [{ "db/templates/db.yaml": null }, without(chart("db", passwords))]) {
     await repo.commit(step);
     await synced(setpoint);
@@ -152,7 +156,7 @@ test("passwords outlast the removal of their sync and a claim whose volume stays
   await repo.commit(chart("db", withTemplates));
   await synced(setpoint);
   for (const it of [claim, volume]) await cluster.apply(it);
-  const first = await passwordsIn(cluster);
+  const first = await drawnIn(cluster);
   const [saved] = await keptIn(cluster, setpoint.namespace);
   const { format, memo } = JSON.parse(brotliDecompressSync(Buffer.from(saved.data.render, "base64")).toString());
   const older = JSON.stringify({ format, memo: omit(memo, ["namespace", "drawsRandom"]) });
@@ -183,7 +187,7 @@ test("a tenant gets back its own values, and no other's", async ({ repo, cluster
   const files = chart("one/db", withClaim);
   await repo.commit({ ...files, "one/README.md": "", "two/README.md": "" });
   await synced(setpoint);
-  const first = await passwordsIn(cluster);
+  const first = await drawnIn(cluster);
   await repo.commit(without(files));
   await synced(setpoint);
 

@@ -50,6 +50,7 @@ test.concurrent.for(["remove", "sync"])(
     setClock(setpoint, HOUR_MS);
     const agent = await setpoint.start();
     const { annotations } = await setpoint.reaches(await repo.commit(anchor));
+    expect(new Date(agent.logs()[0].time).getTime()).toBeGreaterThan(Date.now());
     await agent.kill();
     // On this machine, the missing process would give it away.
     const [name, namespace] = [annotations["setpoint.dev/lease"], setpoint.namespace];

@@ -422,6 +422,7 @@ test("the audit finds what no watch has shown, and writes nothing else", async (
     .poll(async () => (await mark.requests()).some(({ dryRun, name }) => dryRun && name === "login"))
     .toBe(true);
   expect((await mark.memberWrites()).map(({ name }) => name)).toEqual(["limits"]);
+  expect(proxy.requests).toContainEqual(expect.objectContaining({ isWatch: true, path: "/api/v1/configmaps" }));
 });
 
 test("repairs go on while the newest commit is broken or Git is down, also after a restart", async ({

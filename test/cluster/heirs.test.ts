@@ -173,6 +173,9 @@ test.for(["first", "later"])(
     proxy.intercept(({ isWrite, path, hang }) => isWrite && path.endsWith("/dropped") && hang());
     const agent = await setpoint.start();
     await expect.poll(() => fates(cluster, x)).toEqual(["member"]);
+    await expect
+      .poll(() => proxy.requests.some(({ isWrite, path }) => isWrite && path.endsWith("/dropped")))
+      .toBe(true);
     setpoint.configure({ path: "a" });
     await expect.poll(agent.stderr).toContain("Reloaded");
     await setpoint.reaches(await repo.commit({ "a/b.yaml": configMap("b") }));

@@ -111,6 +111,7 @@ test.for(["sops", "valuesFrom", "lookup"])(
       expect(stdout).toContain("image = evil.example/payments:6.6.6");
       expect(stdout).not.toMatch(LEAK);
       const lines = stdout.split("\n").filter((it) => (/^\W+(\w+): /.exec(it)?.[1] ?? "") in TRANSFORMS);
+      expect(lines).not.toEqual([]);
       expect(lines.filter((it) => !/\[hidden]|toYaml: \|/.test(it))).toEqual([]);
       for (const name of Object.keys(TRANSFORMS)) if (data[name].length > 8) expect(stdout).not.toContain(data[name]);
     }

@@ -145,7 +145,7 @@ test("a hold is saved before the release that removes its reason", async ({ repo
     if (request.isWrite && request.path.endsWith("/kept")) await request.forward().then(doomed.kill);
   });
   const doomed = setpoint.spawn("sync", "--config", setpoint.config);
-  await doomed.exited;
+  expect((await doomed.exited).code).toBeNull();
   await synced(setpoint);
   expect(await fates(cluster, scratch, kept)).toEqual(["member", "free"]);
 });

@@ -127,6 +127,9 @@ test("killed after each write, a rollout runs each hook once and recreates what 
     expect(steps.size).toBeLessThan(20);
     doomed = setpoint.spawn("sync", "--config", setpoint.config);
   } while ((await doomed.exited).code === null);
+  expect([...steps]).toEqual(
+    expect.arrayContaining(["DELETE migrate false", "DELETE frozen false", "PATCH smoke false"]),
+  );
   expect(runs).toEqual(["migrate", "smoke", "migrate", "smoke"]);
   expect(deleted).toEqual(["smoke", "migrate", "frozen", "smoke"]);
   expect((await cluster.get(configMap("frozen"))).data).toEqual({ word: "two" });

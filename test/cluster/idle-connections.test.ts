@@ -23,6 +23,7 @@ test.concurrent("applies commits behind a firewall that drops idle connections",
   await setpoint.reaches(await repo.commit({ "a.yaml": many("first") }));
   await sleep(2500);
   await setpoint.reaches(await repo.commit({ "a.yaml": many("second") }));
+  expect(firewall.droppedChunks()).toBeGreaterThan(0);
   expect(agent.logs().filter(({ reason }) => /WriterBusy|ClusterUnreachable/.test(reason))).toEqual([]);
 });
 

@@ -56,9 +56,11 @@ test("trusts an intermediate authority, and no other", async ({ controlPlane, us
 });
 
 test("checks the server's own address through a proxy", async ({ controlPlane, user }) => {
+  let tunnels = 0;
   const through = async (names: string, cluster = {}) => {
     const { server, port, ca } = await front(controlPlane, names);
     const proxy = createServer().on("connect", (_, socket) => {
+      tunnels++;
       socket.write("HTTP/1.1 200 OK\r\n\r\n");
       pipeline(socket, connectTcp(port, "127.0.0.1"), socket, () => {});
     });
@@ -71,6 +73,7 @@ test("checks the server's own address through a proxy", async ({ controlPlane, u
   await through("IP:127.0.0.1");
   await through("DNS:api.test", { "tls-server-name": "api.test" });
   await expect(through("DNS:localhost")).rejects.toThrow(/altnames/);
+  expect(tunnels).toBeGreaterThanOrEqual(3);
 });
 
 test("leaves the server's name to a SOCKS proxy, and gives up on one that hangs", async ({ controlPlane, user }) => {

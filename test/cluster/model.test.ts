@@ -37,12 +37,14 @@ test("an object that moves to a sibling, and back while the pass runs, is not de
   await repo.commit({ "a/a.yaml": configMap("a"), "a/x.yaml": x, "b/b.yaml": configMap("b") });
   await synced(setpoint);
   await repo.commit({ "a/a.yaml": configMap("a", { key: "new" }), "a/x.yaml": null, "b/x.yaml": x });
+  let movedBack;
   proxy.intercept(async ({ isWrite, path }) => {
     if (!isWrite || !path.endsWith("/a")) return;
-    await repo.commit({ "a/x.yaml": x, "b/x.yaml": null });
+    movedBack = await repo.commit({ "a/x.yaml": x, "b/x.yaml": null });
     // A pass this slow looks at Git again to learn what its siblings declare.
     await sleep(1200);
   });
   await synced(setpoint, 0, "app");
+  expect(movedBack).toBeDefined();
   expect(await fates(cluster, x)).toEqual(["member"]);
 });

@@ -66,7 +66,7 @@ test("each identity sees only what it may read", async ({ controlPlane, user, ns
   const { monitor } = await open({ controlPlane, user, ns }, [ns]);
   const [allowed, refused] = [monitor(ns, [web], tenant), monitor(ns, [web], stranger)];
 
-  await expect.poll(() => allowed.current(signal), { timeout: 20_000 }).toEqual([]);
+  await expect.poll(() => allowed.current(signal)).toEqual([]);
   expect(await refused.current(signal)).toMatchObject([
     { health: "Degraded", why: expect.stringContaining(`"${stranger}" cannot list resource "deployments"`) },
   ]);
@@ -84,7 +84,7 @@ test("waits for outsiders to exist, to end and to go", async ({ controlPlane, us
   const hook = object("v1", "Pod", "hook", {
     spec: { restartPolicy: "Never", containers: [{ name: "app", image: "app" }] },
   });
-  await expect.poll(() => cluster.get(object("v1", "ServiceAccount", "default")), { timeout: 20_000 }).toBeDefined();
+  await expect.poll(() => cluster.get(object("v1", "ServiceAccount", "default"))).toBeDefined();
   await cluster.create(hook);
   const report = (status) => cluster.patch(hook, { status }, { subresource: "status" });
   await report({ phase: "Running", conditions: [{ type: "Ready", status: "True" }] });
@@ -121,7 +121,7 @@ test("syncs share a watch of StorageClasses, and do without if it is forbidden",
   const confined = monitor(ns, [data], tenant);
   const listings = (await requests()).filter((it) => it.resource === "storageclasses" && it.verb === "list");
   expect(listings).toHaveLength(1);
-  await expect.poll(() => confined.current(signal), { timeout: 20_000 }).toEqual([]);
+  await expect.poll(() => confined.current(signal)).toEqual([]);
   await cluster.create(object("storage.k8s.io/v1", "StorageClass", ns, late));
   expect(await Promise.all(trackers.map((it) => it.finish(wait)))).toMatchObject([
     { state: "done" },

@@ -146,6 +146,8 @@ test("a hanging Git server, a hanging write and an alias bomb hold up no other s
   });
   const agent = await setpoint.start();
   expect((await setpoint.fails(undefined, "bomb")).reason).toBe("LimitExceeded");
+  await expect.poll(() => sick.requests).not.toEqual([]);
+  await expect.poll(() => proxy.requests.some(({ isWrite, path }) => isWrite && path.includes("/stuck-"))).toBe(true);
   await expect.poll(() => cluster.get(configMap("a"))).toBeDefined();
   await setpoint.reaches(await repo.commit({ "app/a.yaml": configMap("b") }));
   expect(await cluster.get(configMap("a"))).toBeUndefined();

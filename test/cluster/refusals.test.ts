@@ -37,6 +37,7 @@ test.for([
   });
   await repo.commit({ "a.yaml": configMap("a") });
   expect((await synced(setpoint)).phase).toBe("Synced");
+  expect(proxy.requests.map(({ path }) => path)).toEqual(expect.arrayContaining(["/readyz", "/api/v1/configmaps"]));
 });
 
 test("watches of single namespaces give way to the cluster's, once that is allowed", async ({

@@ -102,4 +102,6 @@ test("commit subjects and file names cannot steer a terminal or forge a log line
   for (const char of "\u001B\u009B\u202E\r".split("")) expect(texts.join()).not.toContain(char);
   expect(setpoint.output()).not.toMatch(/^\{"msg":"forged"/m);
   expect(message).toContain("forged");
+  expect(detail.history.map(({ subject }) => subject)).toContainEqual(expect.stringMatching(/^subject.+x$/));
+  expect(detail.skipped.map(({ file }) => file)).toContainEqual(expect.stringMatching(/^values/));
 });

@@ -57,9 +57,13 @@ test("a passing 403 on one sync's listing does not blind another", async ({ repo
   await setpoint.start();
   await setpoint.reaches(commit);
   await setpoint.reaches(commit, "other");
-  proxy.intercept((it) => it.path === "/api/v1/configmaps" && it.respond(403, 'User "x" cannot list resource'));
+  let refusals = 0;
+  proxy.intercept(
+    (it) => it.path === "/api/v1/configmaps" && ++refusals && it.respond(403, 'User "x" cannot list resource'),
+  );
   await setpoint.annotate({ "setpoint.dev/resync": "1" });
   await setpoint.until("resync", ({ lastResync }) => lastResync === "1");
+  expect(refusals).toBeGreaterThan(0);
   proxy.intercept();
   await cluster.patch(theirs, { data: { key: "edited" } });
   await expect.poll(async () => (await cluster.get(theirs)).data.key).toBe("value");
@@ -101,20 +105,23 @@ test("a refused delete does not quote the Secret", async ({ repo, setpoint, prox
   proxy.intercept(
     (it) => it.method === "DELETE" && it.respond(400, 'admission webhook "policy" denied the request: canary-value-1'),
   );
-  expect((await setpoint.fails(await repo.commit({ "a.yaml": null }))).message).not.toContain("canary-value-1");
+  const { message } = await setpoint.fails(await repo.commit({ "a.yaml": null }));
+  expect(message).toMatch(/Cannot delete Secret .*the server refused/);
+  expect(message).not.toContain("canary-value-1");
 });
 
 test("SIGTERM stops an agent whose exec plugin hangs", async ({ repo, setpoint }) => {
   await repo.commit(anchor);
-  const finished = join(setpoint.home, "finished");
+  const [begun, finished] = ["begun", "finished"].map((name) => join(setpoint.home, name));
   const exec = {
     apiVersion: "client.authentication.k8s.io/v1",
     command: "sh",
-    args: ["-c", `sleep 25; touch ${finished}`],
+    args: ["-c", `touch ${begun}; sleep 25; touch ${finished}`],
   };
   rewriteUser(setpoint, () => ({ exec }));
   const agent = await setpoint.start();
   await expect.poll(agent.stderr).toContain("Cluster:");
+  await expect.poll(() => existsSync(begun)).toBe(true);
   expect(await agent.stop()).toBe(0);
   expect(existsSync(finished)).toBe(false);
 });

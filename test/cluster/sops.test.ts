@@ -36,6 +36,7 @@ test("waits for its key, decrypts each file once, and never applies ciphertext",
   expect(await valuesOf(cluster, "login")).toEqual({ password: "c4nary-1" });
 
   const before = runs();
+  expect(before).toBeGreaterThan(0);
   await setpoint.reaches(await repo.commit({ "b.yaml": configMap("b") }));
   expect(runs()).toBe(before);
   const tampered = await setpoint.fails(
@@ -84,7 +85,9 @@ test("asks no key service that a file names", async ({ repo, setpoint, gitServer
   const [key, other] = await Promise.all([ageKey(), ageKey()]);
   const { origin } = new URL(repo.url);
   const vault = `    hc_vault:\n        - {vault_address: "${origin}", engine_path: vault, key_name: a, enc: a, created_at: "2020-01-01T00:00:00Z"}\n`;
-  await repo.commit({ "a.yaml": (await key.encrypt("a.yaml", secret("login"))).replace("sops:\n", `sops:\n${vault}`) });
+  const naming = (await key.encrypt("a.yaml", secret("login"))).replace("sops:\n", `sops:\n${vault}`);
+  expect(naming).toContain(vault);
+  await repo.commit({ "a.yaml": naming });
   setpoint.configure({ sops: { ageKeys: [{ env: "AGE" }] } });
   setpoint.env.AGE = key.text;
   expect((await setpoint.render()).code).toBe(0);

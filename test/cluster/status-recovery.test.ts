@@ -37,6 +37,7 @@ test("a search that fails in part lets no earlier hold go", async ({ repo, clust
   let lists = 0;
   proxy.intercept(({ path, respond }) => path === "/api/v1/configmaps" && lists++ === 0 && respond(404));
   await synced(setpoint);
+  expect(lists).toBeGreaterThan(0);
   expect(await fates(cluster, configMap("held"))).toEqual(["member"]);
 });
 
@@ -50,7 +51,9 @@ test("a search that is repeated holds nothing that was applied meanwhile", async
   await repo.commit({ ...anchor, "a.yaml": configMap("a") });
   await synced(setpoint);
   await repo.commit({ "a.yaml": null });
+  const from = proxy.requests.length;
   await synced(setpoint);
+  expect(proxy.requests.slice(from).map(({ path }) => path)).toContain("/api/v1/podtemplates");
   expect(await fates(cluster, configMap("a"))).toEqual(["gone"]);
 });
 

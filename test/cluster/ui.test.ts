@@ -108,6 +108,7 @@ test("leads from the overview to a broken file and a crashing pod, and shows no 
   await text(page.locator("ins")).toContain(MARKUP);
   await text(page.locator("summary")).toMatch(/update Secret \S+login/);
 
+  expect(received.join()).toContain("login");
   for (const value of [PASSWORD, NEXT_PASSWORD].flatMap((it) => [it, btoa(it)]))
     expect(received.join()).not.toContain(value);
   expect(problems).toEqual([]);

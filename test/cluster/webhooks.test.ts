@@ -55,7 +55,9 @@ test("a signed push wakes the poll of its repository alone, through the leader o
   const burst = await Promise.all(range(50).map(() => statusOf(leader, signed)));
   expect(new Set(burst)).toEqual(new Set([202]));
   await setpoint.reaches(second);
-  expect(gitServer.requests.filter(({ kind }) => kind === "ls-refs").length).toBeLessThan(25);
+  const polls = gitServer.requests.filter(({ kind }) => kind !== "fetch");
+  expect(polls).not.toEqual([]);
+  expect(polls.length).toBeLessThan(25);
 
   const fromAzure = (password, eventType = "git.push") => ({
     method: "POST",

@@ -10,6 +10,7 @@ export async function startMiddlebox(target: string, { idleMs = Infinity } = {})
   const sockets = new Set<Socket>();
   const forgetters = new Set<() => void>();
   let isSilent = false;
+  let droppedChunks = 0;
   const server = createServer({ noDelay: true }, (near) => {
     const far = connect({ host: "127.0.0.1", port: Number(port), noDelay: true });
     let usedMs = performance.now();
@@ -24,7 +25,10 @@ export async function startMiddlebox(target: string, { idleMs = Infinity } = {})
       from.on("error", () => {});
       from.on("close", () => passes() && to.end());
       from.on("data", (chunk) => {
-        if (!passes()) return;
+        if (!passes()) {
+          droppedChunks++;
+          return;
+        }
         usedMs = performance.now();
         to.write(chunk);
       });
@@ -33,6 +37,7 @@ export async function startMiddlebox(target: string, { idleMs = Infinity } = {})
   await once(server.listen(0, "127.0.0.1"), "listening");
   return {
     url: `${protocol}//127.0.0.1:${(server.address() as AddressInfo).port}`,
+    droppedChunks: () => droppedChunks,
     /** Forgets every connection, and each new one until `restore`. */
     silence(this: void) {
       isSilent = true;

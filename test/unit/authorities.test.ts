@@ -111,8 +111,10 @@ test("a client certificate passes an HTTPS proxy that only NODE_EXTRA_CA_CERTS v
   await repo.commit({ f: "1" });
   const server = await serveTls(relayTo(repo.url), { requestCert: true });
   const { certFile, keyFile } = await issueClientCertificate(server.authority, "setpoint", []);
-  setEnv("HTTPS_PROXY", (await secureProxy()).url);
+  const proxy = await secureProxy();
+  setEnv("HTTPS_PROXY", proxy.url);
   setEnv("NODE_EXTRA_CA_CERTS", intermediate.certFile);
   const from = folder({ "ca.crt": server.ca, "tls.crt": readFileSync(certFile), "tls.key": readFileSync(keyFile) });
   expect(await client(server.url, { auth: { from } }).files()).toEqual({ f: "1" });
+  expect(proxy.tunnels).not.toEqual([]);
 });

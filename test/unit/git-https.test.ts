@@ -51,8 +51,13 @@ test("follows a rotated token, and hides one that the server quotes", async ({ s
 
 test("sends no token after a redirect to another origin", async ({ server, repo }) => {
   await repo.commit(FILES);
-  const moved = await serve((request, response) => response.writeHead(302, { location: repo.url + request.url }).end());
+  const sent: unknown[] = [];
+  const moved = await serve((request, response) => {
+    sent.push(request.headers.authorization);
+    response.writeHead(302, { location: repo.url + request.url }).end();
+  });
   expect(await client(moved, { auth: { bearerToken: file("canary") } }).files()).toEqual(FILES);
+  expect(sent).toContain("Bearer canary");
   expect(server.requests.filter(({ headers }) => headers.authorization)).toEqual([]);
 });
 

@@ -114,8 +114,10 @@ describe.each(["HTTP", "SSH"])("over %s", (protocol) => {
     await sync.files("main");
     await sync.tip("main");
     box.forget();
+    const kept = box.connections;
     await repo.commit({ f: "2" });
     expect(await sync.files("main")).toEqual({ f: "2" });
+    expect(box.connections).toBeGreaterThan(kept);
   });
 
   test("a server that has become slow is waited for", async ({ repo }) => {

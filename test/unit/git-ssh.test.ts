@@ -88,6 +88,7 @@ test("fetches a signed release without its history", async ({ sshd, repo }) => {
   const sizes = readdirSync(cacheDir, { recursive: true, encoding: "utf8" }).map(
     (it) => statSync(join(cacheDir, it)).size,
   );
+  expect(sizes).not.toEqual([]);
   expect(Math.max(...sizes)).toBeLessThan(100_000);
 });
 

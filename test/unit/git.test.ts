@@ -232,11 +232,14 @@ describe("the network", () => {
 
   test("sends credentials to their origin alone, and writes them nowhere", async ({ server, repo, cacheDir }) => {
     await repo.commit({ f: "1" });
-    const moved = await serve((request, response) =>
-      response.writeHead(301, { location: repo.url + request.url }).end(),
-    );
+    const sent: unknown[] = [];
+    const moved = await serve((request, response) => {
+      sent.push(request.headers.authorization);
+      response.writeHead(301, { location: repo.url + request.url }).end();
+    });
     const login = (url: string) => url.replace("//", "//canary:p%40ss%2Fcanary@");
     expect(await filesAt(start(login(moved), cacheDir))).toEqual({ f: "1" });
+    expect(sent).toContain(`Basic ${btoa("canary:p@ss/canary")}`);
     expect(server.requests.filter(({ headers }) => headers.authorization)).toEqual([]);
     server.setAuth({ username: "canary", password: "p@ss/canary" });
     expect(await filesAt(start(login(repo.url), cacheDir))).toEqual({ f: "1" });
@@ -284,6 +287,7 @@ describe("the cache", () => {
     const id = await repo.commit({ "d/f": f });
     const repository = start(repo.url, cacheDir);
     const snapshot = await repository.open(id, signal);
+    expect(filesUnder(cacheDir)).not.toEqual([]);
     filesUnder(cacheDir).forEach(damages[damage]);
     expect(await contents(snapshot)).toEqual({ "d/f": f });
     filesUnder(cacheDir).forEach(damages[damage]);
@@ -296,7 +300,9 @@ describe("the cache", () => {
   test("ignores what a killed process left half done", async ({ repo, cacheDir }) => {
     await repo.commit({ f: "1" });
     await filesAt(start(repo.url, cacheDir));
-    for (const path of filesUnder(cacheDir)) if (path.endsWith(".idx")) fs.renameSync(path, `${path}.tmp`);
+    const indexes = filesUnder(cacheDir).filter((path) => path.endsWith(".idx"));
+    expect(indexes).not.toEqual([]);
+    for (const path of indexes) fs.renameSync(path, `${path}.tmp`);
     await repo.commit({ g: "2" });
     expect(await filesAt(start(repo.url, cacheDir))).toEqual({ f: "1", g: "2" });
   });

@@ -66,7 +66,9 @@ test.for(pages.filter((page) => samplesOf(page, "yaml").length > 0))("the YAML s
 });
 
 test("the JSON samples parse", () => {
-  for (const text of pages.flatMap((page) => samplesOf(page, "json"))) expect(() => JSON.parse(text)).not.toThrow();
+  const samples = pages.flatMap((page) => samplesOf(page, "json"));
+  expect(samples).not.toEqual([]);
+  for (const text of samples) expect(() => JSON.parse(text)).not.toThrow();
 });
 
 test("every row of a table has as many cells as its head", () => {

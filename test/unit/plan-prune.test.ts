@@ -144,11 +144,14 @@ test("without an approval, nothing in doubt or held earlier is deleted, and noth
 });
 
 test("without an approval, a namespace goes only with every stale member in it", () => {
+  let timesGone = 0;
   always((stale, facts) => {
     const going = deleted(plan(stale, facts));
     const staying = stale.filter((live) => live.namespace === "shop" && !going.includes(keyOf(live)));
+    if (going.includes(keyOf(shop))) timesGone++;
     expect(going.includes(keyOf(shop)) ? staying : []).toEqual([]);
   });
+  expect(timesGone).toBeGreaterThan(0);
 });
 
 test("the next pass deletes nothing that this one spared", () => {

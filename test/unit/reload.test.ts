@@ -28,7 +28,7 @@ test.concurrent.for([
   const life = new AbortController();
   context.onTestFinished(() => life.abort());
   const reloads: Reload[] = [];
-  const told = (count: number) => context.expect.poll(() => reloads, { timeout: 10_000 }).toHaveLength(count);
+  const told = (count: number) => context.expect.poll(() => reloads).toHaveLength(count);
   writeFileSync(file, START + end);
   followSettings(file, (reload) => reloads.push(reload), life.signal);
   await told(1);
