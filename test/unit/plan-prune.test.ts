@@ -145,13 +145,15 @@ test("without an approval, nothing in doubt or held earlier is deleted, and noth
 
 test("without an approval, a namespace goes only with every stale member in it", () => {
   let timesGone = 0;
-  always((stale, facts) => {
-    const going = deleted(plan(stale, facts));
+  always((members, facts) => {
+    // With more members, or a reason to hold them all, the namespace would hardly ever go.
+    const stale = [shop, ...members.filter(({ kind }) => kind !== "Namespace").slice(0, 2)];
+    const going = deleted(plan(stale, { ...facts, suspicion: undefined, isPartial: false, applyFailed: false }));
     const staying = stale.filter((live) => live.namespace === "shop" && !going.includes(keyOf(live)));
     if (going.includes(keyOf(shop))) timesGone++;
     expect(going.includes(keyOf(shop)) ? staying : []).toEqual([]);
   });
-  expect(timesGone).toBeGreaterThan(0);
+  expect(timesGone).toBeGreaterThan(50);
 });
 
 test("the next pass deletes nothing that this one spared", () => {
