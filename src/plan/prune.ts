@@ -58,7 +58,7 @@ export function planPrune(stale: readonly Live[], facts: PruneFacts): PrunePlan 
   const lasting = guarded.filter(
     ({ live, verdict }) => verdict.do === "hold" || blanket !== undefined || wasHeld(live),
   );
-  const certain = holdDeletes(whileNeeded(guarded, facts), (live) => untilReadable(live, facts));
+  const certain = holdDeletes(whileNeeded(guarded, facts), (live) => untilReadable(live, stale, facts));
   // Guard: nothing is pruned after a failed apply.
   const postponed = facts.applyFailed ? untilApplied(certain) : certain;
   const proposed = facts.applyFailed ? sparingMisspelt(postponed, facts) : postponed;
@@ -163,11 +163,20 @@ function whileNeeded(rulings: readonly Ruling[], { needs }: PruneFacts): Ruling[
 /** Starts the reason of a hold that passes by itself, once another sync is put right. */
 export const MAY_HAVE_MOVED = "it may have moved to the sync";
 
-function untilReadable(live: Live, { inDoubt, isPartial }: PruneFacts): string | undefined {
+function untilReadable(
+  live: Live,
+  stale: readonly Live[],
+  { inDoubt, isPartial, defines }: PruneFacts,
+): string | undefined {
   // Guard: a Namespace or CRD is held while some kind cannot be listed.
   if (isPartial && isContainer(live)) return "it may take along members of a kind that cannot be listed";
+  // A tenant's sync may declare what is in a Namespace, though not the Namespace itself.
+  const going = [
+    live,
+    ...(isContainer(live) && inDoubt?.size ? stale.filter((it) => contains(live, it, defines)) : []),
+  ];
   // Guard: what may have moved to a sync that cannot be read is held.
-  const heir = inDoubt?.get(keyOf(live));
+  const heir = going.map((it) => inDoubt?.get(keyOf(it))).find((it) => it !== undefined);
   return heir && `${MAY_HAVE_MOVED} ${heir.sync}, ${heir.why ?? "whose source cannot be read"}`;
 }
 

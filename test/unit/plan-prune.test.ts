@@ -71,6 +71,7 @@ test.for([
   ["a namespace and its contents", [shop, web], {}, ["delete", "delete"]],
   ["a namespace with a held member", [shop, claim], {}, ["hold", "hold"]],
   ["a namespace with another sync's object", [shop, web], { declaredBy: about(web, "other") }, ["stays", "leave"]],
+  ["a namespace with a member in doubt", [shop, web], { inDoubt: about(web, { sync: "tenant" }) }, ["hold", "hold"]],
   ["a namespace that is in use", [shop], { usedBy: about(shop, "the sync other") }, ["stays"]],
   ["a namespace, while a kind cannot be listed", [shop, web], { isPartial: true }, ["hold", "delete"]],
   [
