@@ -2,7 +2,7 @@ import { sign } from "node:crypto";
 import { attempt } from "es-toolkit";
 import { SyncError } from "../model/errors.ts";
 import { objectAt, parseJson, type JsonObject } from "../model/json.ts";
-import type { Request } from "./connections.ts";
+import type { Request } from "../net/http-client.ts";
 import type { Login } from "./credentials.ts";
 import { authFailed } from "./transport.ts";
 import { displayUrl } from "./url.ts";
@@ -63,7 +63,7 @@ export class InstallationTokens {
     const url = URL.parse(api.replace(/\/+$/, "") + path);
     if (!url) throw authFailed("The GitHub App's API URL is not a URL. Write it as https://host/api/v3.");
     const headers = { accept: "application/vnd.github+json", authorization: `Bearer ${jwtOf(login)}` };
-    const answer = await this.send({ url, body, headers, trust: login.ca ? { ca: login.ca } : {} });
+    const answer = await this.send({ url, body, headers, trust: { ca: login.ca } });
     if (answer.status >= 500 || answer.status === 429) {
       const message = `${displayUrl(api)} cannot give the GitHub App a token now (HTTP ${answer.status}). Check its status.`;
       throw new SyncError("RepoUnreachable", message, { retry: true });

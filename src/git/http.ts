@@ -1,20 +1,19 @@
 import type { IncomingMessage } from "node:http";
-import { pick } from "es-toolkit";
-import { codeOf, SyncError } from "../model/errors.ts";
-import { Connections, retryAfterMs, type Request } from "./connections.ts";
+import { SyncError } from "../model/errors.ts";
+import { collect, followRedirects, retryAfterMs } from "../net/answers.ts";
+import { HttpClient, NotPem, type Request, whyFailed } from "../net/http-client.ts";
 import type { Credentials, Login } from "./credentials.ts";
 import { InstallationTokens } from "./github-app.ts";
-import { authFailed, collect, type Question, Throttled, Transport, type TransportLimits } from "./transport.ts";
+import { authFailed, patienceMs, type Question, Throttled, Transport, type TransportLimits } from "./transport.ts";
 import type { HttpAddress } from "./url.ts";
 
 const MOST_REDIRECTS = 5;
-const MOST_PAGE_BYTES = 64 * 1024;
 const MOST_API_BYTES = 16 * 1024 * 1024;
 const UNTRUSTED = /SELF_SIGNED|UNABLE_TO_(?:VERIFY|GET_ISSUER)/;
 
 export class GitHttp extends Transport {
   readonly servesAnyCommit = true;
-  readonly #connections: Connections;
+  readonly #client: HttpClient;
   readonly #tokens: InstallationTokens;
   readonly #origin: string;
   /** Where the last advertisement came from. */
@@ -28,7 +27,7 @@ export class GitHttp extends Transport {
     super(address.url, limits);
     this.#base = address.url;
     this.#origin = new URL(address.url).origin;
-    this.#connections = new Connections(limits.idleMs, (why) => this.unreachable(why));
+    this.#client = new HttpClient({ idleMs: limits.idleMs, reuseMs: (lastMs) => patienceMs(limits.reuseMs, lastMs) });
     this.#tokens = new InstallationTokens(new URL(address.url), async (request) => {
       const response = await this.#send(request);
       return { status: response.statusCode ?? 0, body: await collect(this.bounded(response, MOST_API_BYTES)) };
@@ -40,19 +39,23 @@ export class GitHttp extends Transport {
       return await question.receive(this.bounded(await this.#follow(question), question.mostBytes));
     } catch (error) {
       if (error instanceof SyncError) throw error;
-      const why = codeOf(error) ?? "the request failed";
+      if (error instanceof NotPem)
+        throw authFailed("The certificate authority in `auth` holds no certificate. Give it as PEM.");
+      const why = whyFailed(error);
       throw this.unreachable(why, UNTRUSTED.test(why) ? "Give its certificate authority as `auth.ca`." : undefined);
     }
   }
 
   close(): void {
-    this.#connections.close();
+    this.#client.close();
   }
 
   async #send(request: Request): Promise<IncomingMessage> {
-    const response = await this.#connections.send({ ...request, reuseMs: this.limits.reuseMs });
-    const { statusCode = 0, headers } = response;
-    const askedMs = [429, 503].includes(statusCode) ? retryAfterMs(headers) : 0;
+    // Some hosts speak the Git protocol only to agents whose name starts with "git/".
+    const headers = { "user-agent": "git/setpoint", ...request.headers };
+    const response = await this.#client.send({ ...request, headers });
+    const { statusCode = 0 } = response;
+    const askedMs = [429, 503].includes(statusCode) ? retryAfterMs(response.headers) : 0;
     if (!(askedMs > 0)) return response;
     response.destroy();
     throw new Throttled(this.url, statusCode, askedMs);
@@ -63,30 +66,22 @@ export class GitHttp extends Transport {
     const login = await this.credentials.read();
     const authorization = await this.#authorization(login);
     const own = { headers: { ...headers, ...(authorization && { authorization }) }, trust: login };
-    const foreign = { headers, trust: pick(login, ["ca"]) };
+    const foreign = { headers, trust: { ca: login.ca } };
     const service = body ? "/git-upload-pack" : "/info/refs";
+    const query = body ? "" : "?service=git-upload-pack";
     let base = body ? this.#base : this.url;
-    for (let hops = 0; hops <= MOST_REDIRECTS; hops++) {
-      const url = new URL(base + service + (body ? "" : "?service=git-upload-pack"));
-      const response = await this.#send({ url, body, ...(url.origin === this.#origin ? own : foreign) });
-      const { statusCode = 0 } = response;
-      const { location } = response.headers;
-      if (statusCode === 200) {
-        if (!body) [this.#base, this.isRedirected] = [base, hops > 0];
-        return response;
-      }
-      if (statusCode < 300 || statusCode >= 400 || !location) {
-        response.destroy();
-        throw this.#refused(statusCode, Boolean(authorization), url.origin);
-      }
-      // Reading the page to its end keeps the connection.
-      await collect(this.bounded(response, MOST_PAGE_BYTES)).catch(() => undefined);
-      const next = new URL(location, url);
-      if (!next.pathname.endsWith(service)) throw this.unreachable("it redirects to a page that is not a repository");
-      if (![url.protocol, "https:"].includes(next.protocol)) throw this.unreachable("it redirects to an insecure URL");
-      base = next.origin + next.pathname.slice(0, -service.length);
+    let requests = 0;
+    const response = await followRedirects(new URL(base + service), MOST_REDIRECTS, ({ origin, pathname }) => {
+      if (!pathname.endsWith(service)) throw this.unreachable("it redirects to a page that is not a repository");
+      if (requests++ > 0) base = origin + pathname.slice(0, -service.length);
+      return this.#send({ url: new URL(base + service + query), body, ...(origin === this.#origin ? own : foreign) });
+    });
+    if (response.statusCode !== 200) {
+      response.destroy();
+      throw this.#refused(response.statusCode ?? 0, Boolean(authorization), new URL(base).origin);
     }
-    throw this.unreachable("it redirects too many times");
+    if (!body) [this.#base, this.isRedirected] = [base, requests > 1];
+    return response;
   }
 
   async #authorization(login: Login): Promise<string | undefined> {

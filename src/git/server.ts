@@ -1,13 +1,14 @@
 import { type HttpClient, listServerRefs } from "isomorphic-git";
 import { messageOf, SyncError } from "../model/errors.ts";
 import { gitRequests } from "../model/traffic.ts";
+import { collect } from "../net/answers.ts";
 import { pacer, type Pause } from "../timing/pause.ts";
 import { Download, type Reach, requestFor } from "./download.ts";
 import { chunksOf, inMemory } from "./pack/bytes.ts";
 import { FLUSH } from "./packets.ts";
 import { isCommitId, tagOf, tipsOf } from "./refs.ts";
 import { commitNotFound, type Refs, TAG_OBJECT, unsupportedFormat } from "./source.ts";
-import { collect, type Headers, type Question, Throttled, type Transport } from "./transport.ts";
+import { type Headers, type Question, Throttled, type Transport } from "./transport.ts";
 
 type Post = (body: Buffer, headers: Headers) => Promise<Buffer>;
 

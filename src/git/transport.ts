@@ -97,12 +97,6 @@ export function patienceMs(reuseMs: number, lastLatencyMs: number): number {
   return clamp(lastLatencyMs * 2, reuseMs, reuseMs * 2);
 }
 
-export async function collect(answer: AsyncIterable<Buffer>): Promise<Buffer> {
-  const chunks: Buffer[] = [];
-  for await (const chunk of answer) chunks.push(chunk);
-  return Buffer.concat(chunks);
-}
-
 export function authFailed(message: string): SyncError {
   return new SyncError("RepoAuthFailed", message, { retry: true });
 }

@@ -4,8 +4,8 @@ import type { Duplex } from "node:stream";
 import type { SecureContextOptions } from "node:tls";
 import { HttpsProxyAgent } from "https-proxy-agent";
 import { SocksProxyAgent } from "socks-proxy-agent";
+import { proxyOf } from "../net/proxy.ts";
 import { trustingAlso } from "../net/trust.ts";
-import { proxyOf } from "../plan/proxy.ts";
 
 /** TCP's keep-alive. It keeps a NAT from forgetting a connection, but a proxy answers it in the server's place. */
 export const PROBE_AFTER_MS = 15_000;

@@ -1,16 +1,14 @@
 import type { IncomingHttpHeaders } from "node:http";
 import { setTimeout as sleep } from "node:timers/promises";
 import pRetry from "p-retry";
-import pTimeout from "p-timeout";
-import { Connections, type Request, retryAfterMs } from "../../git/connections.ts";
-import { codeOf, SyncError } from "../../model/errors.ts";
-import { VERSION } from "../../model/names.ts";
+import { collect, retryAfterMs } from "../../net/answers.ts";
+import { HttpClient, type Request, whyFailed } from "../../net/http-client.ts";
 
 const LONGEST_ATTEMPT_MS = 15_000;
 const LONGEST_HOLD_MS = 60 * 60_000;
 /** About ten minutes in all. */
 const RETRIES = { retries: 12, minTimeout: 500, maxTimeout: 120_000, randomize: true };
-const MOST_ANSWER_CHARS = 256 * 1024;
+const MOST_ANSWER_BYTES = 256 * 1024;
 
 /** Its message quotes neither the URL nor the answer, since either may hold a secret. */
 class Undelivered extends Error {
@@ -43,7 +41,7 @@ interface Submission {
 
 /** Posts to one service, through the environment's proxy. It follows no redirect, as a request may carry a token. */
 export class HttpPoster {
-  readonly #connections = new Connections(LONGEST_ATTEMPT_MS, (why) => new SyncError("RepoUnreachable", why));
+  readonly #client = new HttpClient({ idleMs: LONGEST_ATTEMPT_MS });
   readonly #ca: () => Promise<string>;
   readonly #signal: AbortSignal;
   #holdUntilMs = 0;
@@ -51,7 +49,7 @@ export class HttpPoster {
   constructor(ca: () => Promise<string>, signal: AbortSignal) {
     this.#ca = ca;
     this.#signal = signal;
-    signal.addEventListener("abort", () => this.#connections.close());
+    signal.addEventListener("abort", () => this.#client.close());
   }
 
   deliver(submission: Submission): Promise<void> {
@@ -81,17 +79,17 @@ export class HttpPoster {
 
   /** One request, with no retry. */
   async send(request: Omit<Request, "trust">): Promise<Reply> {
-    const ca = await this.#ca();
-    const headers = { ...request.headers, "content-type": "application/json", "user-agent": `setpoint/${VERSION}` };
-    const exchange = this.#exchange({ ...request, headers, trust: ca ? { ca } : {} });
-    return pTimeout(exchange, { milliseconds: LONGEST_ATTEMPT_MS }).catch(unreachable);
-  }
-
-  async #exchange(request: Request): Promise<Reply> {
-    const response = await this.#connections.send(request);
-    let body = "";
-    for await (const chunk of response) if ((body += String(chunk)).length > MOST_ANSWER_CHARS) break;
-    return { code: response.statusCode ?? 0, headers: response.headers, body };
+    const trust = { ca: await this.#ca() };
+    const headers = { ...request.headers, "content-type": "application/json" };
+    try {
+      const signal = AbortSignal.timeout(LONGEST_ATTEMPT_MS);
+      const response = await this.#client.send({ ...request, headers, trust, signal });
+      const body = await collect(response, MOST_ANSWER_BYTES);
+      return { code: response.statusCode ?? 0, headers: response.headers, body: body.toString() };
+    } catch (error) {
+      const advice = "Check the URL, the network, the proxy and `ca`.";
+      throw new Undelivered(`It cannot be reached (${whyFailed(error)}). ${advice}`, true);
+    }
   }
 }
 
@@ -99,11 +97,6 @@ function parseUrl(text: string): URL {
   const url = URL.parse(text);
   if (url && /^https?:$/.test(url.protocol)) return url;
   throw new Undelivered("Its URL is not an HTTP(S) URL. Correct it.", false);
-}
-
-function unreachable(error: unknown): never {
-  const why = error instanceof SyncError ? error.message.replace("`auth`", "`ca`") : (codeOf(error) ?? "no answer");
-  throw new Undelivered(`It cannot be reached (${why}). Check the URL, the network, the proxy and \`ca\`.`, true);
 }
 
 /** In place of `Retry-After`, GitHub may name the end of its window, or only ask for a minute. */
