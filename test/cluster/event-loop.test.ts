@@ -20,7 +20,7 @@ async function expectShortTurns(setpoint, command = "render") {
 
 const INPUTS = {
   "a values file": [{ ...web, "web/big.yaml": SLOW_TO_READ }, { helm: { valuesFiles: ["big.yaml"] } }],
-  "a Chart.yaml": [{ ...web, "web/Chart.yaml": `${String(web["web/Chart.yaml"])}${SLOW_TO_READ}` }],
+  "a Chart.yaml": [{ ...web, "web/Chart.yaml": `apiVersion: v2\nname: web\nversion: 1.0.0\n${SLOW_TO_READ}` }],
   "a kustomization": [
     {
       "web/kustomization.yaml": `resources: [a.yaml]\n${SLOW_TO_READ.replace("x:", "buildMetadata:").replaceAll("- a", "- managedByLabel")}`,
