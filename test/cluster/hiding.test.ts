@@ -7,8 +7,11 @@ import { ageKey, countRuns } from "../harness/renderers.ts";
 import { toYaml } from "../harness/repo.ts";
 import { synced } from "../harness/story.ts";
 
-/** Every part of a secret has "qz" or "7319" in it, or is checked against what reached the cluster. */
-const LEAK = /qz|7319/i;
+/**
+ * Every part of a secret has "qz" or "7319" in it, or is checked against what reached the cluster.
+ * Within a commit id, those digits are chance.
+ */
+const LEAK = /qz|(?<![\da-f])7319(\d\d)?(?![\da-f])/i;
 
 const secretsOf = (version: string) => ({
   word: `Qz${version}rk-qzlm${version}-wqzv`,
@@ -51,7 +54,7 @@ const TRANSFORMS = {
   replace: 'replace "-" " " $.word',
   splitList: 'splitList "," $.list | first',
   reverse: 'splitList "" $.word | reverse | join ""',
-  shuffle: 'shuffle $.word | replace "-" " "',
+  shuffle: '$.word | replace "-" "" | shuffle',
   toJson: 'dict "a" $.word | toJson',
   toYaml: "fromYaml $.yaml | toYaml",
   sha: "sha256sum $.word | trunc 7",
