@@ -5,6 +5,7 @@ import { Catalog } from "../catalog/catalog.ts";
 import { ShardExchange } from "../claims/exchange.ts";
 import { Manager, type ManagerOptions } from "../controller/manager.ts";
 import { CATALOG } from "../controller/sync-states.ts";
+import { remoteOf } from "../model/cluster.ts";
 import { messageOf } from "../model/errors.ts";
 import { statusName } from "../model/names.ts";
 import { count, printable } from "../model/text.ts";
@@ -45,14 +46,17 @@ export class LeaderRun {
     const { agent, file, holder } = parts;
     const { namespace, sharding } = file.settings;
     const manager = (this.manager = new Manager({ ...parts, namespace, watch: true, fleet: () => this.catalog }, []));
-    const { cluster, sources, inputs, queue, parents, signal } = manager;
+    const { cluster, sources, inputs, directory, queue, parents, signal } = manager;
     this.#parts = parts;
     this.#reviewing = queue.job("review", () => this.#review());
-    this.shards = sharding ? new Shards(holder, agent) : undefined;
+    this.shards = sharding
+      ? new Shards(holder, agent, (name) => remoteOf(this.catalog.listing.syncs.get(name)?.settings ?? {}))
+      : undefined;
     const isOurs = (name: string): boolean => this.shards?.has(name) ?? true;
     const around = {
       sources,
       inputs,
+      directory,
       queue,
       signal,
       watch: true,
@@ -72,7 +76,9 @@ export class LeaderRun {
 
   /** Takes up the file's new settings. */
   reload(): void {
-    if (this.#state === "serving") void this.catalog.follow(this.#parts.file.settings);
+    if (this.#state !== "serving") return;
+    void this.catalog.follow(this.#parts.file.settings);
+    this.manager.directory.changed();
   }
 
   /** Until the Lease is lost, or the signal fires. */
@@ -101,6 +107,7 @@ export class LeaderRun {
     const { file, log } = this.#parts;
     const { parents, signal } = this.manager;
     parents.listen((name) => name.endsWith(statusName("")) && this.#reviewAfter(GATHER_MS));
+    this.manager.destinations.onReplaced(() => this.#review());
     void this.shards?.follow((shards) => {
       log.info("The syncs are split among %s.", count(shards, "shard"));
       this.#review();

@@ -5,7 +5,7 @@ import type { Broken } from "../catalog/merge.ts";
 import { isSteered } from "../controller/ended.ts";
 import type { Manager } from "../controller/manager.ts";
 import { removeSync, type Removal, type RemovalResult } from "../controller/remove.ts";
-import { asSyncError } from "../model/errors.ts";
+import { asSyncError, type FailureReason } from "../model/errors.ts";
 import { formatRef } from "../model/identity.ts";
 import { ANNOTATION, HELD, PRUNING } from "../model/names.ts";
 import { only, type Outcome } from "../model/outcome.ts";
@@ -27,6 +27,13 @@ export interface Retirement {
 
 /** The retirement is tried again later, if the sync is still gone. */
 export class Postponed extends Error {}
+
+const NO_RETIREMENT: Partial<Record<FailureReason, string>> = {
+  OwnedByOther: "another agent's sync declares its objects",
+  ParentRefused: "another agent has taken over its objects",
+  // Guard: a cluster that was removed or replaced loses nothing, even if it is declared again.
+  ClusterNotFound: "its cluster has been removed or replaced",
+};
 
 interface Status {
   readonly parent: Parent;
@@ -107,7 +114,7 @@ export class OrphanedStatus {
 
       const approval = isBeingRemoved(progress) ? controls.approval : undefined;
       const result = await this.#remove(status, { prune: policy === "prune", approval, retiredMs, suspicion }, signal);
-      if (!result) return this.#cancelRetirement(status, "another agent's sync declares its objects");
+      if (typeof result === "string") return this.#cancelRetirement(status, result);
       const message = `Retired the sync and ${policy}d its members.`;
       if (result.isDone)
         return this.#manager.audience.onNews(this.#name, { isWarning: false, reason: "Retired", message });
@@ -126,24 +133,20 @@ export class OrphanedStatus {
     });
   }
 
-  /** Undefined if a sync that this agent does not run is waiting for its members. */
-  async #remove(status: Status, removal: Removal, signal: AbortSignal): Promise<RemovalResult | undefined> {
-    const [{ members }, { setId }] = [this.#manager, status.parent];
-    members.addSet(setId);
-    try {
-      return await removeSync(this.#manager, status, removal, signal);
-    } catch (error) {
-      if (asSyncError(error).reason === "OwnedByOther") return undefined;
-      throw error;
-    } finally {
-      members.removeSet(setId);
-    }
+  /** Or else why it is not to be retired. */
+  async #remove(status: Status, removal: Removal, signal: AbortSignal): Promise<RemovalResult | string> {
+    return removeSync(this.#manager, status, removal, signal).catch((error: unknown) => {
+      const why = NO_RETIREMENT[asSyncError(error).reason];
+      if (why === undefined) throw error;
+      return why;
+    });
   }
 
   /** Leaves it an orphan for good. */
   #cancelRetirement(status: Status, why: string): Promise<void> {
     status.parent.marks = { [ANNOTATION.onRemoval]: HELD };
-    const next = `Declare it again, or run "setpoint remove ${this.#name}", with or without --prune.`;
+    const flags = why === NO_RETIREMENT.ClusterNotFound ? "with --status-only" : "with or without --prune";
+    const next = `Declare it again, or run "setpoint remove ${this.#name}", ${flags}.`;
     return this.#orphan(status, `It was not retired: ${why}. ${next}`);
   }
 

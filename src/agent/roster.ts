@@ -1,7 +1,6 @@
 import { isEqual } from "es-toolkit";
 import pRetry from "p-retry";
 import type { Logger } from "pino";
-import type { Parent } from "../applyset/parent.ts";
 import type { DeclaredSync } from "../catalog/merge.ts";
 import { Controller } from "../controller/controller.ts";
 import type { Manager } from "../controller/manager.ts";
@@ -37,7 +36,7 @@ export class Roster {
   readonly #running = new Map<string, Running>();
   readonly #stopping = new Set<string>();
   /** Those whose status still names this process as its writer, since they are about to start anew. */
-  readonly #stopped = new Map<string, Parent>();
+  readonly #stopped = new Map<string, Sync>();
   #declared: ReadonlyMap<string, DeclaredSync> = new Map();
 
   constructor(parts: RosterParts) {
@@ -60,7 +59,8 @@ export class Roster {
     let isChanged = false;
     for (const [name, running] of this.#running) {
       const next = isOurs(name) ? declared.get(name) : undefined;
-      if (next && isEqual(next.settings, running.declared.settings)) this.#amend(running, next);
+      const isSame = isEqual(next?.settings, running.declared.settings);
+      if (next && isSame && !running.controller.sync.destination.isReplaced) this.#amend(running, next);
       else {
         isChanged = true;
         void this.#stop(name, running);
@@ -69,8 +69,11 @@ export class Roster {
 
     const due = [...declared].filter(([name]) => isOurs(name) && !this.isBusyWith(name) && isFree(name));
     if (due.length === 0) return isChanged;
-    manager.search.forget();
-    for (const [name] of due) manager.members.addSet(setIdOf(manager.namespace, statusName(name)));
+    for (const [name, { settings }] of due) {
+      const { search, members } = manager.destinations.of(settings);
+      search.forget();
+      members.addSet(setIdOf(manager.namespace, statusName(name)));
+    }
     for (const running of due.map(([, it]) => this.#add(it))) this.#start(running);
     return true;
   }
@@ -131,23 +134,27 @@ export class Roster {
     this.#stopping.add(name);
     await close(running);
     this.#stopping.delete(name);
-    this.#stopped.set(name, running.controller.sync.parent);
+    const { sync } = running.controller;
+    // Its members there are no longer this process's business, and may be many.
+    if (this.#declared.get(name)?.settings.cluster !== sync.settings.cluster)
+      sync.destination.members.removeSet(sync.parent.setId);
+    this.#stopped.set(name, sync);
     this.#releaseUnwanted();
     this.#parts.onStopped();
   }
 
   /** Another shard waits for as long as a status names our Lease. */
   #releaseUnwanted(): void {
-    for (const [name, parent] of this.#stopped)
-      if (!this.#parts.isOurs(name) || !this.#declared.has(name)) void this.#release(name, parent);
+    for (const [name, sync] of this.#stopped)
+      if (!this.#parts.isOurs(name) || !this.#declared.has(name)) void this.#release(name, sync);
   }
 
-  async #release(name: string, parent: Parent): Promise<void> {
+  async #release(name: string, { parent, destination }: Sync): Promise<void> {
     const { manager, onStopped } = this.#parts;
     const { signal } = manager;
     this.#stopped.delete(name);
     this.#stopping.add(name);
-    manager.members.removeSet(parent.setId);
+    destination.members.removeSet(parent.setId);
     await pRetry(() => parent.resign({ signal }), { ...UNTIL_IT_WORKS, signal }).catch(() => undefined);
     this.#stopping.delete(name);
     onStopped();

@@ -11,16 +11,22 @@ export class Shards implements ShardSplit {
   leases: readonly string[] = [];
   readonly #holder: LeaseHolder;
   readonly #agent: string;
+  readonly #clusterOf: (sync: string) => string | undefined;
   #verdicts = new Map<string, boolean>();
 
-  constructor(holder: LeaseHolder, agent: string) {
+  /** `clusterOf` gives the other cluster that a sync deploys to, if any. */
+  constructor(holder: LeaseHolder, agent: string, clusterOf: (sync: string) => string | undefined) {
+    this.#clusterOf = clusterOf;
     this.#holder = holder;
     this.#agent = agent;
   }
 
+  /** All the syncs of another cluster go to one shard, so that only that one watches it. */
   has(sync: string): boolean {
-    const isOurs = this.#verdicts.get(sync) ?? shardOf(sync, this.leases) === this.#holder.lease;
-    this.#verdicts.set(sync, isOurs);
+    const cluster = this.#clusterOf(sync);
+    const share = cluster === undefined ? sync : `cluster ${cluster}`;
+    const isOurs = this.#verdicts.get(share) ?? shardOf(share, this.leases) === this.#holder.lease;
+    this.#verdicts.set(share, isOurs);
     return isOurs;
   }
 

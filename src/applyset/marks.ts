@@ -178,6 +178,9 @@ export function refusalOf(parent: JsonObject, setId: string): SyncError | undefi
   if (format > FORMAT_VERSION) return refuse(`has formatVersion ${format}, from a newer Setpoint. Upgrade this one.`);
 
   const labels = objectAt(parent, "metadata", "labels");
+  // Guard: a set that the agent of another cluster writes is left alone.
+  if (LABEL.home in labels)
+    return refuse("is the parent of a set that the agent of another cluster writes. Give this sync another name.");
   const data = { ...objectAt(parent, "data"), ...objectAt(parent, "binaryData") };
   const isOurs = tool === TOOL || LABEL.sync in labels || ("status.json" in data && "phase" in data);
   const isBlank = Object.keys(data).length === 0 && (labels[LABEL.setId] ?? setId) === setId;

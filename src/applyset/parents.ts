@@ -12,6 +12,8 @@ export interface KnownSync {
   readonly setId: string;
   readonly createdMs: number;
   readonly scope: Scope;
+  /** Undefined while that is in the agent's own cluster. */
+  readonly clusterId: string | undefined;
   readonly controls: Controls;
   readonly lease: string | undefined;
   /** The agent that last ran it. */
@@ -128,6 +130,7 @@ export class Parents {
       setId,
       createdMs: Date.parse(textAt(parent, "metadata", "creationTimestamp") ?? ""),
       scope: markedScope(parent),
+      clusterId: annotationOf(parent, ANNOTATION.clusterId),
       controls: controlsOf(parent),
       lease: annotationOf(parent, ANNOTATION.lease),
       agent: annotationOf(parent, ANNOTATION.agent),

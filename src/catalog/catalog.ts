@@ -2,6 +2,7 @@ import { isEqual, once, xor } from "es-toolkit";
 import type { KnownSync } from "../applyset/parents.ts";
 import type { Fleet } from "../claims/fleet.ts";
 import type { Basis, Freshness } from "../claims/question.ts";
+import type { ClusterDirectory } from "../clusters/directory.ts";
 import { nameOf, type Api } from "../kube/api.ts";
 import { shortDigest } from "../model/digest.ts";
 import type { Copy } from "../model/interpreted.ts";
@@ -22,6 +23,7 @@ export interface CatalogSurroundings extends RefSurroundings {
   /** Called only if ConfigMaps may declare syncs. */
   readonly api: () => Api;
   readonly queue: WorkQueue;
+  readonly directory?: ClusterDirectory;
   readonly watch: boolean;
   readonly statuses: () => readonly KnownSync[];
 }

@@ -95,6 +95,7 @@ export function defineSyncing(setpoint: Command): void {
     .option("--prune", "delete its objects instead, under the usual guards")
     .option("--approve <heldId>", "with --prune: also delete the held objects that the last attempt listed")
     .option("--no-hooks", "with --prune: run no delete hook")
+    .option("--status-only", "for a sync whose cluster is gone: delete its status, and touch no object")
     .action(async (name: string, flags: Flags) => (await import("./remove.ts")).remove(name, flags));
 }
 

@@ -25,6 +25,7 @@ export interface Flags extends Partial<SyncFlags> {
   readonly timeout?: string;
   readonly prune?: boolean;
   readonly hooks?: boolean;
+  readonly statusOnly?: boolean;
   readonly approve?: string;
   readonly showSecrets?: boolean;
 }

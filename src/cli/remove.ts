@@ -6,7 +6,8 @@ import { Parent, WriterBusy } from "../applyset/parent.ts";
 import { deleteLeftoverCopies } from "../catalog/leftover-copies.ts";
 import { removeSync } from "../controller/remove.ts";
 import { tolerate } from "../kube/errors.ts";
-import { SyncError, UsageError } from "../model/errors.ts";
+import { ClusterOutage } from "../model/cluster.ts";
+import { hasReason, SyncError, UsageError } from "../model/errors.ts";
 import { heldIdOf } from "../model/hold.ts";
 import { only, type Outcome } from "../model/outcome.ts";
 import { listSome, printable } from "../model/text.ts";
@@ -19,6 +20,7 @@ import { print, say, sayCluster } from "./terminal.ts";
 
 export async function remove(wanted: string, flags: Flags): Promise<void> {
   if (flags.approve !== undefined && !flags.prune) throw new UsageError("--approve goes with --prune.");
+  if (flags.statusOnly && flags.prune) throw new UsageError("--status-only cannot be combined with --prune.");
   const settings = await (flags.config === undefined ? optionalSettings(flags) : settingsOf(flags));
   await withOutside(settings, flags, async (outside, signal) => {
     sayCluster(outside.cluster, settings.namespace);
@@ -29,9 +31,16 @@ export async function remove(wanted: string, flags: Flags): Promise<void> {
     const parent = new Parent(name, manager);
     const onWait = memoize(say);
     const hooks = { skipsHooks: flags.hooks === false, onWait };
-    const removal = { prune: flags.prune ?? false, approval: flags.approve, hooks };
+    const removal = {
+      prune: flags.prune ?? false,
+      approval: flags.approve,
+      hooks,
+      isStatusOnly: flags.statusOnly === true,
+    };
     // Another's Lease is taken only once it has been seen to stand still, however long ago it ran out.
     const outlastIfDead = async (error: unknown): Promise<undefined> => {
+      if (error instanceof ClusterOutage || hasReason(error, "ClusterNotFound"))
+        throw new SyncError(error.reason, `${error.message} If that cluster is gone for good, add --status-only.`);
       if (!(error instanceof WriterBusy) || !isAgentLease(error.lease)) throw error;
       if ((await agentOf(manager.holder.leases, error.lease, { signal })).state !== "dead")
         throw new SyncError(

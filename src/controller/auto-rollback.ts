@@ -12,6 +12,7 @@ import { afterAdmission, judged, trialEndMs } from "../state/trial.ts";
 import type { StatusStore } from "../status/store.ts";
 import type { ClusterTarget } from "../target/cluster-target.ts";
 import { abortable } from "../time/waits.ts";
+import type { Destination } from "./destination.ts";
 import type { Manager } from "./manager.ts";
 import { releaseOf } from "./passing-pin.ts";
 
@@ -20,9 +21,17 @@ export class AutoRollback {
   readonly #settings: SyncSettings;
   readonly #store: StatusStore;
   readonly #target: ClusterTarget;
+  readonly #destination: Destination;
   #resumedMs = 0;
 
-  constructor(manager: Manager, settings: SyncSettings, store: StatusStore, target: ClusterTarget) {
+  constructor(
+    manager: Manager,
+    settings: SyncSettings,
+    store: StatusStore,
+    target: ClusterTarget,
+    destination: Destination,
+  ) {
+    this.#destination = destination;
     this.#manager = manager;
     this.#settings = settings;
     this.#store = store;
@@ -33,10 +42,13 @@ export class AutoRollback {
     return trialEndMs(this.#store.report, this.#inTouchSinceMs, timeoutMsOf(this.#settings));
   }
 
-  /** Once the Lease has lapsed, what is known of health is stale. */
+  /** Once the Lease has lapsed or the cluster is lost, what is known of health is stale. */
   get #inTouchSinceMs(): number {
     const { holder, inTouchSinceMs } = this.#manager;
-    return holder.mayWrite ? Math.max(inTouchSinceMs, this.#resumedMs) : Date.now();
+    const there = this.#destination;
+    return holder.mayWrite && !there.outage
+      ? Math.max(inTouchSinceMs, there.inTouchSinceMs, this.#resumedMs)
+      : Date.now();
   }
 
   /** A pass begins. A pin ends the trial, also if its revision cannot be applied. */

@@ -57,7 +57,7 @@ export class Controller {
     this.#states = manager.states;
     this.#isWatching = manager.watch;
     const job = (work: (run: JobRun) => Promise<void> | void): Job =>
-      manager.queue.job(settings.repo, (run) => this.#listener && work(run));
+      this.sync.destination.queue.job(settings.repo, (run) => this.#listener && work(run));
     this.#jobs = {
       look: job((run) => this.#look(run)),
       pass: job((run) => this.#pass(run)),

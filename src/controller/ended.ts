@@ -14,7 +14,7 @@ import type { WholeState } from "../state/reducer.ts";
 import { stateIn } from "../status/document.ts";
 import { MemberSet, type SharedCluster } from "../target/member-set.ts";
 
-interface Place extends SharedCluster, ParentPlace {
+interface Place extends ParentPlace {
   readonly agent: string | undefined;
   readonly watch: boolean;
   readonly fleet: () => Fleet;
@@ -69,11 +69,11 @@ export class EndedSyncs {
   }
 
   /** Its members are listed apart, since adding a set to the shared index has every running sync's kinds listed again. */
-  membersOf({ name, setId }: KnownSync, tenancy: Tenancy): MemberSet {
-    const { cluster, namespace, hashKey, syncNames, signal } = this.#place;
+  membersOf({ name, setId }: Pick<KnownSync, "name" | "setId">, tenancy: Tenancy, where: SharedCluster): MemberSet {
+    const { cluster, home, namespace, hashKey, syncNames, signal } = where;
     const members = new Members(cluster, [setId], false);
     const search = new Search(cluster, members.selector);
-    return new MemberSet({ cluster, namespace, search, hashKey, syncNames, signal, members }, name, tenancy);
+    return new MemberSet({ cluster, home, namespace, search, hashKey, syncNames, signal, members }, name, tenancy);
   }
 
   isBusyWith(name: string): boolean {

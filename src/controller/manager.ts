@@ -1,22 +1,23 @@
 import { noop } from "es-toolkit";
 import { HashKey } from "../applyset/hash-key.ts";
 import type { LeaseHolder } from "../applyset/lease-holder.ts";
-import { Members } from "../applyset/members.ts";
 import type { ParentPlace } from "../applyset/parent.ts";
 import { Parents, type KnownSync } from "../applyset/parents.ts";
-import { Search } from "../applyset/search.ts";
 import { ClaimBoard, type IdlePublisher } from "../claims/board.ts";
 import type { Fleet } from "../claims/fleet.ts";
 import { Publisher } from "../claims/publisher.ts";
+import { ClusterDirectory } from "../clusters/directory.ts";
 import { InputStore } from "../inputs/store.ts";
 import { core } from "../kube/api.ts";
 import type { Cluster } from "../kube/cluster.ts";
+import { hasCode } from "../kube/errors.ts";
+import { readClusterId } from "../kube/identity.ts";
 import { clusterAs } from "../kube/tenant.ts";
+import { remoteOf } from "../model/cluster.ts";
+import { SyncError } from "../model/errors.ts";
 import { statusName } from "../model/names.ts";
 import type { Revision } from "../model/revision.ts";
-import { HealthWatches } from "../monitor/watches.ts";
 import { setIdOf } from "../objects/hash.ts";
-import { ServedApis } from "../render/helm/capabilities.ts";
 import { Charts, type ChartMemory } from "../render/helm/cluster.ts";
 import { Renders } from "../render/renders.ts";
 import { refuseIfBeyondLimits } from "../settings/restore.ts";
@@ -27,8 +28,8 @@ import { emptyRecord, type SetRecord } from "../state/record.ts";
 import { Events } from "../status/events.ts";
 import { Recipes } from "../status/recipes.ts";
 import type { Audience } from "../status/store.ts";
-import type { SharedCluster } from "../target/member-set.ts";
 import { WorkQueue } from "../time/work-queue.ts";
+import { Destinations } from "./destinations.ts";
 import { EndedSyncs } from "./ended.ts";
 import { LookAhead } from "./look-ahead.ts";
 import { OtherController } from "./other-controller.ts";
@@ -50,10 +51,14 @@ export interface ManagerOptions {
   readonly audience?: Omit<Audience, "events">;
   readonly hashKey?: HashKey;
   readonly inputs?: InputStore | undefined;
+  readonly directory?: ClusterDirectory | undefined;
+  /** Changes how other clusters are written to. */
+  readonly adapt?: (cluster: Cluster) => Cluster;
 }
 
 /** Makes what the syncs of one process share. Only this folder and those above it see it: a pass gets its seams. */
-export class Manager implements SharedCluster, ParentPlace, RefSurroundings {
+export class Manager implements ParentPlace, RefSurroundings {
+  /** The agent's own. */
   readonly cluster: Cluster;
   readonly sources: Sources;
   readonly namespace: string;
@@ -65,9 +70,8 @@ export class Manager implements SharedCluster, ParentPlace, RefSurroundings {
   readonly queue = new WorkQueue();
   readonly ended: EndedSyncs = new EndedSyncs(this);
   readonly lookAhead: LookAhead = new LookAhead(this);
-  readonly members: Members;
-  readonly healthWatches: HealthWatches;
-  readonly search: Search;
+  readonly directory: ClusterDirectory;
+  readonly destinations: Destinations;
   readonly hashKey: HashKey;
   readonly parents: Parents;
   readonly inputs: InputStore;
@@ -79,7 +83,7 @@ export class Manager implements SharedCluster, ParentPlace, RefSurroundings {
   readonly fleet: () => Fleet;
   readonly syncNames: () => string[];
   readonly #otherControllers = new Map<string, OtherController>();
-  readonly #servedApis: ServedApis;
+  #id: Promise<string> | undefined;
   readonly #life = new AbortController();
 
   /** The members of the `syncs` are indexed from the start. */
@@ -94,19 +98,20 @@ export class Manager implements SharedCluster, ParentPlace, RefSurroundings {
     this.sources = options.sources;
     this.holder = options.holder;
     this.agent = options.agent;
-    const members = (this.members = new Members(
-      cluster,
-      syncs.map((it) => setIdOf(namespace, statusName(it))),
-      watch,
-    ));
-    this.healthWatches = new HealthWatches(cluster, members);
-    this.search = new Search(cluster, members.selector);
     this.hashKey = options.hashKey ?? new HashKey(cluster.api, namespace);
     const parents = (this.parents = new Parents(cluster.api, namespace, watch));
     this.inputs = options.inputs ?? new InputStore({ api: () => cluster.api, namespace, watch });
-    this.#servedApis = new ServedApis(cluster, this.queue, signal);
+    this.directory = options.directory ?? new ClusterDirectory(this.inputs, () => fleet().settings);
     this.audience = { onChange: noop, onNews: noop, ...options.audience, events: new Events(cluster.api, signal) };
     this.syncNames = () => [...fleet().settings.syncs, ...parents.known].map(({ name }) => name);
+    const setIdsIn = (place: string | undefined): string[] => {
+      const declared = new Map(syncs.length > 0 ? fleet().settings.syncs.map((it) => [it.name, remoteOf(it)]) : []);
+      return syncs.filter((it) => declared.get(it) === place).map((it) => setIdOf(namespace, statusName(it)));
+    };
+    const { hashKey, queue, directory, syncNames } = this;
+    const { adapt = (it): Cluster => it } = options;
+    const home = { cluster, namespace, watch, hashKey, queue, directory, syncNames, adapt, id: () => this.#ownId() };
+    const destinations = (this.destinations = new Destinations(home, setIdsIn));
     this.states = new SyncStates(this);
     const repoOf = async (sync: string): Promise<string | undefined> =>
       (await this.states.read(sync).catch(noop))?.progress?.source.repo || undefined;
@@ -114,7 +119,7 @@ export class Manager implements SharedCluster, ParentPlace, RefSurroundings {
       this.#publisherOf(settings, hasStatus);
     this.board = new ClaimBoard({
       cluster,
-      members,
+      members: destinations.own.members,
       namespace,
       parents,
       queue: this.queue,
@@ -133,14 +138,8 @@ export class Manager implements SharedCluster, ParentPlace, RefSurroundings {
     record: () => ChartMemory & Pick<SetRecord, "clusterSecrets">,
     onChange?: () => void,
   ): Renders {
-    const { namespace, watch, signal } = this;
-    const place = {
-      cluster: clusterAs(this.cluster, settings),
-      servedApis: this.#servedApis,
-      namespace,
-      watch,
-      signal,
-    };
+    const { cluster, home, servedApis, namespace, watch, signal } = this.destinations.of(settings);
+    const place = { cluster: clusterAs(cluster, settings), home, servedApis, namespace, watch, signal };
     return new Renders(settings, this, {
       charts: (notify) => new Charts(place, settings, record, notify),
       onChange,
@@ -166,17 +165,28 @@ export class Manager implements SharedCluster, ParentPlace, RefSurroundings {
   /** Connections that were open while the cluster was out of reach may be dead with no sign of it. */
   reconnect(): void {
     this.inTouchSinceMs = Date.now();
-    for (const it of [this.inputs, this.#servedApis, this.members, this.parents.feed]) it.reconnect();
+    for (const it of [this.inputs, this.destinations.own, this.parents.feed]) it.reconnect();
   }
 
   close(): void {
     this.#life.abort();
-    for (const it of [this.inputs, this.members, this.healthWatches, this.parents.feed]) it.close();
+    for (const it of [this.inputs, this.destinations, this.parents.feed]) it.close();
     for (const it of this.#otherControllers.values()) it.close();
   }
 
+  #ownId(): Promise<string> {
+    return (this.#id ??= readClusterId(this.cluster.api, { signal: this.signal }).catch((error: unknown) => {
+      this.#id = undefined;
+      const problem =
+        "To deploy to other clusters, Setpoint must be allowed to get the Namespace kube-system in its own.";
+      throw hasCode(error, 403) ? new SyncError("Forbidden", problem, { retry: true }) : error;
+    }));
+  }
+
   #publisherOf(settings: SyncSettings, hasStatus: boolean): IdlePublisher {
-    const { cluster, namespace, queue, parents } = this;
+    const { namespace, parents } = this;
+    const { destination, release } = this.destinations.hold(settings);
+    const { cluster, queue } = destination;
     const revisions = new Revisions(this, this.#recipesOf(settings), settings, (it) => this.rendersOf(it, emptyRecord));
     const [{ renders }, withPinned] = [revisions.declared, revisions.using];
     const status = async (): Promise<KnownSync | undefined> => {
@@ -192,7 +202,7 @@ export class Manager implements SharedCluster, ParentPlace, RefSurroundings {
       status,
       withPinned,
     });
-    return { publisher, close: () => [publisher, revisions].forEach((it) => it.close()) };
+    return { publisher, close: () => [publisher, revisions, { close: release }].forEach((it) => it.close()) };
   }
 
   #recipesOf({ name }: SyncSettings): Recipes {

@@ -133,10 +133,10 @@ async function tryAs(
   const settings = record.releases ? { ...now.settings, name: known.name } : now.settings;
   const moved = { from: progress.source.path, to: settings.path };
   const renders = manager.rendersOf(settings, () => ({ ...record, moved }));
-  const set = manager.ended.membersOf(known, settings);
+  const set = manager.ended.membersOf(known, settings, manager.destinations.of(settings));
   try {
     const [{ rendered }] = await abortable(
-      Promise.all([renders.load(commitId), manager.cluster.discovery.refresh().then(() => set.observe(record.scope))]),
+      Promise.all([renders.load(commitId), set.cluster.discovery.refresh().then(() => set.observe(record.scope))]),
       call.signal,
     );
     const desired = await set.place(settings, rendered);

@@ -12,6 +12,7 @@ import type { StateStore } from "../state/store.ts";
 import { MemberSet } from "../target/member-set.ts";
 import { parseDuration } from "../time/duration.ts";
 import { untilDeadline } from "../time/waits.ts";
+import type { Destination } from "./destination.ts";
 import type { Manager } from "./manager.ts";
 
 /** What a person who removes a sync by hand asks of its delete hooks. The agent asks nothing. */
@@ -26,7 +27,7 @@ const LOOK_MS = 1000;
 /** Deletes the members of a sync that is removed, with its delete hooks around that. A failed one is among the outcomes. */
 export async function withDeleteHooks(
   manager: Manager,
-  { parent, store }: { readonly parent: Parent; readonly store: StateStore },
+  { parent, store, where }: { readonly parent: Parent; readonly store: StateStore; readonly where: Destination },
   request: HookRequest | undefined,
   { plan, carryOut }: { readonly plan: Plan; readonly carryOut: CarryOut },
   call: Call,
@@ -41,10 +42,10 @@ export async function withDeleteHooks(
 
   // Guard: delete hooks run as the account that was saved with them, whatever the status says.
   const tenancy = known.settings;
-  const { cluster, members, namespace, setId, hashKey } = new MemberSet(manager, sync, tenancy);
+  const { cluster, members, namespace, setId, hashKey } = new MemberSet(where, sync, tenancy);
   const { settings } = known;
   const desired = new Map();
-  const monitor = new Monitor(manager.healthWatches, { setId, as: userOf(tenancy), policy: settings, store });
+  const monitor = new Monitor(where.healthWatches, { setId, as: userOf(tenancy), policy: settings, store });
   const shared = { cluster, members, setId, store, monitor };
   const { askOwner } = manager.board;
   const applier = new Applier({ ...shared, namespace, hashKey, askOwner, policy: settings, declared: () => desired });

@@ -3,6 +3,7 @@ import type { ClaimBoard } from "../claims/board.ts";
 import { factsOf } from "../claims/question.ts";
 import { core, nameOf } from "../kube/api.ts";
 import type { Call } from "../kube/client.ts";
+import { HOME, setRefIn } from "../model/cluster.ts";
 import { SyncError, UsageError } from "../model/errors.ts";
 import { keyOf } from "../model/identity.ts";
 import { textAt } from "../model/json.ts";
@@ -14,22 +15,32 @@ import { prune } from "../prune/prune.ts";
 import { findLostMembers } from "../reconcile/scope.ts";
 import { KeptValues } from "../render/helm/kept-values.ts";
 import { SavedRenders } from "../render/helm/saved-renders.ts";
+import { CLUSTER_CHANGED } from "../state/move.ts";
 import type { SyncState } from "../state/reducer.ts";
 import { reportIn } from "../status/document.ts";
 import { EarlierSettings } from "../status/earlier-settings.ts";
 import type { StatusStore } from "../status/store.ts";
 import { MemberSet } from "../target/member-set.ts";
+import type { Destination } from "./destination.ts";
 import type { Manager } from "./manager.ts";
+import { deleteRemoteParent, inRecordedCluster } from "./recorded-cluster.ts";
 import { forgetDeleteHooks, withDeleteHooks, type HookRequest } from "./removal-hooks.ts";
 
 export interface Removal {
   readonly prune: boolean;
   readonly approval: string | undefined;
   readonly hooks?: HookRequest;
+  /** Leaves the members as they are, marks and all, and does not contact their cluster. */
+  readonly isStatusOnly?: boolean;
   /** Set when the agent retires the sync: when it was last made sure that the sync is gone. */
   readonly retiredMs?: number;
   /** A reason to think that the sync has gone by mistake, which holds every member. */
   readonly suspicion?: string | undefined;
+}
+
+interface Status {
+  readonly parent: Parent;
+  readonly store: StatusStore;
 }
 
 export interface RemovalResult {
@@ -40,14 +51,36 @@ export interface RemovalResult {
 /** Releases or prunes a sync's members, and then deletes its status. While any member is left, the status stays. */
 export async function removeSync(
   manager: Manager,
-  { parent, store }: { readonly parent: Parent; readonly store: StatusStore },
+  status: Status,
   removal: Removal,
   signal: AbortSignal,
 ): Promise<RemovalResult> {
-  const { cluster, namespace, parents } = manager;
+  const { parent, store } = status;
   const call = { signal, fence: parent.fence };
   await store.open(call);
-  const set = new MemberSet(manager, parent.sync, store.state.record.tenancy ?? {});
+  if (removal.isStatusOnly && parent.stored) {
+    await forgetSync(manager, parent, call, false);
+    return { outcomes: [], isDone: true };
+  }
+  const { record, progress } = store.state;
+  // With no settings file, the cluster's name may mean nothing.
+  const via = manager.fleet().settings.file === undefined ? progress.reached?.secret : undefined;
+  return inRecordedCluster(manager.destinations, { ...record, sync: parent.sync, via }, call, (where) => {
+    where.members.addSet(parent.setId);
+    return removeFrom(manager, { ...status, where }, removal, call).finally(() =>
+      where.members.removeSet(parent.setId),
+    );
+  });
+}
+
+async function removeFrom(
+  manager: Manager,
+  { parent, store, where }: Status & { readonly where: Destination },
+  removal: Removal,
+  call: Call,
+): Promise<RemovalResult> {
+  const { cluster, namespace, parents } = manager;
+  const set = new MemberSet(where, parent.sync, store.state.record.tenancy ?? {});
   await findLostMembers(set, store, [], 0);
   const { scope } = store.state.record;
   if (!parent.stored && scope.kinds.length === 0) {
@@ -68,13 +101,18 @@ export async function removeSync(
   const carryOut = (it: typeof plan): Promise<Outcome[]> =>
     prune({ cluster: set.cluster, members: set.members, store, plan: it, inTurn: (_, work) => work() }, call);
   const outcomes = await (removal.prune
-    ? withDeleteHooks(manager, { parent, store }, removal.hooks, { plan, carryOut }, call)
+    ? withDeleteHooks(manager, { parent, store, where }, removal.hooks, { plan, carryOut }, call)
     : carryOut(plan));
 
   const isDone = members().every((live) => live.terminating) && only(outcomes, "failed").length === 0;
   if (only(outcomes, "pruned").length > 0) store.dispatch({ type: "Uninstalled" });
+  if (isDone) await deleteRemoteParent(where, parent.sync, call);
   await (isDone ? forgetSync(manager, parent, call, areValuesKept) : store.checkpoint("AfterPass", call));
-  return { outcomes, isDone };
+  const left = (store.state.record.left ?? []).map(({ cluster: { name } = { name: HOME } }): Outcome => {
+    const reason = `the sync had left the cluster ${name}, whose members stay as they are`;
+    return { ref: setRefIn(parent.sync, name), action: "retained", reason };
+  });
+  return { outcomes: [...outcomes, ...left], isDone };
 }
 
 /** Deletes all that is stored of a sync which has no members left. Its charts' output stays if that has the only copy of a password. */
@@ -111,7 +149,7 @@ async function refuseIfWanted(
 export async function planRemoval(
   board: ClaimBoard,
   set: MemberSet,
-  { record: { holds, waiting, pruneLimit, protectKinds, tenancy }, progress }: SyncState,
+  { record: { holds, waiting, pruneLimit, protectKinds, tenancy, left }, progress }: SyncState,
   members: readonly Live[],
   { prune: isPrune, approval, retiredMs, suspicion }: Removal,
   call: Call,
@@ -142,7 +180,8 @@ export async function planRemoval(
     holds,
     waiting,
     memberCount: members.length,
-    suspicion,
+    // Guard: a sync whose change of cluster nobody has approved deletes nothing when it goes.
+    suspicion: suspicion ?? (left && CLUSTER_CHANGED),
     isPartial: false,
     applyFailed: false,
     approval,

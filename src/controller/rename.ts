@@ -21,8 +21,10 @@ import { EarlierSettings } from "../status/earlier-settings.ts";
 import { StatusStore } from "../status/store.ts";
 import type { MemberSet } from "../target/member-set.ts";
 import { inheritMetadata } from "../target/namespace-metadata.ts";
+import type { Destination } from "./destination.ts";
 import type { Manager } from "./manager.ts";
 import type { Predecessor } from "./predecessor.ts";
+import { deleteRemoteParent } from "./recorded-cluster.ts";
 import { forgetSync } from "./remove.ts";
 
 /** A sync that may be another under a new name. */
@@ -31,6 +33,7 @@ export interface Heir {
   readonly parent: Parent;
   readonly store: StatusStore;
   readonly renders: Renders;
+  readonly destination: Destination;
   readonly target: { readonly set: MemberSet };
 }
 
@@ -56,7 +59,7 @@ export async function takePlace(
   // Its removal may have begun while this waited for its turn.
   if (annotationOf(parent.stored, ANNOTATION.onRemoval) !== known.onRemoval) return false;
 
-  const set = manager.ended.membersOf(known, settings);
+  const set = manager.ended.membersOf(known, settings, heir.destination);
   await findLostMembers(set, former, [], performance.now());
   parent.marks = { [ANNOTATION.renamedTo]: settings.name };
   await former.checkpoint("BeforeFirstWrite", call);
@@ -102,6 +105,7 @@ export async function takePlace(
     set.members.close();
     target.set.members.distrust(record.scope.kinds);
   });
+  await deleteRemoteParent(heir.destination, known.name, call);
   await forgetSync(manager, parent, call);
   store.announce({
     isWarning: false,

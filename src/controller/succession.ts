@@ -4,11 +4,14 @@ import type { KnownSync } from "../applyset/parents.ts";
 import type { Call } from "../kube/client.ts";
 import { findLostMembers } from "../reconcile/scope.ts";
 import type { SyncSettings } from "../settings/schema.ts";
+import { isIn } from "../state/move.ts";
 import type { Wait } from "../state/wait.ts";
 import { StatusStore } from "../status/store.ts";
+import type { Destination } from "./destination.ts";
 import { isSteered } from "./ended.ts";
 import type { Manager } from "./manager.ts";
 import { findPredecessor } from "./predecessor.ts";
+import { deleteRemoteParent } from "./recorded-cluster.ts";
 import { forgetSync } from "./remove.ts";
 import { takePlace, type Heir } from "./rename.ts";
 import { CATALOG } from "./sync-states.ts";
@@ -21,7 +24,10 @@ export async function succeed(manager: Manager, heir: Heir, call: Call): Promise
   const { settings, parent, store, renders, target } = heir;
   if (store.state.progress.revision !== undefined) return undefined;
   const sinceMs = performance.now();
-  const going = await goingSyncs(manager, settings, call);
+  const going = (await goingSyncs(manager, settings, call)).filter(
+    // Guard: a sync takes the place only of one in its own cluster.
+    ({ clusterId }) => clusterId === store.state.record.cluster?.id,
+  );
   if (going.length === 0) return undefined;
   // Without its status, a sync that has long been running would pass for new.
   await findLostMembers(target.set, store, [settings.targetNamespace], sinceMs);
@@ -79,17 +85,19 @@ function waitFor(former: string, rest: string): Wait {
 }
 
 /** Deletes the status of an ended sync once others have taken all its members. Otherwise it stays an orphan. */
-export async function forgetIfEmpty(manager: Manager, name: string, call: Call): Promise<void> {
+export async function forgetIfEmpty(manager: Manager, name: string, where: Destination, call: Call): Promise<void> {
   const known = manager.parents.get(name);
   if (!known || !manager.ended.has(known)) return;
-  const set = manager.ended.membersOf(known, {});
+  const set = manager.ended.membersOf(known, {}, where);
   const forget = async (parent: Parent): Promise<void> => {
     const store = new StatusStore(parent, undefined, manager.audience);
     await store.open(call);
-    const { scope, unsearched } = store.state.record;
+    const { scope, unsearched, left } = store.state.record;
+    if (left || !isIn(store.state.record, where.arrival?.cluster)) return;
     const isKnown = parent.stored && unsearched.length === 0 && (await set.observe(scope)).size === 0;
-    if (isKnown && set.stale(scope, new Set()).length === 0)
-      await forgetSync(manager, parent, { ...call, fence: parent.fence });
+    if (!isKnown || set.stale(scope, new Set()).length > 0) return;
+    await deleteRemoteParent(where, name, { ...call, fence: parent.fence });
+    await forgetSync(manager, parent, { ...call, fence: parent.fence });
   };
   await manager.ended.withStatus(name, forget).catch(noop);
   set.members.close();

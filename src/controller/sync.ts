@@ -26,7 +26,7 @@ import { showIfOvertaken, showRenderIfSlow, timeoutMsOf } from "../reconcile/wai
 import type { Loaded, Renders } from "../render/renders.ts";
 import type { SyncSettings } from "../settings/schema.ts";
 import { overallHealth, type HealthReading } from "../state/health.ts";
-import type { PassResult } from "../state/pass-result.ts";
+import { NO_WORK, type PassResult } from "../state/pass-result.ts";
 import type { Plan } from "../state/plan.ts";
 import type { Observation } from "../state/reducer.ts";
 import type { PendingPlan } from "../state/report.ts";
@@ -35,7 +35,9 @@ import { StatusStore, type ReportChange } from "../status/store.ts";
 import { ClusterTarget } from "../target/cluster-target.ts";
 import { abortable, within } from "../time/waits.ts";
 import { ApprovalGate, type Said } from "./approval.ts";
+import { Attachment } from "./attachment.ts";
 import { AutoRollback } from "./auto-rollback.ts";
+import type { Destination } from "./destination.ts";
 import type { Manager } from "./manager.ts";
 import { outputDigest } from "./output-digest.ts";
 import { PinEnding, rollbackError } from "./passing-pin.ts";
@@ -82,12 +84,14 @@ export class Sync {
   readonly parent: Parent;
   readonly store: StatusStore;
   readonly renders: Renders;
+  readonly destination: Destination;
   readonly target: ClusterTarget;
   readonly autoRollback: AutoRollback;
   /** What is wrong with the sync's newest definition, while it runs on an earlier one. It is reported as an error. */
   objection: SyncError | undefined;
   readonly #manager: Manager;
   readonly #tell: (change: SyncChange) => void;
+  readonly #attachment: Attachment;
   readonly #inquiry: Inquiry;
   readonly #gate: ApprovalGate;
   readonly #pinEnding: PinEnding;
@@ -108,7 +112,10 @@ export class Sync {
   #last: { readonly rendered: Rendered | undefined; readonly isComplete: boolean } | undefined;
 
   constructor(manager: Manager, settings: SyncSettings, planner: Planner, tell: (change: SyncChange) => void) {
-    const { cluster, namespace, queue, board, audience, states } = manager;
+    const { namespace, board, audience, states, destinations } = manager;
+    const attachment = new Attachment(settings.name, destinations.hold(settings), () => tell("controlsChanged"));
+    const { cluster, queue } = (this.destination = attachment.destination);
+    this.#attachment = attachment;
     this.#manager = manager;
     this.settings = settings;
     this.#tell = tell;
@@ -120,7 +127,7 @@ export class Sync {
       audience.onChange(change);
       if (this.#role === "writer") states.changed(settings.name);
     };
-    const store = (this.store = new StatusStore(parent, settings, { ...audience, onChange }));
+    const store = (this.store = new StatusStore(parent, settings, { ...audience, onChange }, attachment));
     const revisions = (this.revisions = new Revisions(manager, store.recipes, settings, (it) =>
       manager.rendersOf(
         it,
@@ -136,7 +143,7 @@ export class Sync {
     };
     const target = (this.target = new ClusterTarget(
       settings,
-      manager,
+      this.destination,
       { store, inForce: () => revisions.inForce, withLastGood: revisions.usingLast, askOwner },
       {
         repairCall: () =>
@@ -161,7 +168,7 @@ export class Sync {
       plan: (commitId, signal) => planner(manager, this, commitId, signal),
       outputOf: (rendered, signal) => outputDigest(rendered, manager.hashKey, signal),
     });
-    this.autoRollback = new AutoRollback(manager, settings, store, target);
+    this.autoRollback = new AutoRollback(manager, settings, store, target, this.destination);
     this.#pinEnding = new PinEnding(manager, revisions.declared, store, () => tell("passDue"));
     const status = async (): Promise<Pick<KnownSync, "controls" | "scope">> => {
       await parent.ready().catch(noop);
@@ -186,7 +193,7 @@ export class Sync {
   }
 
   get mustNotWrite(): boolean {
-    return this.isSuspended || this.#rivalry.wait !== undefined;
+    return this.isSuspended || this.#rivalry.wait !== undefined || this.#attachment.obstacle !== undefined;
   }
 
   /** What the syncs that depend on it are shown. Undefined while another process is its writer. */
@@ -206,6 +213,8 @@ export class Sync {
     const { signal, priority, failedMs } = options;
     const { parent, store, renders, target, revisions } = this;
     await this.#becomeWriter(signal);
+    const obstacle = await this.#attachment.enter(store, signal);
+    if (obstacle) return this.#standBy(obstacle, options);
     if (this.isSuspended) return this.#rest(options);
 
     const asked = parent.controls;
@@ -280,7 +289,7 @@ export class Sync {
     await store.checkpoint("AfterPass", { signal: this.#manager.signal, priority });
     if (parent.controls.pin !== controls.pin || this.#pinEnding.isReviewDue) this.#tell("passDue");
     for (const giver of this.#givers)
-      if (this.#givers.delete(giver)) await forgetIfEmpty(this.#manager, giver, { signal });
+      if (this.#givers.delete(giver)) await forgetIfEmpty(this.#manager, giver, this.destination, { signal });
     return { ...result, problems: [...result.problems, ...ofPin], outcomes: seen.outcomes };
   }
 
@@ -317,7 +326,7 @@ export class Sync {
 
   /** Lets go of all that the process holds for it, and leaves the cluster as it is. No pass or repair may be running. */
   close(): void {
-    for (const part of [this.target, this.parent, this.revisions]) part.close();
+    for (const part of [this.target, this.parent, this.revisions, this.#attachment]) part.close();
   }
 
   #lag(commitId: string, pin: Revision): Promise<Lag> {
@@ -392,9 +401,19 @@ export class Sync {
     this.store.dispatch({ type: "BecameWriter", tenancy: tenancyOf(this.settings) });
   }
 
-  /** A suspended sync writes no member, and still tells their health. */
-  async #rest({ signal, priority }: PassOptions): Promise<undefined> {
+  /** Says why its cluster cannot be used. */
+  async #standBy(error: SyncError, { priority }: PassOptions): Promise<PassResult | undefined> {
+    const [{ controls }, { isSuspended: isResting }] = [this.parent, this];
     this.#inquiry.close();
+    if (this.#last) this.#last = { ...this.#last, isComplete: false };
+    if (isResting) this.#noteSuspension();
+    this.store.dispatch({ type: "ClusterUnusable", error, controls, isSuspended: isResting });
+    this.#setRole("writer");
+    await this.store.checkpoint("AfterPass", { signal: this.#manager.signal, priority });
+    return isResting ? undefined : { ...NO_WORK, failure: error };
+  }
+
+  #noteSuspension(): void {
     const { suspend, lineage } = this.settings;
     this.store.dispatch({
       type: "Suspended",
@@ -402,6 +421,12 @@ export class Sync {
       isDeclared: suspend || undefined,
       lineage,
     });
+  }
+
+  /** A suspended sync writes no member, and still tells their health. */
+  async #rest({ signal, priority }: PassOptions): Promise<undefined> {
+    this.#inquiry.close();
+    this.#noteSuspension();
     this.#setRole("writer");
     await this.save(priority);
     if (!this.#manager.watch) return undefined;
@@ -425,6 +450,7 @@ export class Sync {
 
   #health(): HealthReading | undefined {
     const { health } = this.target;
+    if (this.#attachment.obstacle) return undefined;
     if (!health.known || (health.isHushed && this.store.state.progress.activity !== "syncing")) return undefined;
     return { all: health.known, isFinal: health.hasFailed(), timeoutMs: timeoutMsOf(this.settings) };
   }
@@ -464,6 +490,8 @@ export class Sync {
 
   readonly #fence = (): void => {
     this.parent.fence();
+    const { obstacle } = this.#attachment;
+    if (obstacle) throw obstacle;
     if (this.isSuspended) throw new SyncError("WriterBusy", "the sync has been suspended.", { retry: true });
     if (this.#rivalry.wait) throw new SyncError("WriterBusy", this.#rivalry.wait.message, { retry: true });
   };

@@ -8,7 +8,6 @@ import { statesToRun } from "../hooks/install-state.ts";
 import { hooksDue } from "../hooks/plan.ts";
 import type { HookOptions, Hooks } from "../hooks/run.ts";
 import type { Call } from "../kube/client.ts";
-import { ownCluster } from "../kube/tenant.ts";
 import type { Desired } from "../model/desired.ts";
 import { tagOf } from "../model/digest.ts";
 import { SyncError } from "../model/errors.ts";
@@ -88,7 +87,7 @@ export class DryRunTarget implements Target {
       const { set } = this;
       const view = { cluster: set.cluster, members: set.members, setId: set.setId, desired, call };
       if (hasDeleteHooks && releases && planned.rulings.length > 0) {
-        const saved = await new DeleteHookStore(ownCluster(set.cluster).api, set.namespace, set.sync).read(call);
+        const saved = await new DeleteHookStore(set.home.api, set.namespace, set.sync).read(call);
         const left = saved ? leftBehind(saved, desired, charts) : [];
         for (const it of await predictDeleteHooks(left, planned.rulings, trigger, view))
           this.findings.push(deleteHookFinding(it));

@@ -7,6 +7,7 @@ import { Parent } from "../applyset/parent.ts";
 import type { ClaimBoard } from "../claims/board.ts";
 import { fixedFleet, type Fleet } from "../claims/fleet.ts";
 import { Inquiry } from "../claims/inquiry.ts";
+import type { ClusterDirectory } from "../clusters/directory.ts";
 import { Manager } from "../controller/manager.ts";
 import type { DesiredSet } from "../desired/desired.ts";
 import type { InputStore } from "../inputs/store.ts";
@@ -25,12 +26,13 @@ import type { Loaded, Renders } from "../render/renders.ts";
 import { scopeSettingsOf } from "../settings/digests.ts";
 import type { Settings, SyncSettings } from "../settings/schema.ts";
 import type { Sources } from "../source/source.ts";
+import { recordFor } from "../state/move.ts";
 import type { SetRecord } from "../state/record.ts";
 import { reduce, type SyncEvent, type WholeState } from "../state/reducer.ts";
 import { stateIn } from "../status/document.ts";
 import { summaryOf } from "../status/store.ts";
 import { MemberSet } from "../target/member-set.ts";
-import { dryRunCluster, type DryRunApi } from "./dry-run-api.ts";
+import { dryRunCluster } from "./dry-run-api.ts";
 import { DryRunTarget } from "./dry-run-target.ts";
 import type { Finding } from "./finding.ts";
 import type { DryRunFacts, Pending } from "./members.ts";
@@ -49,6 +51,7 @@ export interface DryRunPlace {
   readonly sources: Sources;
   readonly settings: Settings;
   readonly inputs?: InputStore;
+  readonly directory?: ClusterDirectory;
 }
 
 /** A copy of a sync that cannot write. */
@@ -88,14 +91,13 @@ class OptionalHashKey extends HashKey {
 /** Runs passes that write nothing. It never takes the Lease. */
 export class DryRun implements DryRunFacts {
   readonly manager: Manager;
-  readonly api: DryRunApi;
   readonly board: ClaimBoard;
   readonly coming: Pending;
   readonly #hashKey: OptionalHashKey;
   #fleet: Fleet;
 
   /** Without a running agent's `board`, the other syncs of the settings are rendered here when a move is in question. */
-  constructor({ settings, sources, inputs, ...place }: DryRunPlace, board?: ClaimBoard) {
+  constructor({ settings, sources, inputs, directory, ...place }: DryRunPlace, board?: ClaimBoard) {
     const cluster = dryRunCluster(place.cluster);
     const { namespace } = settings;
     const names = settings.syncs.map(({ name }) => name);
@@ -103,19 +105,22 @@ export class DryRun implements DryRunFacts {
     const holder = new LeaseHolder(cluster, namespace, "once", names);
     const hashKey = (this.#hashKey = new OptionalHashKey(cluster.api, namespace));
     const parts = { cluster, sources, inputs, namespace, holder, hashKey, watch: false, fleet: () => this.#fleet };
-    this.manager = new Manager(parts, names);
-    this.api = cluster.api;
+    this.manager = new Manager({ ...parts, directory, adapt: dryRunCluster }, names);
     this.coming = { names: new Set([namespace]), kinds: new Set() };
     this.board = board ?? this.manager.board;
   }
 
   /** Goes on as the `agent` would once it has these syncs, and no longer those that are `ending`. Call it before `predict`. */
-  takeUp(settings: Settings, ending: readonly { readonly name: string }[], agent: string | undefined): void {
+  takeUp(
+    settings: Settings,
+    ending: readonly Pick<SyncSettings, "name" | "cluster">[],
+    agent: string | undefined,
+  ): void {
     const { manager } = this;
     this.#fleet = fixedFleet(settings);
     manager.agent = agent;
-    for (const { name } of [...settings.syncs, ...ending])
-      manager.members.addSet(setIdOf(manager.namespace, statusName(name)));
+    for (const sync of [...settings.syncs, ...ending])
+      manager.destinations.peek(sync)?.members.addSet(setIdOf(manager.namespace, statusName(sync.name)));
   }
 
   /** Tells of the output of a sync whose namespaces and CRDs the others may wait for. */
@@ -140,22 +145,26 @@ export class DryRun implements DryRunFacts {
   ): Promise<DryRunSync> {
     const { manager } = this;
     const parent = new Parent(declared.name, manager);
-    const [isStatusRead = false] = await Promise.all([
+    const where = manager.destinations.of(declared);
+    const [isStatusRead = false, { cluster, parents }] = await Promise.all([
       parent.ready().then(() => true, tolerate(403)),
-      manager.cluster.discovery.refresh(),
+      where.reach(manager.signal),
+      where.cluster.discovery.refresh(),
     ]);
-    const refusal = parent.stored && refusalOf(parent.stored, parent.setId);
+    where.members.addSet(parent.setId);
+    const refusal =
+      (parent.stored && refusalOf(parent.stored, parent.setId)) ?? parents?.all.refusalOf(declared.name, parents.home);
     if (refusal) throw refusal;
     const at = wanted === "pin" ? pinOf(parent.controls) : wanted;
     const settings = await manager.settingsAt(declared, at);
     const { record: stored, progress } = stateIn(parent.stored, summaryOf(settings));
-    const record = given.record ?? stored;
+    const record = recordFor(given.record ?? stored, cluster);
     const scopeSettings = record.scopeSettings && {
       ...record.scopeSettings,
       ...(isCheckout && pick(scopeSettingsOf(settings), ["repo"])),
     };
     const saved = { progress, record: { ...record, scopeSettings } };
-    const [renders, set] = [manager.rendersOf(settings, () => record), new MemberSet(manager, settings.name, settings)];
+    const [renders, set] = [manager.rendersOf(settings, () => record), new MemberSet(where, settings.name, settings)];
     return { settings, at, parent, isStatusRead, saved, renders, set };
   }
 

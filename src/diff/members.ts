@@ -18,12 +18,11 @@ import type { Drift, Outcome } from "../model/outcome.ts";
 import { declaredBy } from "../objects/body.ts";
 import { definedKind } from "../objects/placement.ts";
 import { inStages } from "../objects/stages.ts";
-import { refuseWrite, type DryRunApi, type Effect } from "./dry-run-api.ts";
+import { DryRunApi, refuseWrite, type Effect } from "./dry-run-api.ts";
 import { withoutNoise, type Finding } from "./finding.ts";
 
 /** What a dry run knows beside the cluster's answers. */
 export interface DryRunFacts {
-  readonly api: DryRunApi;
   readonly board: Pick<ClaimBoard, "askOwner">;
   /** Whether the object's hash is a guess, and so says nothing about a change. */
   isGuessing(ref: ObjectRef): boolean;
@@ -81,9 +80,9 @@ export async function dryRunMembers(
 
 type Found = Omit<Finding, "ref" | "manifest">;
 
-function effectOf({ cluster, facts: { api } }: Trial, desired: Desired): Effect {
+function effectOf({ cluster }: Trial, desired: Desired): Effect {
   const kind = cluster.discovery.kind(kindId(desired));
-  return kind ? api.effectOf(addressOf(kind, desired)) : {};
+  return kind && cluster.api instanceof DryRunApi ? cluster.api.effectOf(addressOf(kind, desired)) : {};
 }
 
 export function declared({ manifest, namespace }: Desired): Pick<Found, "after"> {

@@ -53,7 +53,8 @@ async function planOnCopy(
   const { cacheDir, agentOnly } = manager.sources;
   const sourceOf: Sources["sourceOf"] = (it) => manager.sources.sourceOf(it, running.renders.ref.inputs);
   const sources = { cacheDir, agentOnly, sourceOf };
-  const dryRun = new DryRun({ cluster: manager.cluster, sources, settings: manager.fleet().settings }, manager.board);
+  const { cluster, directory } = manager;
+  const dryRun = new DryRun({ cluster, sources, directory, settings: manager.fleet().settings }, manager.board);
   try {
     const sync = await dryRun.open(running.settings, { at });
     const { loaded, desired, findings, errors, unchanged } = await dryRun.predict(sync, commitId, signal);

@@ -1,8 +1,10 @@
 import type { KnownSync } from "../applyset/parents.ts";
 import { isSteered } from "../controller/ended.ts";
+import { inRecordedCluster } from "../controller/recorded-cluster.ts";
 import { planRemoval } from "../controller/remove.ts";
 import { predictDeleteHooks } from "../hooks/deletion-facts.ts";
 import { DeleteHookStore } from "../hooks/deletion-store.ts";
+import { hasReason } from "../model/errors.ts";
 import { keyOf } from "../model/identity.ts";
 import { objectOf, type Tree, type TreeNode } from "../tree/tree.ts";
 import { MemberSet } from "../target/member-set.ts";
@@ -30,10 +32,18 @@ export async function diffRemoval(
   const removal = isSteered(known) ? "orphan" : removalOf(settings);
   const former = await manager.ended.read(known, call);
   const findings: Finding[] = [];
-  if (former) {
+  const where =
+    former &&
+    (await inRecordedCluster(manager.destinations, { ...former.record, sync: known.name }, call, (it) =>
+      Promise.resolve(it),
+    ).catch((error: unknown) => {
+      if (!hasReason(error, "ClusterNotFound")) throw error;
+    }));
+  if (former && where) {
     const { scope, tenancy = {} } = former.record;
-    const set = new MemberSet(manager, known.name, tenancy);
-    await manager.cluster.discovery.refresh();
+    const set = new MemberSet(where, known.name, tenancy);
+    where.members.addSet(set.setId);
+    await set.cluster.discovery.refresh();
     const [unlisted] = (await set.observe(scope)).values();
     if (unlisted) throw unlisted;
     const members = set.stale(scope, new Set());
@@ -55,6 +65,7 @@ export async function diffRemoval(
     }
   }
   const caveats = [
+    former !== undefined && !where && "Its cluster has been removed or replaced, so its objects stay as they are.",
     isSteered(known) && "It is suspended or pinned, so it would stay as an orphan.",
     known.agent === undefined &&
       "No agent has run it, and only an agent retires a sync. End it with `setpoint remove`.",

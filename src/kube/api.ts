@@ -109,7 +109,7 @@ export class Api {
     return { items, version: versionOf(page) };
   }
 
-  /** It ends when the server ends it, and throws the error that the server sends as an event. */
+  /** It ends when the server ends it, and throws the error that the server sends as an event. With no version, it starts with what there is. */
   async watch(
     collection: Collection,
     resourceVersion: string,
@@ -118,8 +118,7 @@ export class Api {
   ): Promise<void> {
     const query = {
       watch: "true",
-      allowWatchBookmarks: "true",
-      resourceVersion,
+      ...(resourceVersion && { allowWatchBookmarks: "true", resourceVersion }),
       timeoutSeconds: call.watchSeconds?.toString(),
       ...selectors(collection, call),
     };

@@ -1,12 +1,13 @@
 import type http from "node:http";
 import { setTimeout as sleep } from "node:timers/promises";
 import pRetry from "p-retry";
+import { ClusterOutage } from "../model/cluster.ts";
 import { messageOf, SyncError } from "../model/errors.ts";
 import { isObject, parseJson, type JsonObject } from "../model/json.ts";
 import { apiRequests } from "../model/traffic.ts";
 import { abortable } from "../time/waits.ts";
 import { setClusterClock } from "./clock.ts";
-import type { Credentials, Route } from "./credentials.ts";
+import type { Line, Route } from "./credentials.ts";
 import { dispatch, TIMEOUT_MS, type ApiRequest, type SendOptions } from "./dispatch.ts";
 import { apiError, ApiError, hasCode, isWarmingUp } from "./errors.ts";
 import { Throttle, type Priority } from "./throttle.ts";
@@ -18,6 +19,14 @@ export interface Call extends SendOptions {
   readonly priority?: Priority | undefined;
   /** Asked just before each attempt is sent. It throws when this process may no longer write. */
   readonly fence?: (() => void) | undefined;
+}
+
+/** Stands between a client and another cluster than the agent's own. */
+export interface Gate {
+  /** Comes before each attempt, and throws if that is not to be made. */
+  admit(request: ApiRequest, call: Call): Promise<void>;
+  /** Follows an attempt that got no answer, or whose credentials were refused. */
+  doubt(): void;
 }
 
 const RETRIES = { throttled: 8, failed: 2, warmingUp: 4 };
@@ -33,7 +42,10 @@ export class Client {
   readonly throttle = new Throttle();
   #seenStartedMs = -Infinity;
 
-  constructor(private readonly credentials: Credentials) {}
+  constructor(
+    private readonly credentials: Line,
+    private readonly gate?: Gate,
+  ) {}
 
   /** Every write carries a precondition, so repeating one whose answer was lost does no harm. */
   send(request: ApiRequest, call: Call): Promise<JsonObject> {
@@ -54,7 +66,9 @@ export class Client {
 
   /** The body of a successful answer, as it arrives. `timeoutMs` is the longest silence. */
   async open(request: ApiRequest, call: Call): Promise<http.IncomingMessage> {
+    if (this.gate) await this.gate.admit(request, call);
     const loading = this.credentials.route();
+    if (this.gate) loading.catch(() => this.gate?.doubt());
     const route = await (this.credentials.isLoading ? abortable(loading, call.signal) : loading);
     call.signal.throwIfAborted();
     if (request.method !== "GET") call.fence?.();
@@ -64,11 +78,12 @@ export class Client {
       apiRequests.add({ method: request.method, code: "none" });
       return this.#unreachable(error, call);
     });
-    setClusterClock(response.headers.date, sentMs);
+    if (!this.gate) setClusterClock(response.headers.date, sentMs);
     const code = response.statusCode ?? 0;
     apiRequests.add({ method: request.method, code: String(code) });
     if (code < 300) return response;
     if (code === 401) this.credentials.renew(loading);
+    if ([401, 502, 503, 504].includes(code)) this.gate?.doubt();
     const error = apiError(code, await textOf(response).catch(() => ""), response.headers["retry-after"]);
     if (code === 429 && !isWarmingUp(error)) this.throttle.refused();
     if (error.reason !== "Forbidden" || performance.now() - this.#seenStartedMs < STAYS_STARTED_MS) throw error;
@@ -88,6 +103,7 @@ export class Client {
 
   #unreachable(cause: unknown, { signal }: Call): never {
     signal.throwIfAborted();
+    this.gate?.doubt();
     const detail = messageOf(cause instanceof AggregateError ? cause.errors[0] : cause);
     const message = `Cannot reach the cluster at ${this.credentials.description}: ${detail}. Check the network and the kubeconfig.`;
     throw new SyncError("ClusterUnreachable", message, { retry: true, cause });
@@ -110,6 +126,7 @@ function isWorthRepeating({ path }: ApiRequest, error: Error, attempt: number): 
   // The server asks for a longer pause the longer that has lasted, and every pass would sit it out.
   if (error instanceof ApiError && isWarmingUp(error))
     return attempt <= RETRIES.warmingUp && (error.retryAfterMs ?? 0) <= 1000;
+  if (error instanceof ClusterOutage) return false;
   if (hasCode(error, 409)) return QUOTA_CONFLICT.test(error.message) && !path.includes("resourcequotas/");
   if (hasCode(error, 429)) return true;
   if (hasCode(error, 401)) return attempt === 1;

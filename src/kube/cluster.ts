@@ -1,7 +1,7 @@
 import type { Tenancy } from "../model/tenancy.ts";
 import { Api } from "./api.ts";
 import { Client, type Call } from "./client.ts";
-import { Credentials } from "./credentials.ts";
+import { Credentials, type Line } from "./credentials.ts";
 import { Discovery } from "./discovery.ts";
 import { whoAmI, type Self } from "./identity.ts";
 import { findCluster, type ClusterChoice } from "./kubeconfig.ts";
@@ -10,7 +10,8 @@ import { Namespaces } from "./namespaces.ts";
 export interface Cluster {
   /** For messages. */
   readonly description: string;
-  readonly location: Credentials["location"];
+  readonly location: Line["location"];
+  readonly line: Line;
   readonly api: Api;
   readonly discovery: Discovery;
   readonly namespaces: Namespaces;
@@ -30,19 +31,28 @@ export function connect(choice: ClusterChoice, env: NodeJS.ProcessEnv = process.
     if (found.context !== "in-cluster") context = found.context;
     return found;
   });
+  return clusterOver(credentials, new Client(credentials), () => credentials.close());
+}
+
+export function clusterOver(line: Line, client: Client, onClose: () => void): Cluster {
   let self: Self | undefined;
   const life = new AbortController();
-  const api = new Api(new Client(credentials));
+  const api = new Api(client);
   return {
-    description: credentials.description,
-    location: credentials.location,
+    get description() {
+      return line.description;
+    },
+    get location() {
+      return line.location;
+    },
+    line,
     api,
     discovery: new Discovery(api, life.signal),
     namespaces: new Namespaces(api),
     self: async (call) => (self ??= await whoAmI(api, call)),
     close: () => {
       life.abort();
-      credentials.close();
+      onClose();
     },
   };
 }

@@ -17,6 +17,9 @@ export interface Route {
   readonly headers: http.OutgoingHttpHeaders;
 }
 
+/** The way to one server. */
+export type Line = Pick<Credentials, "location" | "description" | "isLoading" | "route" | "renew">;
+
 type Options = https.RequestOptions & { headers: Record<string, string> };
 
 const FRESH_FOR_MS = 60_000;
@@ -31,7 +34,11 @@ export class Credentials {
   #isLoading = false;
   #pool: { readonly agent: http.Agent; readonly tls: https.RequestOptions } | undefined;
 
-  constructor(private readonly find: () => FoundCluster) {
+  /** Messages call the cluster by its `name`, or else by its context. */
+  constructor(
+    private readonly find: () => FoundCluster,
+    private readonly name?: string,
+  ) {
     this.#found = find();
   }
 
@@ -40,7 +47,7 @@ export class Credentials {
   }
 
   get description(): string {
-    return `${this.location.server} (context ${this.location.context})`;
+    return `${this.location.server} (${this.name ?? `context ${this.location.context}`})`;
   }
 
   /** Whether `route` has to wait, as for an exec plugin. */
@@ -71,9 +78,21 @@ export class Credentials {
     if (found.cluster.server === this.#found.cluster.server) this.#found = found;
   }
 
+  /** Ends every request that is under way. */
+  cut(): void {
+    this.#pool?.agent.destroy();
+  }
+
+  /** Lets the requests that are under way end, and keeps no connection beyond that. */
+  retire(): void {
+    if (!this.#pool) return;
+    this.#pool.agent.maxFreeSockets = 0;
+    for (const socket of Object.values(this.#pool.agent.freeSockets).flat()) socket?.destroy();
+  }
+
   close(): void {
     this.#life.abort();
-    this.#pool?.agent.destroy();
+    this.cut();
   }
 
   get #hasExpired(): boolean {

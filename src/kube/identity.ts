@@ -1,9 +1,23 @@
-import { listAt, textAt } from "../model/json.ts";
-import type { Api } from "./api.ts";
+import { listAt, textAt, type JsonObject } from "../model/json.ts";
+import { core, type Api } from "./api.ts";
 import type { Call } from "./client.ts";
-import { tolerate } from "./errors.ts";
+import { ApiError, tolerate } from "./errors.ts";
 
 export const RBAC = "rbac.authorization.k8s.io";
+
+/** Every cluster has it from its first moment to its last. */
+export const KUBE_SYSTEM = core("namespaces", "", "kube-system");
+
+export function uidOf(object: JsonObject | undefined): string {
+  return textAt(object, "metadata", "uid") ?? "";
+}
+
+/** What tells a cluster from every other, whatever its address. */
+export async function readClusterId(api: Api, call: Call): Promise<string> {
+  const id = uidOf(await api.get(KUBE_SYSTEM, { ...call, metadataOnly: true }));
+  if (!id) throw new ApiError(404, "it has no Namespace kube-system");
+  return id;
+}
 
 /** The user that the API server takes the agent for. */
 export interface Self {

@@ -48,16 +48,29 @@ export function findCluster({ kubeconfig, context, root = "" }: ClusterChoice, e
 
 function load(file: string): KubeconfigFile {
   if (!existsSync(file)) throw new UsageError(`The kubeconfig ${file} does not exist.`);
+  return opened(() => parseKubeconfig(readFileSync(file)), dirname(resolve(file)), file);
+}
+
+/** Its error may quote the kubeconfig, and so its keys. */
+export function parseKubeconfig(bytes: Uint8Array): Json {
+  return parse(decodeText(bytes) ?? "", { logLevel: "error", uniqueKeys: false, merge: true }) ?? {};
+}
+
+/** For a kubeconfig that is no file. Messages say that it is in `subject`. */
+export function clusterIn(read: () => Json, subject: string, context?: string): FoundCluster {
+  return choose([opened(read, resolve(), `in ${subject}`)], context);
+}
+
+function opened(read: () => Json, folder: string, subject: string): KubeconfigFile {
   try {
-    const raw: Json =
-      parse(decodeText(readFileSync(file)) ?? "", { logLevel: "error", uniqueKeys: false, merge: true }) ?? {};
+    const raw = read();
     const config = new KubeConfig();
     config.loadFromString(JSON.stringify(raw), { onInvalidEntry: "filter" });
-    config.makePathsAbsolute(dirname(resolve(file)));
-    return { config, raw, folder: dirname(resolve(file)) };
+    config.makePathsAbsolute(folder);
+    return { config, raw, folder };
   } catch (cause) {
     // The parser's message would quote the file, and so its keys.
-    throw new UsageError(`The kubeconfig ${file} cannot be read. Check it with "kubectl config view".`, { cause });
+    throw new UsageError(`The kubeconfig ${subject} cannot be read. Check it with "kubectl config view".`, { cause });
   }
 }
 

@@ -24,6 +24,8 @@ export type FailureReason =
   | "LimitExceeded"
   | "ClusterUnreachable"
   | "ClusterAuthFailed"
+  | "ClusterNotFound"
+  | "ClusterRefused"
   | "Forbidden"
   | "KindNotServed"
   | "DiscoveryFailed"

@@ -16,6 +16,10 @@ export const LABEL = {
   copyOf: "setpoint.dev/copy-of",
   agent: "setpoint.dev/agent",
   chartRender: "setpoint.dev/chart-render",
+  /** "true" on a Secret that declares a cluster, and the cluster's name on a status. */
+  cluster: "setpoint.dev/cluster",
+  /** On an ApplySet's parent in another cluster: the id of the cluster whose agent writes the set. */
+  home: "setpoint.dev/home",
 } as const;
 
 /** On the ConfigMaps that hold interpreted objects. */
@@ -29,6 +33,7 @@ export const ANNOTATION = {
   namespaces: "applyset.kubernetes.io/additional-namespaces",
   lease: "setpoint.dev/lease",
   agent: "setpoint.dev/agent",
+  clusterId: "setpoint.dev/cluster-id",
   declaredBy: "setpoint.dev/declared-by",
   wasDeclaredBy: "setpoint.dev/was-declared-by",
   onRemoval: "setpoint.dev/on-removal",

@@ -12,25 +12,20 @@ import { BrokenCommit, type Loaded, type PassRenders } from "../render/renders.t
 import { renderSettingsHash } from "../settings/digests.ts";
 import type { SyncSettings } from "../settings/schema.ts";
 import { isSafeReturn } from "../state/history.ts";
-import type { PassResult } from "../state/pass-result.ts";
-import type { StateStore } from "../state/store.ts";
+import { NO_WORK, type PassResult } from "../state/pass-result.ts";
 import type { Pause, Wait } from "../state/wait.ts";
 import { refuseEmpty } from "../target/member-set.ts";
-import type { Target } from "../target/target.ts";
 import { abortable } from "../time/waits.ts";
-import { pruneStale, PUT_OFF, type AskOthers } from "./prune.ts";
+import { pruneStale, PUT_OFF, type PruneSeams } from "./prune.ts";
 import type { PlacedCommit, RevisionPolicy } from "./revision.ts";
 import { findLostMembers, recordEnforced, saveScope, widenScope } from "./scope.ts";
 import { crdWait, hookWait, inputWait, pauseOf, showRenderIfSlow, showRolloutIfSlow } from "./waits.ts";
 import { NotHealthyYet, requireHealth, rollOut, waitIn } from "./waves.ts";
 
 /** What a pass works through. `run` and `sync` give it a real cluster and status; `diff` and previews a dry run. */
-export interface Seams {
+export interface Seams extends PruneSeams {
   readonly policy: RevisionPolicy;
   readonly renders: PassRenders;
-  readonly target: Target;
-  readonly store: StateStore;
-  readonly askOthers: AskOthers;
   /** Puts the settings on record for a rollback, before anything is applied with them. */
   readonly keepSettings?: (placed: PlacedCommit, call: Call) => Promise<void>;
   /** Gives what the record is to have as `admitted`. */
@@ -51,8 +46,6 @@ export interface PassRequest {
   readonly onChoice?: (wait: Wait | undefined, rendered: Rendered | undefined) => void;
   readonly onProgress?: (done: number, total: number) => void;
 }
-
-const NO_WORK = { commit: undefined, failure: undefined, problems: [], outcomes: [], skipped: [], objects: 0 };
 
 /** One pass of one sync. It waits for no member's health, and throws only when it is aborted. */
 export async function reconcile(

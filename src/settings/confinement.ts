@@ -1,4 +1,5 @@
 import { isEqual, maxBy, omit, uniq, uniqWith } from "es-toolkit";
+import { HOME, isAmong } from "../model/cluster.ts";
 import { isObject, listAt, objectAt, parseJson, textAt, type JsonObject } from "../model/json.ts";
 import { isChartRepo } from "../model/source-id.ts";
 import { limitOnNamespace, limitOnRepo, type SyncLimit } from "../model/sync-limits.ts";
@@ -41,7 +42,8 @@ function commonTerms(defaults: JsonObject): Terms | undefined {
   const account = textAt(defaults, "serviceAccount");
   if (account === undefined) return undefined;
   const allowedNamespaces = defaultNamespaces(defaults);
-  return { serviceAccounts: [account], allowedNamespaces, allow: [], owns: () => true, mayAwait: () => true };
+  const clusters = [textAt(defaults, "cluster") ?? HOME];
+  return { serviceAccounts: [account], allowedNamespaces, clusters, allow: [], owns: () => true, mayAwait: () => true };
 }
 
 /** Or a sync with an account could have the agent's rights by declaring a sync with none. */
@@ -112,7 +114,7 @@ export function inheritedBy({ serviceAccounts, allowedNamespaces, allow }: Terms
 
 /** Where the sync asks for more than its terms give. `entry` is what its author wrote. */
 export function overreach(sync: SyncSettings, entry: JsonObject, terms: Terms): Mistake[] {
-  const { name, serviceAccounts, allowedNamespaces, repos, allow } = terms;
+  const { name, serviceAccounts, allowedNamespaces, repos, allow, clusters = [HOME] } = terms;
   const isWithin = (it: string): boolean =>
     allowedNamespaces?.includes(it) === true || (it.includes("*") ? !allowedNamespaces : isAllowed(terms, it));
   const hint = name === undefined ? ', unless the settings list "tenants"' : "";
@@ -122,6 +124,9 @@ export function overreach(sync: SyncSettings, entry: JsonObject, terms: Terms): 
   if (!terms.owns(sync.name)) refuse("name", `must be ${name} or start with "${name}-", and be no other tenant's`);
   if (!serviceAccounts.includes(sync.serviceAccount ?? ""))
     refuse("serviceAccount", `must be ${serviceAccounts.join(" or ") || "left out"}${hint}`);
+  // Guard: a tenant deploys only to the clusters that it is given.
+  if (!isAmong(sync.cluster ?? HOME, clusters))
+    refuse("cluster", `must be ${clusters.join(" or ")}. Others need "clusters" in its entry of "tenants"`);
   if (!(sync.allowedNamespaces ?? []).every(isWithin))
     refuse("allowedNamespaces", `must be within ${allowedNamespaces?.join(", ")}`);
   for (const key of ["dependsOn", "startAfter"] as const)

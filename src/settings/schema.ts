@@ -2,6 +2,7 @@ import { attempt, mapValues, omit, pick } from "es-toolkit";
 import cron from "node-cron";
 import * as z from "zod";
 import { agentOnlyOptions } from "../agent-only/settings.ts";
+import { clusterName, clusterOptions } from "../clusters/settings.ts";
 import { TOOLS, type Lineage, type Unsupported } from "../model/interpreted.ts";
 import type { JsonObject } from "../model/json.ts";
 import { DEFAULT_NAMESPACE } from "../model/names.ts";
@@ -84,6 +85,7 @@ const syncOptions = z.strictObject({
     ),
   ...sourceOptions,
   path: pathOptions.path,
+  cluster: clusterName.optional().describe("Where its members live. Default: the agent's own cluster, `in-cluster`"),
   targetNamespace: dnsLabel.default("default").describe("For namespaced objects that name none. Created if missing"),
   interval: duration("100ms", "14d", "30s").default("15s").describe("How often to poll Git"),
   schedule: cronExpression.optional().describe("A cron expression for when to poll, in place of `interval`"),
@@ -192,6 +194,7 @@ export const fileSchema = z.strictObject({
   $schema: z.string().optional().describe("For editors"),
   namespace: dnsLabel.default(DEFAULT_NAMESPACE).describe("Holds status, leases and the hash key. Created if missing"),
   ...agentOptions,
+  ...clusterOptions,
   ...tenantOptions,
   ...onCallOptions,
   ...agentOnlyOptions,

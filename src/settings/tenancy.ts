@@ -57,6 +57,11 @@ const tenant = z.strictObject({
     .min(1)
     .optional()
     .describe("Addresses at or under which `repo` must be. Only these get commit statuses"),
+  clusters: z
+    .array(z.string().min(1))
+    .min(1)
+    .optional()
+    .describe("Where they may deploy. Names or globs. Default: only `in-cluster`, the agent's own"),
   dependsOn: z.array(dnsLabel).default([]).describe("Syncs of others that they may wait for, and so see the status of"),
   plugins: z.array(pluginName).optional().describe("Those of the agent's `plugins` that they may use"),
   allow: z

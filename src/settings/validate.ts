@@ -4,6 +4,7 @@ import { omit, union } from "es-toolkit";
 import * as z from "zod";
 import { withAbsoluteTargets } from "../agent-only/mirrors.ts";
 import { withAbsoluteFiles } from "../inputs/settings.ts";
+import { remoteOf } from "../model/cluster.ts";
 import { isObject, listAt, objectAt, textAt, type Json, type JsonObject } from "../model/json.ts";
 import { tenancyOf } from "../model/tenancy.ts";
 import { printable } from "../model/text.ts";
@@ -94,6 +95,10 @@ export function parseSync(entry: JsonObject): SyncSettings | Mistake[] {
   const { sources = [], helm } = sync.data;
   const taken = sources.findIndex(({ name }) => Object.hasOwn(helm?.valuesRepos ?? {}, name));
   if (taken >= 0) return [{ path: ["sources", taken, "name"], message: "is already that of one of helm.valuesRepos" }];
+  if (remoteOf(sync.data) !== undefined && sync.data.interpret?.length)
+    return [
+      { path: ["interpret"], message: "is only for a sync in the agent's own cluster. Its objects may name others" },
+    ];
   return "interval" in entry && "schedule" in entry
     ? [{ path: ["schedule"], message: "cannot be combined with interval; keep one of them" }]
     : sync.data;

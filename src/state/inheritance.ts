@@ -24,6 +24,7 @@ export function inherited(own: SetRecord, { record, hashes, ...now }: Inheritanc
   const renewed = (all: Iterable<number>): number[] => [...all].flatMap((tag) => tags.get(tag) ?? []);
   return {
     ...record,
+    cluster: own.cluster,
     tenancy: own.tenancy,
     scope: joinScopes(own.scope, record.scope),
     // The new marks have changed every stamp.

@@ -37,6 +37,8 @@ export interface PassResult {
   readonly claimants?: readonly string[];
 }
 
+export const NO_WORK = { commit: undefined, failure: undefined, problems: [], outcomes: [], skipped: [], objects: 0 };
+
 const MOST = { errors: 40, held: 100, notes: 20, fields: 8, messageChars: 800, nameChars: 200 };
 
 export function errorsOf({ failure, problems, outcomes, pause }: PassResult): Report["errors"] {

@@ -2,6 +2,7 @@ import { sumBy } from "es-toolkit";
 import * as z from "zod";
 import { STAMP_BYTES } from "../applyset/summary.ts";
 import type { DesiredSet } from "../desired/desired.ts";
+import type { ClusterIdentity } from "../model/cluster.ts";
 import type { Desired, Scope } from "../model/desired.ts";
 import { canonicalJson, shortDigest, TAG_BYTES } from "../model/digest.ts";
 import type { HookStates } from "../model/hooks.ts";
@@ -13,6 +14,10 @@ import { decodeHooks, encodeHooks, storedHooksSchema } from "./hook-states.ts";
 
 /** What a sync must remember in order to stay cheap and to delete safely. It is saved in the parent. */
 export interface SetRecord {
+  /** Where all of this holds. Undefined for the agent's own cluster. */
+  readonly cluster?: ClusterIdentity | undefined;
+  /** The clusters that it deployed to before. Until a person approves, nothing is deleted there or here. */
+  readonly left?: readonly LeftCluster[] | undefined;
   readonly scope: Scope;
   readonly ledger: Ledger;
   /** A digest of the drift settings under which the ledger's stamps were accepted. */
@@ -63,6 +68,8 @@ export interface SetRecord {
   readonly usedApproval?: string | undefined;
 }
 
+export type LeftCluster = Pick<SetRecord, "cluster" | "scope" | "tenancy">;
+
 export const EVERY_GROUP = "*";
 /** Stands in `configUsers` for the keys that were too many to save. */
 export const ANY = "*";
@@ -71,8 +78,13 @@ const MOST_CHARS = { configUsers: 32 * 1024, text: 2000 };
 
 const strings = z.array(z.string());
 const tenancySchema = z.object({ serviceAccount: z.string().optional(), allowedNamespaces: strings.optional() });
-const storedSchema = z.object({
+const placeSchema = z.object({
+  cluster: z.object({ name: z.string(), id: z.string() }).optional(),
   scope: z.object({ kinds: strings, namespaces: strings }),
+  tenancy: tenancySchema.optional(),
+});
+const storedSchema = placeSchema.extend({
+  left: z.array(placeSchema).optional(),
   driftRules: z.string(),
   heldBecause: z.string(),
   coverage: z.record(z.string(), z.string()).optional(),
@@ -82,7 +94,6 @@ const storedSchema = z.object({
   unsearched: strings,
   protectKinds: strings,
   pruneLimit: z.string(),
-  tenancy: tenancySchema.optional(),
   hooks: storedHooksSchema.optional(),
   hasDeleteHooks: z.literal(true).optional(),
   /** Where 0.1.0 kept what is now in `binaryData`. */
@@ -141,12 +152,13 @@ export function encodeRecord(record: SetRecord): EncodedRecord {
     holds,
     waiting,
     failedJobs = [],
-    scope,
     unsearched,
     scopeSettings,
     renderSettings,
     enforcedCommit,
     usedApproval: _,
+    scope,
+    tenancy,
     withholdsBeside,
     ...plain
   } = record;
@@ -161,12 +173,12 @@ export function encodeRecord(record: SetRecord): EncodedRecord {
     coverage: scopeSettings,
     recipe: renderSettings,
     rendered: enforcedCommit,
-    scope: { kinds: [...scope.kinds], namespaces: [...scope.namespaces] },
+    ...placeSchema.parse({ scope, tenancy }),
+    left: plain.left?.map((it) => placeSchema.parse(it)),
     unsearched: [...unsearched],
     protectKinds: [...plain.protectKinds],
     hooks: plain.hooks && encodeHooks(plain.hooks),
     configUsers: plain.configUsers && (isFew(plain.configUsers) ? plain.configUsers : { [ANY]: [ANY] }),
-    tenancy: plain.tenancy && tenancySchema.parse(plain.tenancy),
     releases: plain.releases && { ...plain.releases },
     heldBecause: holds.because.slice(0, MOST_CHARS.text),
   };

@@ -2,6 +2,7 @@ import { mapValues, omit, pick } from "es-toolkit";
 import { resumeMsOf, type Controls } from "../applyset/marks.ts";
 import type { Found } from "../applyset/search.ts";
 import type { DesiredSet } from "../desired/desired.ts";
+import { ClusterOutage, type ClusterIdentity } from "../model/cluster.ts";
 import type { Scope } from "../model/desired.ts";
 import { canonicalJson, tagOf } from "../model/digest.ts";
 import type { SyncError } from "../model/errors.ts";
@@ -18,6 +19,7 @@ import type { ScopeSettings } from "../settings/digests.ts";
 import { afterHealth, type HealthReading } from "./health.ts";
 import { inherited, type Inheritance } from "./inheritance.ts";
 import { withLineage } from "./interpreted.ts";
+import { isIn, recordFor } from "./move.ts";
 import { afterDrift, afterPass, afterRemoval, objected, whileApplying, type PassResult } from "./pass-result.ts";
 import type { Holds, SetRecord } from "./record.ts";
 import { isSynced, type PendingPlan, type Progress, type Report } from "./report.ts";
@@ -29,6 +31,12 @@ import { besideNewerCommit, whileHeldBack, type Waiting } from "./wait.ts";
 /** What happens to a sync that it must remember in order to act safely. */
 export type RecordEvent =
   | { readonly type: "BecameWriter"; readonly tenancy: Tenancy | undefined }
+  | {
+      readonly type: "ClusterReached";
+      readonly cluster: ClusterIdentity | undefined;
+      readonly reached: Progress["reached"];
+    }
+  | ({ readonly type: "LeftClustersPruned" } & Changed<"left">)
   | { readonly type: "MembersFound"; readonly found: Found }
   | ({ readonly type: "Inherited" } & Inheritance)
   /** Its removal has deleted members. If it is declared again, that is an install, and no drift. */
@@ -64,8 +72,16 @@ export interface Observation {
   readonly health: HealthReading | undefined;
 }
 
+/** No pass can begin, and nothing is known of the members. */
+interface Unusable {
+  readonly error: SyncError;
+  readonly controls: Controls;
+  readonly isSuspended: boolean;
+}
+
 /** What happens to a sync that people and other syncs are to hear of. */
 export type ProgressEvent =
+  | ({ readonly type: "ClusterUnusable" } & Unusable)
   | { readonly type: "RenderDelayed"; readonly waiting: Waiting }
   | ({ readonly type: "SettingsTried" } & TriedSettings)
   | { readonly type: "Planned"; readonly plan: PendingPlan | undefined }
@@ -114,6 +130,15 @@ export interface WholeState extends SyncState {
 
 /** Stands for a setting that has had two values since the last prune. */
 const MIXED = "mixed";
+const UNKNOWN_HEALTH = { health: undefined, ailing: undefined, unhealthy: [] } satisfies Partial<Report>;
+const NOTHING_THERE = {
+  ...UNKNOWN_HEALTH,
+  activity: "syncing",
+  revision: undefined,
+  heldId: undefined,
+  held: [],
+  counts: {},
+} satisfies Partial<Report>;
 const MOST_CHARS = { reason: 300, pin: 4000, message: 800 };
 
 /** The state after the event. `now` is an ISO time. A part that the event does not concern stays the same object. */
@@ -122,6 +147,17 @@ export function reduce(state: WholeState, event: SyncEvent, now: string): WholeS
   const recorded = (changes: Partial<SetRecord>): WholeState => ({ progress, record: { ...record, ...changes } });
   const reported = (next: Report): WholeState => ({ record, progress: dated(progress, next, now) });
   switch (event.type) {
+    case "ClusterReached": {
+      if (!event.cluster && !record.cluster && !progress.reached && !progress.outage) return state;
+      const elsewhere = !isIn(record, event.cluster) && progress.revision !== undefined && NOTHING_THERE;
+      // No pass follows that would take the outage's error away.
+      const isOver = progress.activity === "suspended" && progress.outage;
+      const back = isOver && { outage: undefined, errors: [], counts: omit(progress.counts, ["failed"]) };
+      const next = { ...progress, ...back, ...elsewhere, reached: event.reached };
+      return { record: recordFor(record, event.cluster), progress: dated(progress, next, now) };
+    }
+    case "ClusterUnusable":
+      return reported(unusable(progress, event, now));
     case "MembersFound":
       return recorded(withFound(record, event.found));
     case "Inherited":
@@ -146,6 +182,7 @@ export function reduce(state: WholeState, event: SyncEvent, now: string): WholeS
     case "CommitEnforced":
       return recorded({ ...omit(event, ["type", "declared"]), holds: withoutDeclared(record.holds, event.declared) });
     case "BecameWriter":
+    case "LeftClustersPruned":
     case "CommitAdmitted":
     case "HooksAdvanced":
     case "DeleteHooksSaved":
@@ -188,6 +225,7 @@ export function reduce(state: WholeState, event: SyncEvent, now: string): WholeS
         ...steered(controls),
         ahead,
         suspension: undefined,
+        outage: undefined,
         lastResync,
         readiness: event.readiness,
       };
@@ -249,6 +287,17 @@ function suspended(report: Report, controls: Controls, isDeclared: boolean | und
   const asked = steered(controls);
   const ahead = asked.pin === report.pin ? report.ahead : undefined;
   return { ...report, ...asked, ahead, activity: "suspended", waiting: undefined, suspension };
+}
+
+/** What it had applied and holds stays on show, since the cluster most likely still has that. */
+function unusable(report: Report, { error, controls, isSuspended }: Unusable, now: string): Report {
+  const outage = error instanceof ClusterOutage ? (report.outage ?? { since: now }) : undefined;
+  const counts = omit(report.counts, ["failed", "unhealthy"]);
+  const unknown = { ...report, ...UNKNOWN_HEALTH, outage, counts, errors: [] };
+  if (isSuspended) return objected(unknown, [error]);
+  const lastResync = controls.resync ?? report.lastResync;
+  const idle = { activity: "idle", waiting: undefined, suspension: undefined, lastResync } as const;
+  return objected({ ...unknown, ...steered(controls), ...idle }, [error]);
 }
 
 /** A setting that differs matches no value until a prune, not even its earlier one. */

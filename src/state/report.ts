@@ -82,6 +82,12 @@ const release = z.object({
 const progressSchema = z.object({
   source: z.object({ repo: z.string(), ref: z.string().optional(), path: z.string() }),
   settingsHash: z.string(),
+  /** The name that its settings give for another cluster than the agent's own. */
+  cluster: z.string().optional(),
+  /** Who last answered to that name, and where. `secret` names the kubeconfig as a sync's `cluster` may. */
+  reached: z.object({ id: z.string(), server: z.string(), secret: z.string().optional() }).optional(),
+  /** Set while that whole cluster cannot be used. `errors` says why, and health is unknown. */
+  outage: z.object({ since: z.string() }).optional(),
   dependsOn: z.array(z.string()).optional(),
   /** The interpreted object that declares the sync, and the sync whose output has that. */
   object: z.string().optional(),
@@ -206,7 +212,7 @@ export type DriftEntry = z.infer<typeof driftEntry>;
 /** What a report repeats of the sync's settings. */
 export type SettingsSummary = Pick<
   Report,
-  "source" | "settingsHash" | "labels" | "dependsOn" | "hasHealthRules" | "object" | "parent"
+  "source" | "settingsHash" | "cluster" | "labels" | "dependsOn" | "hasHealthRules" | "object" | "parent"
 >;
 
 export function blankReport(summary: SettingsSummary, now: string): Report {

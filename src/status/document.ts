@@ -3,7 +3,7 @@ import { FORMAT_VERSION, markedScope, scopeMarks, statusJsonOf } from "../applys
 import type { ParentContent } from "../applyset/parent-patch.ts";
 import { canonicalJson } from "../model/digest.ts";
 import { objectAt, valueAt, type Json, type JsonObject } from "../model/json.ts";
-import { LABEL } from "../model/names.ts";
+import { ANNOTATION, LABEL } from "../model/names.ts";
 import { joinScopes } from "../objects/placement.ts";
 import { decodeRecord, emptyRecord, encodeRecord, withoutStaleMembers, type SetRecord } from "../state/record.ts";
 import type { WholeState } from "../state/reducer.ts";
@@ -30,7 +30,7 @@ export function toContent(
   const contentOf = (shown: Report, kept: SetRecord): ParentContent => {
     const { json, binaryData } = encodeRecord(kept);
     const view = viewOf(name, shown, json, extra);
-    const annotations = scopeMarks(kept.scope, name.namespace);
+    const annotations = { ...scopeMarks(kept.scope, name.namespace), [ANNOTATION.clusterId]: kept.cluster?.id };
     return { ...view, labels: { ...shown.labels, ...view.labels }, annotations, binaryData };
   };
   const whole = contentOf(report, record);
@@ -80,6 +80,14 @@ function abridged(report: Report): Report {
   };
 }
 
+/** Of a long name, such as an ARN, it is the end that tells it from others. */
+function labelValueOf(name: string): string {
+  return name
+    .replaceAll(/[^-\w.]/g, "_")
+    .slice(-63)
+    .replaceAll(/^[-_.]+|[-_.]+$/g, "");
+}
+
 function viewOf(
   { sync, setId }: SetName,
   report: Report,
@@ -99,6 +107,7 @@ function viewOf(
     labels: {
       [LABEL.setId]: setId,
       [LABEL.sync]: sync,
+      [LABEL.cluster]: report.cluster && labelValueOf(report.cluster),
       [LABEL.phase]: phase,
       [LABEL.health]: health,
       [LABEL.attention]: String(needsAttention(report)),
@@ -126,8 +135,14 @@ export function reportIn(parent: JsonObject | undefined): Report | undefined {
 
 /** A missing or damaged record gives one that asks for a search. Edited scope annotations can only widen the scope. */
 export function recordIn(parent: JsonObject | undefined): SetRecord {
-  const record = decodeRecord(valueAt(statusJsonOf(parent), "record"), objectAt(parent, "binaryData")) ?? emptyRecord();
+  const record =
+    decodeRecord(valueAt(statusJsonOf(parent), "record"), objectAt(parent, "binaryData")) ?? lostRecord(parent);
   return { ...record, scope: joinScopes(record.scope, markedScope(parent)) };
+}
+
+function lostRecord(parent: JsonObject | undefined): SetRecord {
+  const { cluster: name, reached } = reportIn(parent) ?? {};
+  return { ...emptyRecord(), cluster: name === undefined ? undefined : reached && { name, id: reached.id } };
 }
 
 /** The state to carry on from. */

@@ -12,6 +12,8 @@ import {
 import type { Entries, ParentContent } from "../applyset/parent-patch.ts";
 import type { Parent } from "../applyset/parent.ts";
 import type { Call } from "../kube/client.ts";
+import { remoteOf } from "../model/cluster.ts";
+import type { Scope } from "../model/desired.ts";
 import type { SyncError } from "../model/errors.ts";
 import { objectAt, type JsonObject } from "../model/json.ts";
 import { ANNOTATION } from "../model/names.ts";
@@ -52,6 +54,13 @@ export interface Audience {
   readonly dataFor?: (sync: string) => Entries;
 }
 
+/** The parent of the ApplySet, where that is not the status ConfigMap itself. */
+export interface SetParent {
+  shows(scope: Scope): boolean;
+  widen(scope: Scope, call: Call): Promise<void>;
+  narrow(scope: Scope, call: Call): Promise<void>;
+}
+
 const MOST_UNPOSTED = 20;
 const RESUMED = {
   [ANNOTATION.suspend]: undefined,
@@ -65,6 +74,7 @@ export class StatusStore implements StateStore {
   readonly #parent: Parent;
   readonly #summary: SettingsSummary;
   readonly #audience: Audience;
+  readonly #setParent: SetParent | undefined;
   readonly #name: SetName;
   #state: WholeState;
   #saved: SetRecord | undefined;
@@ -79,8 +89,9 @@ export class StatusStore implements StateStore {
   #pinChange: { readonly seen: Controls; readonly marks: Entries } | undefined;
 
   /** Without `settings`, the status goes on showing those that it has, so the parent must be ready. */
-  constructor(parent: Parent, settings: SyncSettings | undefined, audience: Audience) {
+  constructor(parent: Parent, settings: SyncSettings | undefined, audience: Audience, setParent?: SetParent) {
     this.#parent = parent;
+    this.#setParent = setParent;
     this.recipes = new Recipes(parent.place, parent.sync, () => parent.stored);
     this.#summary = settings ? summaryOf(settings) : storedSummary(parent.stored);
     this.#audience = audience;
@@ -98,9 +109,12 @@ export class StatusStore implements StateStore {
   }
 
   get isScopeSaved(): boolean {
-    const { scope, scopeSettings } = this.#state.record;
+    const { scope, scopeSettings, cluster } = this.#state.record;
     return (
-      this.#parent.shows(scopeMarks(scope, this.#name.namespace)) && isEqual(scopeSettings, this.#saved?.scopeSettings)
+      cluster?.id === this.#saved?.cluster?.id &&
+      this.#setParent?.shows(scope) !== false &&
+      this.#parent.shows(scopeMarks(scope, this.#name.namespace)) &&
+      isEqual(scopeSettings, this.#saved?.scopeSettings)
     );
   }
 
@@ -109,7 +123,10 @@ export class StatusStore implements StateStore {
     if (!(await this.#parent.becomeWriter(call))) return false;
     const { record, progress } = stateIn(this.#parent.stored, this.#summary);
     this.#formerLabels = mapValues(progress.labels ?? {}, () => undefined);
-    this.#state = { record, progress: { ...progress, labels: undefined, dependsOn: undefined, ...this.#summary } };
+    this.#state = {
+      record,
+      progress: { ...progress, labels: undefined, dependsOn: undefined, cluster: undefined, ...this.#summary },
+    };
     this.#saved = record;
     this.recipes.forget();
     const data = objectAt(this.#parent.stored, "data");
@@ -165,6 +182,9 @@ export class StatusStore implements StateStore {
     if (parent.controls.planApproval !== this.#spentPlanApproval) this.#spentPlanApproval = undefined;
     if (this.#pinChange && !hasSamePin(this.#pinChange.seen, parent.controls)) this.#pinChange = undefined;
     this.#settle(undefined);
+    // Guard: no member is written in another cluster before the set's parent there names this agent.
+    if (name === "BeforeFirstWrite") await this.#setParent?.widen(record.scope, call);
+    if (name === "AfterPass") await this.#setParent?.narrow(record.scope, call);
   }
 
   /** What the cluster has would otherwise pass for the present state. */
@@ -250,6 +270,7 @@ export function summaryOf(settings: SyncSettings): SettingsSummary {
   return {
     source: { repo: displayUrl(settings.repo), ref: settings.ref, path: settings.path },
     settingsHash: settingsHash(settings),
+    cluster: remoteOf(settings),
     ...namesOf(settings.lineage),
     labels: settings.labels,
     dependsOn: settings.dependsOn.length > 0 ? settings.dependsOn : undefined,
@@ -260,5 +281,5 @@ export function summaryOf(settings: SyncSettings): SettingsSummary {
 function storedSummary(parent: JsonObject | undefined): SettingsSummary {
   const blank = { source: { repo: "", path: "" }, settingsHash: "" };
   const report = reportIn(parent);
-  return report ? pick(report, ["source", "settingsHash", "labels", "dependsOn"]) : blank;
+  return report ? pick(report, ["source", "settingsHash", "cluster", "labels", "dependsOn"]) : blank;
 }

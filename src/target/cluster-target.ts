@@ -97,7 +97,7 @@ export class ClusterTarget implements Target {
     const declared = (): DesiredSet => this.desired;
     const parts = { cluster, members, namespace, setId, hashKey, policy: settings, store, monitor, declared, askOwner };
     this.monitor = monitor;
-    this.#deleteHooks = new DeleteHookStore(shared.cluster.api, namespace, set.sync);
+    this.#deleteHooks = new DeleteHookStore(shared.home.api, namespace, set.sync);
     this.#writer = new MemberWriter(new Applier(parts), store, this.#fights);
     this.#drift = new DriftRepair(this.#writer, cluster.api.client.throttle, listener);
     this.#namespace = new NamespaceKeeper({ set, store, listener, watch: shared.watch, drift: settings.drift });

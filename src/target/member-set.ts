@@ -35,7 +35,8 @@ import { refuseForeignCopies } from "./copies.ts";
 /** What all the syncs of one process share of the cluster where their members live. */
 export interface SharedCluster {
   readonly cluster: Cluster;
-  /** The agent's own. */
+  /** The agent's own cluster, and its namespace there. */
+  readonly home: Cluster;
   readonly namespace: string;
   readonly members: Members;
   readonly search: Search;
@@ -52,6 +53,7 @@ export class MemberSet {
   /** It acts as the sync's account. The index of members is shared, and is the agent's. */
   readonly cluster: Cluster;
   readonly members: Members;
+  readonly home: Cluster;
   readonly namespace: string;
   readonly #shared: SharedCluster;
 
@@ -60,6 +62,7 @@ export class MemberSet {
     this.setId = setIdOf(shared.namespace, statusName(sync));
     this.cluster = clusterAs(shared.cluster, tenancy);
     this.members = shared.members;
+    this.home = shared.home;
     this.namespace = shared.namespace;
     this.#shared = shared;
   }

@@ -92,23 +92,30 @@ const startControllers = (access: Access, env: NodeJS.ProcessEnv) =>
     env,
   );
 
-async function newAddress(): Promise<Address> {
+async function newAddress(twin?: Address): Promise<Address> {
   const dir = scratchDir("control-plane");
-  const authority = await createAuthority();
+  const authority = twin?.authority ?? (await createAuthority());
   return {
     dir,
     authority,
     tools: await ensureTools(),
     serving: await issueLoopbackCertificate(authority),
     url: `https://127.0.0.1:${await freePort()}`,
-    tokenSeed: randomBytes(16).toString("hex"),
+    tokenSeed: twin?.tokenSeed ?? randomBytes(16).toString("hex"),
     auditFile: join(dir, "audit.log"),
   };
 }
 
-/** `durable` makes etcd flush to disk, and Go collect garbage, as in production: slower, and right for a benchmark. */
-export async function startControlPlane({ controllers = false, durable = false } = {}) {
-  const address = await newAddress();
+/**
+ * `durable` makes etcd flush to disk, and Go collect garbage, as in production: slower, and right for a benchmark.
+ * It takes the same credentials as its `twin`, as a cluster does that was rebuilt.
+ */
+export async function startControlPlane({
+  controllers = false,
+  durable = false,
+  twin = undefined as Address | undefined,
+} = {}) {
+  const address = await newAddress(twin);
   const access = accessTo(address);
   const api = connectApi(access, access.token("admin"));
   const env = durable ? {} : THRIFTY;

@@ -1,8 +1,9 @@
+import { isOwnServer } from "../../clusters/declared.ts";
+import { HOME } from "../../model/cluster.ts";
+
 /** What Argo CD calls the cluster that it runs in. */
-export const OWN_CLUSTER = { name: "in-cluster", server: "https://kubernetes.default.svc" } as const;
+export const OWN_CLUSTER = { name: HOME, server: "https://kubernetes.default.svc" } as const;
 
 export function isOwnCluster({ name, server }: { name?: string | undefined; server?: string | undefined }): boolean {
-  return server
-    ? /^https:\/\/kubernetes\.default\.svc(\.cluster\.local)?(:443)?\/*$/.test(server)
-    : name === OWN_CLUSTER.name;
+  return server ? isOwnServer(server) : name === OWN_CLUSTER.name;
 }

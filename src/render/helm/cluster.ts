@@ -3,7 +3,6 @@ import type { Call } from "../../kube/client.ts";
 import type { Cluster } from "../../kube/cluster.ts";
 import { addressOf } from "../../kube/discovery.ts";
 import { tolerate } from "../../kube/errors.ts";
-import { ownCluster } from "../../kube/tenant.ts";
 import type { Scope } from "../../model/desired.ts";
 import { SyncError } from "../../model/errors.ts";
 import { WHOLE_SYNC, type HookStates } from "../../model/hooks.ts";
@@ -23,6 +22,7 @@ import { SavedRenders } from "./saved-renders.ts";
 /** The cluster as the sync's account has it, and where the agent keeps its state. */
 export interface ChartsPlace {
   readonly cluster: Cluster;
+  readonly home: Cluster;
   readonly namespace: string;
   readonly servedApis: ServedApis;
   /** Whether to follow changes of the cluster's APIs. */
@@ -80,7 +80,7 @@ export class Charts {
       const { namespaces } = record().scope;
       return namespaces.length === 0 || namespaces.includes(targetNamespace) ? [targetNamespace] : namespaces;
     });
-    this.#saved = new SavedRenders(ownCluster(place.cluster).api, place.namespace, name, this.#kept.keep);
+    this.#saved = new SavedRenders(place.home.api, place.namespace, name, this.#kept.keep);
   }
 
   /** Whether a chart asks about the cluster. */

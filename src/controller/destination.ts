@@ -1,0 +1,126 @@
+import type { HashKey } from "../applyset/hash-key.ts";
+import { Members } from "../applyset/members.ts";
+import { RemoteParents } from "../applyset/remote-parent.ts";
+import { Search } from "../applyset/search.ts";
+import type { ClusterDirectory } from "../clusters/directory.ts";
+import { RemoteCluster } from "../clusters/remote.ts";
+import type { Cluster } from "../kube/cluster.ts";
+import type { ClusterIdentity, ClusterOutage } from "../model/cluster.ts";
+import { HealthWatches } from "../monitor/watches.ts";
+import { ServedApis } from "../render/helm/capabilities.ts";
+import type { WatchedCluster } from "../target/cluster-target.ts";
+import { abortable } from "../time/waits.ts";
+import { WorkQueue } from "../time/work-queue.ts";
+
+/** What all destinations have of the agent's own cluster. */
+export interface Home {
+  readonly cluster: Cluster;
+  readonly namespace: string;
+  readonly watch: boolean;
+  readonly hashKey: HashKey;
+  readonly queue: WorkQueue;
+  readonly directory: ClusterDirectory;
+  readonly syncNames: () => string[];
+  /** The identity of that cluster. */
+  readonly id: () => Promise<string>;
+  /** Changes how another cluster is written to, as for a dry run. */
+  readonly adapt: (cluster: Cluster) => Cluster;
+}
+
+/** Who has answered for a destination. */
+export interface Arrival {
+  /** Undefined if it is the agent's own cluster, under whichever name. */
+  readonly cluster: ClusterIdentity | undefined;
+  /** Set with it: the sets' parents there, and the id by which they name this agent. */
+  readonly parents?: { readonly all: RemoteParents; readonly home: string };
+}
+
+/** One cluster that syncs deploy to, with all that they share of it. Each is watched once. */
+export class Destination implements WatchedCluster {
+  readonly cluster: Cluster;
+  readonly home: Cluster;
+  readonly namespace: string;
+  readonly watch: boolean;
+  readonly hashKey: HashKey;
+  readonly syncNames: () => string[];
+  readonly signal: AbortSignal;
+  readonly members: Members;
+  readonly healthWatches: HealthWatches;
+  readonly search: Search;
+  readonly servedApis: ServedApis;
+  /** Another cluster has its own, so that no sync waits in line behind one that hangs. */
+  readonly queue: WorkQueue;
+  /** Undefined for the agent's own cluster. */
+  readonly remote: RemoteCluster | undefined;
+  /** Undefined until it has been reached. */
+  arrival: Arrival | undefined;
+  /** When it was opened, or last came back. */
+  inTouchSinceMs = Date.now();
+  readonly #homeId: Home["id"];
+  readonly #parents: RemoteParents;
+  readonly #listeners = new Set<() => void>();
+  readonly #life = new AbortController();
+
+  /** The members of the sets with these ids are indexed from the start. */
+  constructor(home: Home, name: string | undefined, setIds: readonly string[]) {
+    const { namespace, watch, directory } = home;
+    const onChange = watch ? (): void => this.#changed() : undefined;
+    this.remote = name === undefined ? undefined : new RemoteCluster(name, { directory, home: home.cluster, onChange });
+    const cluster = (this.cluster = this.remote ? home.adapt(this.remote.cluster) : home.cluster);
+    this.home = home.cluster;
+    this.namespace = namespace;
+    this.watch = watch;
+    this.hashKey = home.hashKey;
+    this.syncNames = home.syncNames;
+    this.signal = this.#life.signal;
+    this.queue = this.remote ? new WorkQueue() : home.queue;
+    this.members = new Members(cluster, setIds, watch);
+    this.healthWatches = new HealthWatches(cluster, this.members);
+    this.search = new Search(cluster, this.members.selector);
+    this.servedApis = new ServedApis(cluster, this.queue, this.signal);
+    this.#homeId = home.id;
+    this.#parents = new RemoteParents(cluster, namespace, watch);
+  }
+
+  get outage(): ClusterOutage | undefined {
+    return this.remote?.outage;
+  }
+
+  /** Its name has come to stand for another cluster, which takes a new destination. */
+  get isReplaced(): boolean {
+    return this.remote?.isReplaced ?? false;
+  }
+
+  /** Throws if the cluster is out of reach. */
+  async reach(signal: AbortSignal): Promise<Arrival> {
+    const { remote } = this;
+    if (!remote) return (this.arrival ??= { cluster: undefined });
+    const [id, home] = await Promise.all([remote.reach(signal), abortable(this.#homeId(), signal)]);
+    if (id === home) return (this.arrival ??= { cluster: undefined });
+    this.arrival ??= { cluster: { name: remote.name, id }, parents: { all: this.#parents, home } };
+    await abortable(this.#parents.feed.ready(), signal);
+    return this.arrival;
+  }
+
+  /** Hears when it is lost, back or replaced. Answers with the way to stop. */
+  listen(listener: () => void): () => void {
+    this.#listeners.add(listener);
+    return () => void this.#listeners.delete(listener);
+  }
+
+  /** Connections that were open while the cluster was out of reach may be dead with no sign of it. */
+  reconnect(): void {
+    this.inTouchSinceMs = Date.now();
+    for (const it of [this.servedApis, this.members, this.#parents.feed]) it.reconnect();
+  }
+
+  close(): void {
+    this.#life.abort();
+    for (const it of [this.members, this.healthWatches, this.#parents.feed, this.remote?.cluster]) it?.close();
+  }
+
+  #changed(): void {
+    if (!this.outage) this.reconnect();
+    for (const listener of this.#listeners) listener();
+  }
+}
