@@ -19,6 +19,7 @@ import { isProven } from "../objects/hash.ts";
 import { isBuiltIn } from "../objects/kinds.ts";
 import { hasNull, withoutNullsBy } from "../objects/nulls.ts";
 import { isToolManager } from "../objects/ownership/tool-marks.ts";
+import { CLUSTER_CHANGED } from "../state/move.ts";
 import type { StateStore } from "../state/store.ts";
 import { autoscalingIn, type IsScaled } from "./autoscalers.ts";
 import { isInherited } from "./forerunner.ts";
@@ -157,6 +158,11 @@ export class Applier {
       });
       const verb = fields.length > 1 ? "are" : "is";
       throw new SyncError("ImmutableField", `${fields.join(", ")} ${verb} immutable. ${plan.advice}`, { retry: true });
+    }
+    // Guard: nothing is recreated in a cluster that a sync has moved to, until that is approved.
+    if (this.#parts.store.state.record.left) {
+      const advice = `It is not recreated until a person has approved that ${CLUSTER_CHANGED}.`;
+      throw new SyncError("ImmutableField", `${fields.join(", ")} cannot be changed. ${advice}`, { retry: true });
     }
     const after = await replace(handle, seen, {
       body,

@@ -1,10 +1,9 @@
 import { chunk, isEqual, keyBy, mapAsync, memoize, omit } from "es-toolkit";
 import { LRUCache } from "lru-cache";
-import type { Members } from "../applyset/members.ts";
 import type { KnownSync, Parents } from "../applyset/parents.ts";
-import type { Cluster } from "../kube/cluster.ts";
 import { reachIn, type Reach } from "../kube/reach.ts";
 import { clusterAs } from "../kube/tenant.ts";
+import { remoteOf, type ClusterIdentity } from "../model/cluster.ts";
 import { keyOf, type ObjectRef } from "../model/identity.ts";
 import { isCopy } from "../model/interpreted.ts";
 import { PRUNING, statusName } from "../model/names.ts";
@@ -31,6 +30,7 @@ import { Owners, type Ended } from "./owners.ts";
 import type { Published, Publisher } from "./publisher.ts";
 import type { Asking, Basis, Claim, PruneQuestion, Question } from "./question.ts";
 import { Roots, type RootsParts } from "./roots.ts";
+import { syncsIn, type ClusterView, type ClusterViews } from "./same-cluster.ts";
 
 /** That of a sync which does not run here, with the way to end it and its renders. */
 export interface IdlePublisher {
@@ -39,8 +39,7 @@ export interface IdlePublisher {
 }
 
 export interface BoardParts {
-  readonly cluster: Cluster;
-  readonly members: Members;
+  readonly views: ClusterViews;
   readonly namespace: string;
   readonly parents: Parents;
   readonly queue: WorkQueue;
@@ -132,7 +131,8 @@ export class ClaimBoard {
   async answer(question: Question, asking: Asking): Promise<Claim[]> {
     if (question.type === "prune") return this.#answerOnceSettled(question, asking);
     if (question.type === "retire") {
-      const { others } = await this.#declarations(question, asking);
+      const id = this.#parts.parents.get(question.asker)?.clusterId;
+      const { others } = await this.#declarations({ ...question, cluster: id ? { name: "", id } : undefined }, asking);
       return others.filter(maySucceed).map(({ sync }) => ({ key: "", sync, code: "MaySucceed" }));
     }
     const { owner: sync } = question;
@@ -168,10 +168,15 @@ export class ClaimBoard {
   }
 
   async #answerPrune(question: PruneQuestion, asking: Asking): Promise<Claim[]> {
-    const { cluster, members, parents, ended } = this.#parts;
+    const { views, parents, ended } = this.#parts;
     const { own, signal } = asking;
-    const { settings, others: all, reaches } = await this.#declarations(question, asking);
-    const definitions = question.objects.filter((it) => keyOf(it) === keyOf(this.#configMap(it.name)));
+    const { settings, others: all, view } = await this.#declarations(question, asking);
+    const { cluster, members } = view ?? views.own;
+    // A shard that is not connected to the cluster only has guesses to judge, and takes each to reach everything.
+    const reaches: Reach = view ? reachIn(clusterAs(cluster, question), { signal }) : () => Promise.resolve(true);
+    const definitions = (question.cluster ? [] : question.objects).filter(
+      (it) => keyOf(it) === keyOf(this.#configMap(it.name)),
+    );
     const dropped = new Set(definitions.flatMap(({ name }) => settings.definitions?.get(name)?.sync ?? []));
     // Its folder may well have gone with its definition, and it will never be read again.
     const others = all.map((it): Declaration => (dropped.has(it.sync) ? omit(it, ["unread"]) : it));
@@ -179,7 +184,9 @@ export class ClaimBoard {
       (it.onRemoval === "prune" || it.onRemoval === PRUNING) && (dropped.has(it.name) || ended.has(it));
     const removed = new Set(parents.known.filter(isRemoved).map(({ name }) => name));
     const byName = keyBy(settings.syncs, ({ name }) => name);
-    const known = own ? parents.known.filter(({ name }) => name !== question.asker) : [];
+    const known = own
+      ? parents.known.filter((it) => it.name !== question.asker && it.clusterId === question.cluster?.id)
+      : [];
     const statuses = known.map((it) => ({ ...it, tenancy: tenancyOf(byName[it.name] ?? {}) }));
     const claims = await claimsOn(
       question,
@@ -205,35 +212,45 @@ export class ClaimBoard {
     ];
   }
 
-  /** Of this process's share of the syncs but for the asker, and of all that do not run anywhere yet. */
+  /** Of this process's share of the cluster's syncs but for the asker, and of all that do not run anywhere yet. */
   async #declarations(
-    { asker, basis, serviceAccount, isFollowUp }: Partial<Omit<PruneQuestion, "type">>,
+    { asker, cluster, basis, serviceAccount, isFollowUp }: Partial<Omit<PruneQuestion, "type">>,
     asking: Asking,
-  ): Promise<{ settings: Settings; others: Declaration[]; reaches: Reach }> {
+  ): Promise<{ settings: Settings; others: Declaration[]; view: ClusterView | undefined }> {
     const { own, freshness, signal } = asking;
     const { settings, unlisted } = await abortable(this.#parts.fleet().peek(basis, freshness), signal);
     const share = settings.syncs.filter(({ name }) => name !== asker && this.#isOurs(name));
-    const publish = (stop: AbortSignal): Promise<PromiseSettledResult<Published>[]> =>
-      Promise.allSettled(share.map((it) => this.#published(it, true, basis, { ...asking, signal: stop })));
+    const there = new Set(await syncsIn(cluster, share, this.#parts, signal));
+    // One in the agent's own cluster may declare new syncs for any.
+    const asked = share.filter((it) => there.has(it) || remoteOf(it) === undefined);
+    const publish = (stop: AbortSignal): Promise<PromiseSettledResult<Published & { isThere: boolean }>[]> =>
+      Promise.allSettled(
+        asked.map(async (it) => ({
+          ...(await this.#published(it, true, basis, { ...asking, signal: stop })),
+          isThere: there.has(it),
+        })),
+      );
     const results = await (isFollowUp ? withDeadline({ signal, timeoutMs: FOLLOW_UP_MS }, publish) : publish(signal));
     const failed = results.find((it) => it.status === "rejected");
     if (failed && !isFollowUp) throw failed.reason;
     const published = results.flatMap((it) => (it.status === "fulfilled" ? [it.value] : []));
 
-    const reaches = reachIn(clusterAs(this.#parts.cluster, { serviceAccount }), { signal });
+    const { views } = this.#parts;
+    const reaches = reachIn(clusterAs(views.own.cluster, { serviceAccount }), { signal });
     const around = { settings, reaches, configMap: this.#configMap, pastOf: this.#pastOf };
     // A sync that only an earlier commit announces will never come, and a pinned sync would wait for it for ever.
     const announcers = [...(own ? [own] : []), ...published.map(({ newest }) => newest)];
     const announcedBy = async (announcer: Declaration): Promise<Declaration[]> =>
       (await announcedIn(announcer, around)).map((it) => ({ ...it, announcer }));
     const others = [
-      ...published.map(({ sinceBasis }) => sinceBasis),
+      ...published.flatMap(({ sinceBasis, isThere }) => (isThere ? sinceBasis : [])),
       ...unlisted,
       // Guard: a refused folder or definition may declare a stale member.
-      ...(await Promise.all((settings.refused ?? []).map((it) => this.#refused(it, asking)))).flat(),
+      ...(await Promise.all((settings.refused ?? []).map((it) => this.#refused(it, cluster, asking)))).flat(),
       ...(await mapAsync(announcers, announcedBy)).flat(),
     ];
-    return { settings, others, reaches };
+    const view = [{ cluster: cluster?.name }, ...there].map((it) => views.peek(it)).find(Boolean);
+    return { settings, others, view };
   }
 
   readonly #configMap = (name: string): ObjectRef => ({
@@ -243,9 +260,14 @@ export class ClaimBoard {
     name,
   });
 
-  async #refused({ origin, name, text = "", settings, tenancies }: Refused, asking: Asking): Promise<Declaration[]> {
+  async #refused(
+    { origin, name, text = "", settings, tenancies }: Refused,
+    cluster: ClusterIdentity | undefined,
+    asking: Asking,
+  ): Promise<Declaration[]> {
     const sync = namelessSync(origin);
     const isInterpreted = origin.type === "definition" && isCopy(this.#configMap(origin.name));
+    if (settings && (await syncsIn(cluster, [settings], this.#parts, asking.signal)).length === 0) return [];
     if (settings)
       return [
         {
@@ -256,6 +278,7 @@ export class ClaimBoard {
         },
       ];
     const [past, { defaults }] = [await this.#pastOf(origin, name), this.#parts.fleet().settings];
+    if (past.scope.kinds.length > 0 && past.clusterId !== cluster?.id) return [];
     return tenancies.map((it) => ({
       ...unreadDeclaration(
         sync,
@@ -274,7 +297,8 @@ export class ClaimBoard {
     const status =
       parents.known.find(({ declaredBy }) => isEqual(declaredBy, origin)) ??
       parents.known.find((it) => it.name === name && !it.declaredBy);
-    return { repo: status && (await repoOf(status.name)), scope: status?.scope ?? joinScopes() };
+    const { scope = joinScopes(), clusterId } = status ?? {};
+    return { repo: status && (await repoOf(status.name)), scope, clusterId };
   };
 
   async #published(

@@ -1,3 +1,4 @@
+import { remoteOf, type ClusterIdentity } from "../model/cluster.ts";
 import type { Desired, Scope } from "../model/desired.ts";
 import type { Doubt } from "../model/hold.ts";
 import type { ObjectRef } from "../model/identity.ts";
@@ -14,6 +15,8 @@ export type DeclaredObject = ObjectRef & Partial<Pick<Desired, "manifest" | "mod
 /** What a sync declares, as far as can be told. */
 export interface Declaration {
   readonly sync: string;
+  /** Set in an asker's own, if its members are in another cluster than the agent's. */
+  readonly cluster?: ClusterIdentity | undefined;
   /** Its word counts only for what it could write. */
   readonly tenancy?: Tenancy | undefined;
   /** By key. */
@@ -55,7 +58,7 @@ export function declarationOfSet(
   objects: ReadonlyMap<string, DeclaredObject & { readonly manifest: Manifest }>,
   agentNamespace: string,
 ): Declaration {
-  const configMaps = [...objects.values()]
+  const configMaps = [...(remoteOf(settings) === undefined ? objects.values() : [])]
     .filter(({ kind, namespace }) => kind === "ConfigMap" && namespace === agentNamespace)
     .map(({ manifest }) => manifest);
   return { sync: settings.name, tenancy: tenancyOf(settings), objects, configMaps, isRendered: true, brokenTexts: [] };
@@ -85,6 +88,7 @@ export function likelyNamespaces(
 export interface SyncPast {
   readonly repo: string | undefined;
   readonly scope: Scope;
+  readonly clusterId?: string | undefined;
 }
 
 /** Where a definition with a mistake may deploy once it is mended. Its text need not be YAML, so it is only searched. */

@@ -96,6 +96,7 @@ export class Inquiry {
       type: "prune",
       asker: asking.own.sync,
       objects,
+      cluster: asking.own.cluster,
       basis,
       repo,
       serviceAccount,

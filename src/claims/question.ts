@@ -19,6 +19,8 @@ export const questionSchema = z.union([
     type: z.literal("prune"),
     asker: z.string(),
     objects: z.array(staleObject).readonly(),
+    /** Where they are, if not in the agent's own cluster. */
+    cluster: z.object({ name: z.string(), id: z.string() }).optional(),
     basis: basisSchema.optional(),
     /** The asker's repository, and the account that it acts as. */
     repo: z.string(),

@@ -118,8 +118,7 @@ export class Manager implements ParentPlace, RefSurroundings {
     const openPublisher = (settings: SyncSettings, hasStatus: boolean): IdlePublisher =>
       this.#publisherOf(settings, hasStatus);
     this.board = new ClaimBoard({
-      cluster,
-      members: destinations.own.members,
+      views: destinations,
       namespace,
       parents,
       queue: this.queue,

@@ -149,7 +149,7 @@ async function refuseIfWanted(
 export async function planRemoval(
   board: ClaimBoard,
   set: MemberSet,
-  { record: { holds, waiting, pruneLimit, protectKinds, tenancy, left }, progress }: SyncState,
+  { record: { holds, waiting, pruneLimit, protectKinds, tenancy, left, cluster }, progress }: SyncState,
   members: readonly Live[],
   { prune: isPrune, approval, retiredMs, suspicion }: Removal,
   call: Call,
@@ -162,6 +162,7 @@ export async function planRemoval(
     type: "prune",
     asker: set.sync,
     objects,
+    cluster,
     repo: progress.source.repo,
     serviceAccount: tenancy?.serviceAccount,
   } as const;

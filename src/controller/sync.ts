@@ -38,6 +38,7 @@ import { ApprovalGate, type Said } from "./approval.ts";
 import { Attachment } from "./attachment.ts";
 import { AutoRollback } from "./auto-rollback.ts";
 import type { Destination } from "./destination.ts";
+import { reviewLeftClusters } from "./left-clusters.ts";
 import type { Manager } from "./manager.ts";
 import { outputDigest } from "./output-digest.ts";
 import { PinEnding, rollbackError } from "./passing-pin.ts";
@@ -382,7 +383,9 @@ export class Sync {
       await this.autoRollback.admit(placed, settings, pin !== undefined, call);
       await log.admit(placed, call);
     };
-    return { policy, renders: ofPass, target, store, askOthers: this.#inquiry.ask, keepSettings, digestOf };
+    const reviewLeft: Seams["reviewLeft"] = (call) =>
+      reviewLeftClusters({ manager: this.#manager, settings, store }, call);
+    return { policy, renders: ofPass, target, store, askOthers: this.#inquiry.ask, reviewLeft, keepSettings, digestOf };
   }
 
   async #becomeWriter(signal: AbortSignal): Promise<void> {

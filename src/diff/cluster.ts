@@ -4,6 +4,7 @@ import type { Cluster } from "../kube/cluster.ts";
 import { addressOf } from "../kube/discovery.ts";
 import { tolerate } from "../kube/errors.ts";
 import { MOST_IN_FLIGHT } from "../kube/throttle.ts";
+import { HOME } from "../model/cluster.ts";
 import { kindId } from "../model/identity.ts";
 import type { Revision } from "../model/revision.ts";
 import { printable } from "../model/text.ts";
@@ -99,12 +100,14 @@ async function withPrunedContent({ api, discovery }: Cluster, finding: Finding, 
   return { ...finding, before: await api.get(addressOf(kind, finding.ref), { signal }).catch(tolerate(403)) };
 }
 
-function notesOn({ settings, parent, isStatusRead }: DryRunSync, isAtPin: boolean, isLocal: boolean): string[] {
+function notesOn({ settings, parent, isStatusRead, saved }: DryRunSync, isAtPin: boolean, isLocal: boolean): string[] {
   const { controls } = parent;
   const notes = [
     !isStatusRead &&
       `You may not list ConfigMaps in ${parent.address.namespace}, so a pin, a suspension and earlier holds were not checked, and every prune shows as held.`,
     isStatusRead && !parent.stored && "This sync has not run in this cluster yet.",
+    saved.record.left &&
+      `It has members in another cluster than this, ${saved.record.left.map((it) => it.cluster?.name ?? HOME).join(", ")}. They are not listed here, and nothing is pruned in either until that is approved.`,
     isAtPin &&
       `It is pinned to ${controls.pin}, so this compares that commit${pinOf(controls)?.settings ? " with the pinned settings" : ""}, and not its ref.`,
     !isAtPin && controls.pin && `It is pinned to ${controls.pin}, and stays there until the pin is changed or removed.`,

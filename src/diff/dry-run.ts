@@ -26,9 +26,10 @@ import type { Loaded, Renders } from "../render/renders.ts";
 import { scopeSettingsOf } from "../settings/digests.ts";
 import type { Settings, SyncSettings } from "../settings/schema.ts";
 import type { Sources } from "../source/source.ts";
+import { memoryStore } from "../state/memory-store.ts";
 import { recordFor } from "../state/move.ts";
 import type { SetRecord } from "../state/record.ts";
-import { reduce, type SyncEvent, type WholeState } from "../state/reducer.ts";
+import type { WholeState } from "../state/reducer.ts";
 import { stateIn } from "../status/document.ts";
 import { summaryOf } from "../status/store.ts";
 import { MemberSet } from "../target/member-set.ts";
@@ -174,12 +175,7 @@ export class DryRun implements DryRunFacts {
     commitId: string,
     signal: AbortSignal,
   ): Promise<Prediction> {
-    const store = {
-      state: saved,
-      isScopeSaved: true,
-      dispatch: (event: SyncEvent): void => void (store.state = reduce(store.state, event, new Date().toISOString())),
-      checkpoint: (): Promise<void> => Promise.resolve(),
-    };
+    const store = memoryStore(saved);
     const target = new DryRunTarget(settings, set, store, this);
     const seams: Seams = {
       policy: () => Promise.resolve({ commitId }),

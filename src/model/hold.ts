@@ -23,6 +23,8 @@ export type Hold =
   | ({ readonly code: "StillNeeded" } & ConfigNeed)
   /** It passes by itself, once the other sync is put right. */
   | { readonly code: "MayHaveMoved"; readonly sync: string; readonly why: Doubt }
+  /** Of a whole set, when none of its members in a former cluster can be listed as held. */
+  | { readonly code: "ClusterLeft"; readonly cluster: string; readonly isReached: boolean }
   | { readonly code: "KindMisspelt"; readonly declared: GroupKind };
 
 export type OwnPart = "namespace" | "state" | "installation" | "rights" | "workload";
@@ -96,6 +98,10 @@ export function describeHold(hold: Hold): string {
     }
     case "MayHaveMoved":
       return `it may have moved to the sync ${hold.sync}, ${DOUBTS[hold.why]}`;
+    case "ClusterLeft":
+      return hold.isReached
+        ? `the sync has left the cluster ${hold.cluster}; an approval deletes nothing there`
+        : `the cluster that was ${hold.cluster} is replaced or out of reach; an approval forgets the members there, and leaves them running`;
     case "KindMisspelt":
       return `Git declares its name as ${kindId(hold.declared)}, which the cluster does not serve`;
   }

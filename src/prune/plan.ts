@@ -30,6 +30,8 @@ export interface PruneFacts extends GuardFacts {
   /** The declared objects whose kind the cluster does not serve. */
   readonly unserved?: readonly ObjectRef[];
   readonly approval: string | undefined;
+  /** What the same approval covers in other clusters. */
+  readonly heldElsewhere?: readonly { readonly uid: string; readonly approvable: boolean }[];
 }
 
 export interface Ruling {
@@ -40,6 +42,7 @@ export interface Ruling {
 export interface PrunePlan {
   readonly rulings: readonly Ruling[];
   readonly holds: Holds;
+  readonly isApproved?: boolean;
   /** Tags of the members that go as soon as nothing needs them. They have been counted against `pruneLimit`. */
   readonly waiting?: readonly number[];
 }
@@ -67,13 +70,14 @@ export function planPrune(stale: readonly Live[], facts: PruneFacts): PrunePlan 
   // Guard: nothing is pruned after a failed apply.
   const postponed = facts.applyFailed ? untilApplied(certain) : certain;
   const proposed = facts.applyFailed ? sparingMisspelt(postponed, facts) : postponed;
+  const held = proposed.flatMap(({ live, verdict }) => (verdict.do === "hold" ? { ...verdict, uid: live.uid } : []));
   const isApproved =
     facts.approval !== undefined &&
     // Guard: an approval counts only for the holds that it names.
-    facts.approval ===
-      heldIdOf(proposed.flatMap(({ live, verdict }) => (verdict.do === "hold" ? { ...verdict, uid: live.uid } : [])));
+    facts.approval === heldIdOf([...held, ...(facts.heldElsewhere ?? [])]);
   const earlier = lasting.some(({ live }) => wasHeld(live)) ? facts.holds.because : HELD_EARLIER;
   return {
+    isApproved,
     rulings: isApproved ? approve(proposed) : proposed,
     holds: {
       tags: new Set([

@@ -20,6 +20,7 @@ import { supersededAmong } from "../prune/superseded.ts";
 import type { Renders } from "../render/renders.ts";
 import { scopeSettingsOf } from "../settings/digests.ts";
 import type { SyncSettings } from "../settings/schema.ts";
+import { CLUSTER_CHANGED } from "../state/move.ts";
 import type { SyncState } from "../state/reducer.ts";
 import type { StateStore } from "../state/store.ts";
 import type { Wait } from "../state/wait.ts";
@@ -41,6 +42,15 @@ export interface PruneSeams {
   readonly target: Target;
   readonly store: StateStore;
   readonly askOthers: AskOthers;
+  /** For a sync that deployed to other clusters before. */
+  readonly reviewLeft?: (call: Call) => Promise<LeftReview>;
+}
+
+export interface LeftReview {
+  /** What is held there. */
+  readonly outcomes: readonly Outcome[];
+  /** Prunes that, once it is approved. */
+  end(): Promise<Outcome[]>;
 }
 
 /** Asks what other syncs say of stale members. The answer may cover only some, as when those syncs are slow to render. */
@@ -65,7 +75,7 @@ export const PUT_OFF: Pruned = { outcomes: [], isUnfinished: true, claimants: []
 /** Prunes what the commit no longer declares, and narrows the scope to what is left. */
 export async function pruneStale(
   settings: SyncSettings,
-  { renders, target, store, askOthers }: PruneSeams,
+  { renders, target, store, askOthers, reviewLeft }: PruneSeams,
   { commit, rendered, desired, newer }: PlacedCommit,
   { unlisted, applyFailed, approval, isReturn, isUnattended, hooks }: PruneTerms,
   call: Call,
@@ -80,7 +90,8 @@ export async function pruneStale(
   // What a chart made at its install stays for good, and must not have every pass ask every other sync.
   const isAnyInQuestion = stale.length > madeAtInstallAmong(stale, declared.values()).size;
   const objects = await set.describe(stale, call);
-  const own = declarationOfSet(settings, declared, set.namespace);
+  const { cluster, left } = store.state.record;
+  const own = { ...declarationOfSet(settings, declared, set.namespace), cluster };
   const answer = await askOthers(isAnyInQuestion ? objects : [], commit.id, own, call.signal);
   const answered = isAnyInQuestion ? answer.keys : new Set(stale.map(keyOf));
   const isAnswered = (live: Live): boolean => answered.has(keyOf(live));
@@ -96,14 +107,15 @@ export async function pruneStale(
   const keysOf = ({ ref }: LeftOut): string[] =>
     [ref.namespace || settings.targetNamespace, ""].map((namespace) => keyOf({ ...ref, namespace }));
   const leftOut = new Set(rendered.leftOut?.flatMap(keysOf));
-  let isUnfinished = false;
+  const elsewhere = left && (await reviewLeft?.(call));
+  let [isUnfinished, isApproved] = [false, false];
   const plan = async (): Promise<PrunePlan> => {
     const all = staleNow();
     // Guard: an automatic rollback deletes no storage, however it is marked.
     const judged = all.filter(isAnswered).map((live) => (isUnattended ? withoutConsent(live) : live));
     const { holds, waiting, memberCount } = store.state.record;
     isUnfinished = judged.length < all.length;
-    return planPrune(judged, {
+    const planned = planPrune(judged, {
       ...(await set.inspect(judged, call)),
       ...factsOf(answer.claims, objects, settings.name),
       fromInstall: madeAtInstallAmong(judged, declared.values()),
@@ -112,15 +124,20 @@ export async function pruneStale(
       holds,
       waiting,
       memberCount,
-      suspicion,
-      superseded: suspicion === undefined ? undefined : supersededAmong(judged, declared.values()),
+      // Guard: after a change of cluster, nothing is pruned in the new one either.
+      suspicion: left ? CLUSTER_CHANGED : suspicion,
+      heldElsewhere: only(elsewhere?.outcomes ?? [], "held"),
+      superseded: suspicion === undefined || left ? undefined : supersededAmong(judged, declared.values()),
       isPartial: unlisted.size > 0 || isUnfinished,
       applyFailed,
       unserved: applyFailed ? [...desired.values()].filter((it) => !set.cluster.discovery.kind(kindId(it))) : [],
       approval: isUnfinished ? undefined : approval,
     });
+    isApproved ||= planned.isApproved === true;
+    return planned;
   };
-  const outcomes = await hooks.aroundPrune(plan, (it) => target.prune(it, call));
+  const here = await hooks.aroundPrune(plan, (it) => target.prune(it, call));
+  const outcomes = [...here, ...((isApproved ? await elsewhere?.end() : elsewhere?.outcomes) ?? [])];
   const claimants = [...new Set(answer.claims.map(({ sync }) => sync))].filter((sync) => sync !== settings.name);
   if (isUnfinished) {
     // Or a mass deletion could pass under `pruneLimit` in two halves.
@@ -129,7 +146,7 @@ export async function pruneStale(
       type: "ScopeNarrowed",
       scope,
       skipped,
-      memberCount: memberCount - only(outcomes, "pruned").length,
+      memberCount: memberCount - only(here, "pruned").length,
     });
     return { outcomes, isUnfinished, wait, claimants };
   }
