@@ -107,7 +107,7 @@ export class LeaderRun {
     const { file, log } = this.#parts;
     const { parents, signal } = this.manager;
     parents.listen((name) => name.endsWith(statusName("")) && this.#reviewAfter(GATHER_MS));
-    this.manager.destinations.onReplaced(() => this.#review());
+    this.manager.destinations.onSpent(() => this.#review());
     void this.shards?.follow((shards) => {
       log.info("The syncs are split among %s.", count(shards, "shard"));
       this.#review();

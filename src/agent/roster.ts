@@ -60,7 +60,7 @@ export class Roster {
     for (const [name, running] of this.#running) {
       const next = isOurs(name) ? declared.get(name) : undefined;
       const isSame = isEqual(next?.settings, running.declared.settings);
-      if (next && isSame && !running.controller.sync.destination.isReplaced) this.#amend(running, next);
+      if (next && isSame && !running.controller.sync.destination.isSpent) this.#amend(running, next);
       else {
         isChanged = true;
         void this.#stop(name, running);

@@ -90,6 +90,7 @@ export class ClaimBoard {
     };
     this.goalOf = goalOf;
     this.roots = new Roots({ fleet: parts.fleet, configMap: this.#configMap, syncWith, goalOf });
+    parts.views.onSpent(() => this.#idle.clear());
     parts.signal.addEventListener("abort", () => this.#idle.clear());
   }
 

@@ -21,6 +21,8 @@ export interface ClusterViews {
   /** Connects to none. */
   peek(sync: Aimed): ClusterView | undefined;
   of(sync: Aimed): ClusterView;
+  /** Hears when some connection is of no further use. */
+  onSpent(listener: () => void): void;
 }
 
 /** A cluster that is this slow may be any. */

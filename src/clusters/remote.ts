@@ -15,7 +15,7 @@ export interface RemoteParts {
   readonly directory: ClusterDirectory;
   /** The agent's own cluster, which a name may stand for too. */
   readonly home: Cluster;
-  /** Set to follow the cluster: called when it is lost, back or replaced. */
+  /** Set to follow the cluster: called when it is lost, first reached after that, or spent. */
   readonly onChange?: (() => void) | undefined;
 }
 
@@ -36,8 +36,9 @@ const WATCH_SECONDS = 30;
 const UNGUARDED = { admit: () => Promise.resolve(), doubt: noop };
 
 /**
- * The connection to the cluster that a name stands for. It is bound to the first cluster that answers: once another one
- * does, it `isReplaced` and sends nothing more. While the cluster is out of reach, requests fail at once.
+ * The connection to the cluster that a name stands for. It serves the first cluster that answers, for one spell of contact.
+ * While that is out of reach, requests fail at once. When it is back, or another answers, the connection `isSpent` and
+ * sends nothing more, so that nothing which was learnt through it can pass for the present.
  */
 export class RemoteCluster {
   readonly name: string;
@@ -45,7 +46,7 @@ export class RemoteCluster {
   /** Undefined until it has answered. */
   id: string | undefined;
   outage: ClusterOutage | undefined;
-  isReplaced = false;
+  isSpent = false;
   readonly #parts: RemoteParts;
   readonly #life = new AbortController();
   readonly #stopListening: () => void;
@@ -101,7 +102,7 @@ export class RemoteCluster {
   }
 
   async #prove(notBeforeMs: number, signal: AbortSignal): Promise<void> {
-    if (this.outage && (this.#parts.onChange || this.isReplaced)) throw this.outage;
+    if (this.outage && (this.#parts.onChange || this.isSpent)) throw this.outage;
     const neededMs = Math.max(notBeforeMs, this.#times.doubtedMs);
     while (this.#times.provedMs < Math.max(neededMs, this.#times.redeclaredMs)) await abortable(this.#check(), signal);
   }
@@ -160,14 +161,18 @@ export class RemoteCluster {
   }
 
   #see(id: string): void {
-    if (this.isReplaced) return;
+    if (this.isSpent) return;
     // Guard: a connection serves one cluster only, whatever its name or address comes to mean.
     if (this.id !== undefined && this.id !== id) {
-      this.isReplaced = true;
+      this.isSpent = true;
       const problem = `The name ${this.name} has come to stand for another cluster. Try again.`;
       return this.#lose(new SyncError("ClusterUnreachable", problem), true);
     }
     const isBack = this.outage !== undefined;
+    if (isBack && this.id !== undefined && this.#parts.onChange) {
+      this.isSpent = true;
+      return this.#parts.onChange();
+    }
     [this.id, this.outage, this.#times.answeredMs] = [id, undefined, performance.now()];
     if (isBack) this.#parts.onChange?.();
   }
@@ -196,7 +201,7 @@ export class RemoteCluster {
   /** Each watch begins with the Namespace as it is, so an idle cluster shows that it is alive, and which, with no other request. */
   async #follow(): Promise<void> {
     const life = this.#life.signal;
-    for (let failures = 0; !life.aborted && !this.isReplaced;) {
+    for (let failures = 0; !life.aborted && !this.isSpent;) {
       const [{ signal }, startedMs] = [(this.#turn = new AbortController()), performance.now()];
       const watchSeconds = Math.round(WATCH_SECONDS * (1 + Math.random() / 5));
       const call = { signal, watchSeconds, timeoutMs: watchSeconds * 1000 + 3000, metadataOnly: true };

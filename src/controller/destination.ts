@@ -86,9 +86,9 @@ export class Destination implements WatchedCluster {
     return this.remote?.outage;
   }
 
-  /** Its name has come to stand for another cluster, which takes a new destination. */
-  get isReplaced(): boolean {
-    return this.remote?.isReplaced ?? false;
+  /** Its cluster is back from an outage, or its name has come to stand for another. Either takes a new destination. */
+  get isSpent(): boolean {
+    return this.remote?.isSpent ?? false;
   }
 
   /** Throws if the cluster is out of reach. */
@@ -102,7 +102,7 @@ export class Destination implements WatchedCluster {
     return this.arrival;
   }
 
-  /** Hears when it is lost, back or replaced. Answers with the way to stop. */
+  /** Hears when it is lost, reached or spent. Answers with the way to stop. */
   listen(listener: () => void): () => void {
     this.#listeners.add(listener);
     return () => void this.#listeners.delete(listener);
@@ -111,7 +111,7 @@ export class Destination implements WatchedCluster {
   /** Connections that were open while the cluster was out of reach may be dead with no sign of it. */
   reconnect(): void {
     this.inTouchSinceMs = Date.now();
-    for (const it of [this.servedApis, this.members, this.#parents.feed]) it.reconnect();
+    for (const it of [this.servedApis, this.members]) it.reconnect();
   }
 
   close(): void {
@@ -120,7 +120,7 @@ export class Destination implements WatchedCluster {
   }
 
   #changed(): void {
-    if (!this.outage) this.reconnect();
+    if (!this.outage) this.inTouchSinceMs = Date.now();
     for (const listener of this.#listeners) listener();
   }
 }

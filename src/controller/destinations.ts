@@ -23,7 +23,7 @@ export class Destinations {
   readonly #setIdsIn: (cluster: string | undefined) => readonly string[];
   readonly #byName = new Map<string, Open>();
   readonly #all = new Set<Open>();
-  readonly #onReplaced = new Set<() => void>();
+  readonly #onSpent = new Set<() => void>();
 
   /** `setIdsIn` gives the sets whose members are indexed from the start. */
   constructor(home: Home, setIdsIn: (cluster: string | undefined) => readonly string[]) {
@@ -49,7 +49,7 @@ export class Destinations {
     const name = remoteOf(sync);
     if (name === undefined) return { destination: this.own, release: () => undefined };
     const known = this.#byName.get(name);
-    const open = known && !known.destination.isReplaced ? known : this.#open(name);
+    const open = known && !known.destination.isSpent ? known : this.#open(name);
     open.holders++;
     clearTimeout(open.closing);
     const release = (): void => {
@@ -64,9 +64,9 @@ export class Destinations {
     return work(destination).finally(release);
   }
 
-  /** Hears when a name has come to stand for another cluster. */
-  onReplaced(listener: () => void): void {
-    this.#onReplaced.add(listener);
+  /** Hears when all that uses some destination has to start anew. */
+  onSpent(listener: () => void): void {
+    this.#onSpent.add(listener);
   }
 
   close(): void {
@@ -79,7 +79,7 @@ export class Destinations {
 
   #open(name: string): Open {
     const destination = new Destination(this.#home, name, this.#setIdsIn(name));
-    destination.listen(() => destination.isReplaced && this.#onReplaced.forEach((it) => it()));
+    destination.listen(() => destination.isSpent && this.#onSpent.forEach((it) => it()));
     const open = { destination, holders: 0 };
     this.#byName.set(name, open);
     this.#all.add(open);
