@@ -7,6 +7,7 @@ import { SYNC } from "./agent.ts";
 import { describeFigure, tabulate } from "./report.ts";
 import type { Bench, Figure, Scenario } from "./scenario.ts";
 import { autoRollback } from "./scenarios/auto-rollback.ts";
+import { clusterRows } from "./scenarios/clusters.ts";
 import { commit } from "./scenarios/commit.ts";
 import { diff } from "./scenarios/diff.ts";
 import { drift } from "./scenarios/drift.ts";
@@ -50,6 +51,7 @@ const ROWS: Record<string, Scenario> = {
   "auto-rollback": autoRollback,
   "fail-over": failOver,
   shards,
+  ...clusterRows,
   webhook,
   status,
   fleet,

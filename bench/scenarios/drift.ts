@@ -10,9 +10,11 @@ import { TEAMS, workload } from "../workload.ts";
 const EDITS = 15;
 
 // Each is edited once: repeated edits of one object are a fight, which the agent slows down on purpose.
-const probes = range(3 * EDITS).map((n) => configMap(`probe-${n}`, { value: "declared" }, { namespace: TEAMS[0] }));
+export const probes = range(3 * EDITS).map((n) =>
+  configMap(`probe-${n}`, { value: "declared" }, { namespace: TEAMS[0] }),
+);
 
-async function timeRepair(stage: Stage, probe: KubeObject) {
+export async function timeRepair(stage: Stage, probe: KubeObject) {
   let edited = false;
   const repaired = await observe(stage, probe.metadata, ({ data }) => {
     edited ||= data?.value === "edited";

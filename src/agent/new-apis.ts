@@ -18,19 +18,18 @@ export async function withNewApis(
 ): Promise<Ending[]> {
   const endings = new Map<Controller, Ending | undefined>(controllers.map((it) => [it, undefined]));
   let due = controllers;
-  for (let round = 1; round <= MOST_ROUNDS && due[0]; round++) {
-    const { discovery } = due[0].sync.target.set.cluster;
+  for (let round = 1; round <= MOST_ROUNDS && due.length > 0; round++) {
     const written = await Promise.all(
       due.map(async (controller) => {
         const ending = await run(controller);
         endings.set(controller, joined(endings.get(controller), ending));
-        const { monitor, desired } = controller.sync.target;
-        return { monitor, crds: writtenCrds(desired, resultOf(ending)) };
+        const { monitor, desired, set } = controller.sync.target;
+        return { monitor, discovery: set.cluster.discovery, crds: writtenCrds(desired, resultOf(ending)) };
       }),
     );
     const following = controllers.filter(({ sync }) => sync.renders.charts?.isFollowing);
     if (following.length === 0 || written.every(({ crds }) => crds.length === 0)) break;
-    await Promise.allSettled(written.map(({ crds, monitor }) => untilServed(crds, { monitor, discovery }, signal)));
+    await Promise.allSettled(written.map(({ crds, ...place }) => untilServed(crds, place, signal)));
     const isDue = await Promise.all(
       following.map(async ({ sync }) => sync.renders.charts?.noticeNewApis().catch(() => false)),
     );

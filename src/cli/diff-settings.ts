@@ -76,5 +76,6 @@ async function pieceTogether(namespace: string, { name, local, base, warn }: Ask
   if (inexact.length > 0)
     warn(`For ${named(inexact)}, settings such as \`prune\` and \`ignore\` are not known, and are taken as unset.`);
   if (name === undefined && unknown.length > 0) warn(`Left out, as their settings cannot be read: ${named(unknown)}.`);
-  return { written: { ...blank, syncs: known.flatMap(({ settings }) => settings ?? []) }, isWhole: true };
+  const clusters = recalled.flatMap(({ reachedBy }) => reachedBy ?? []);
+  return { written: { ...blank, clusters, syncs: known.flatMap(({ settings }) => settings ?? []) }, isWhole: true };
 }

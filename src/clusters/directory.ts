@@ -119,10 +119,12 @@ export class ClusterDirectory {
     context: string | undefined,
     secret: string | undefined,
   ): ClusterLogin {
+    const { execPlugins = [], isForeign } = this.#settings();
     const written = kubeconfigIn(data);
-    const kubeconfig =
-      typeof written === "string" ? written : confined(written.read, context, this.#settings().execPlugins ?? []);
-    if (typeof kubeconfig === "string") throw refused(name, `${subject} ${kubeconfig}`);
+    const plugins = isForeign ? [] : execPlugins;
+    const kubeconfig = typeof written === "string" ? written : confined(written.read, context, plugins);
+    const advice = plugins.length < execPlugins.length ? ' Here, "execPlugins" count only with --config.' : "";
+    if (typeof kubeconfig === "string") throw refused(name, `${subject} ${kubeconfig}${advice}`);
     return {
       version: shortDigest(canonicalJson(kubeconfig)),
       find: () => clusterIn(() => kubeconfig, subject),

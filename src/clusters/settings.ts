@@ -53,4 +53,6 @@ type Options = typeof clusterOptions;
 export type ClusterSettings = { readonly [Key in keyof Options]?: z.output<Options[Key]> } & {
   /** The agent's own. */
   readonly namespace: string;
+  /** Set if a command has found them in a cluster or in a commit, and its user has not named them. */
+  readonly isForeign?: boolean;
 };

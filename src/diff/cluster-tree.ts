@@ -16,6 +16,7 @@ import { disarmed, refuseForeign, type FoundSettings } from "../tree/foreign.ts"
 import { failuresOf, isAtOrBelow, outputOf, type Tree, type TreeNode } from "../tree/tree.ts";
 import { listTree, SYNCS_AT_ONCE, walkTree } from "../tree/walk.ts";
 import { diffOpened, openSync, type Opened } from "./cluster.ts";
+import { ClusterDirectory } from "../clusters/directory.ts";
 import { DryRun } from "./dry-run.ts";
 import { syncsAsTheyStand } from "./offline.ts";
 import { diffRemoval } from "./removal.ts";
@@ -85,7 +86,9 @@ async function review(
   const inputs = new TreeInputs(real.inputs, declared);
   const around = { ...real, inputs, sources: subject.sources(real.sources, "head") };
   const generated = await generatedBy(written, around);
-  const dryRun = new DryRun({ ...around, cluster: access.cluster(), settings: written });
+  // A Secret in the commit must not say where its objects, and the decrypted ones among them, are sent.
+  const directory = new ClusterDirectory(real.inputs, () => written);
+  const dryRun = new DryRun({ ...around, directory, cluster: access.cluster(), settings: written });
   const read = async (settings: SyncSettings): Promise<Output> => {
     const opened = await openSync(dryRun, settings, { subject });
     refuseForeign(written, opened.sync.settings);

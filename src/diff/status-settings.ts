@@ -5,6 +5,7 @@ import pMap from "p-map";
 import { HashKey } from "../applyset/hash-key.ts";
 import { core } from "../kube/api.ts";
 import type { Cluster } from "../kube/cluster.ts";
+import { secretNamedBy, type ClusterSecret } from "../model/cluster.ts";
 import { textAt, type JsonObject } from "../model/json.ts";
 import { LABEL } from "../model/names.ts";
 import { settingsHash } from "../settings/digests.ts";
@@ -24,6 +25,8 @@ export interface Recalled {
   readonly isExact: boolean;
   /** A pin holds these settings, and others are declared. */
   readonly isBehind: boolean;
+  /** The entry of `clusters` that leads to its cluster. */
+  readonly reachedBy: { readonly name: string; readonly kubeconfig: ClusterSecret } | undefined;
 }
 
 /** A sync needs a `repo` to be parsed, and the recipe then gives the real one. */
@@ -44,14 +47,15 @@ export async function recallSyncs(
     const { source, attemptedSettings: id, ahead } = report;
     const recipe = id === undefined ? undefined : await new Recipes(place, name, () => status).get(id).catch(noop);
     const { serviceAccount, allowedNamespaces } = recordIn(status).tenancy ?? {};
-    const own = { name, serviceAccount, allowedNamespaces: allowedNamespaces?.slice() };
+    const own = { name, cluster: report.cluster, serviceAccount, allowedNamespaces: allowedNamespaces?.slice() };
     const parsed = parseSync(pickBy({ ...(recipe ? REPLACED : source), ...own }, (it) => it !== undefined));
     const plain = Array.isArray(parsed) ? undefined : parsed;
     const settings = plain && recipe ? restored(plain, { ...recipe, resolved: undefined }) : plain;
     const isExact = settings !== undefined && settingsHash(settings) === report.settingsHash;
-    return [
-      { name, settings: recipe || isExact ? settings : undefined, isExact, isBehind: ahead?.settings !== undefined },
-    ];
+    const kubeconfig = secretNamedBy(report.reached?.secret ?? "");
+    const reachedBy = report.cluster !== undefined && kubeconfig ? { name: report.cluster, kubeconfig } : undefined;
+    const isBehind = ahead?.settings !== undefined;
+    return [{ name, settings: recipe || isExact ? settings : undefined, isExact, isBehind, reachedBy }];
   };
   const { items } = await cluster.api.list(
     core("configmaps", namespace),
