@@ -2,28 +2,26 @@ import { isEqual, once, xor } from "es-toolkit";
 import type { KnownSync } from "../applyset/parents.ts";
 import type { Fleet } from "../claims/fleet.ts";
 import type { Basis, Freshness } from "../claims/question.ts";
-import type { ClusterDirectory } from "../clusters/directory.ts";
 import { nameOf, type Api } from "../kube/api.ts";
 import { shortDigest } from "../model/digest.ts";
 import type { Copy } from "../model/interpreted.ts";
 import { textAt, type JsonObject } from "../model/json.ts";
 import type { Manifest } from "../model/manifest.ts";
-import { isGenerated, type SyncOrigin } from "../model/sync-origin.ts";
+import { isGenerated, ownClusterOf, type SyncOrigin } from "../model/sync-origin.ts";
 import { DEFINITION_KEY } from "../model/tenancy.ts";
+import { printable } from "../model/text.ts";
 import { followsConfigMaps, type Settings } from "../settings/schema.ts";
 import type { RefSurroundings } from "../source/ref.ts";
-import type { WorkQueue } from "../time/work-queue.ts";
 import { copyIn } from "./copies.ts";
 import { Definitions } from "./definitions.ts";
 import { SyncGenerator } from "./generator.ts";
+import { KnownClusters, type ClusterSurroundings } from "./known-clusters.ts";
 import { mergeWithCopies, type SyncListing } from "./merge.ts";
 import type { Candidate, SyncProvider } from "./provider.ts";
 
-export interface CatalogSurroundings extends RefSurroundings {
+export interface CatalogSurroundings extends RefSurroundings, ClusterSurroundings {
   /** Called only if ConfigMaps may declare syncs. */
   readonly api: () => Api;
-  readonly queue: WorkQueue;
-  readonly directory?: ClusterDirectory;
   readonly watch: boolean;
   readonly statuses: () => readonly KnownSync[];
 }
@@ -38,6 +36,7 @@ export class Catalog implements Fleet {
   /** Whether a sync that `listing` lacks is known to be gone. */
   isComplete = false;
   readonly #around: CatalogSurroundings;
+  readonly #clusters: KnownClusters;
   readonly #onChange: () => void;
   #written: Settings;
   #digest = (): string => "";
@@ -46,6 +45,7 @@ export class Catalog implements Fleet {
     this.settings = this.#written = written;
     this.#around = around;
     this.#onChange = onChange;
+    this.#clusters = new KnownClusters(around, () => this.#written, this.#noticeClusters);
   }
 
   get providers(): SyncProvider[] {
@@ -71,6 +71,13 @@ export class Catalog implements Fleet {
     return this.listing.syncs.get(sync)?.origin;
   }
 
+  /** The name of the agent's own cluster that a sync was generated for, if no cluster has that name now. */
+  lostClusterOf(origin: SyncOrigin | undefined): string | undefined {
+    const name = ownClusterOf(origin);
+    const isGenerating = this.generators.some(({ written }) => written.perCluster);
+    return isGenerating && !this.#clusters.all?.some((it) => printable(it.name) === name) ? name : undefined;
+  }
+
   hasRead(copies: readonly Manifest[]): boolean {
     const textOf = (configMap: JsonObject | undefined): string | undefined => textAt(configMap, "data", DEFINITION_KEY);
     return copies.every(({ name, body }) => textOf(this.definitions?.get(name)) === textOf(body));
@@ -80,9 +87,9 @@ export class Catalog implements Fleet {
   async follow(written: Settings): Promise<void> {
     const before = this.providers;
     this.#written = written;
+    const around = { ...this.#around, clusters: this.#clusters };
     this.generators = (written.generators ?? []).map(
-      (it) =>
-        this.generators.find((old) => isEqual(old.written, it)) ?? new SyncGenerator(it, this.#around, this.#update),
+      (it) => this.generators.find((old) => isEqual(old.written, it)) ?? new SyncGenerator(it, around, this.#update),
     );
     this.definitions = followsConfigMaps(written)
       ? (this.definitions ?? new Definitions(written.namespace, this.#around, this.#update))
@@ -106,7 +113,12 @@ export class Catalog implements Fleet {
 
   close(): void {
     for (const provider of this.providers) provider.close();
+    this.#clusters.close();
   }
+
+  readonly #noticeClusters = (): void => {
+    for (const generator of this.generators) generator.noticeClusters();
+  };
 
   readonly #update = (): void => {
     const [written, { providers }] = [this.#written, this];
@@ -118,7 +130,8 @@ export class Catalog implements Fleet {
     const configMaps = [...lists.flat().map((it) => it?.configMap), ...(this.definitions?.copies ?? [])];
     const definitions = configMaps.flatMap((it) => textAt(it, "metadata", "resourceVersion") ?? []);
     const { syncs, generators, defaults, tenants } = written;
-    this.#digest = once(() => shortDigest(JSON.stringify([syncs, generators, defaults, tenants, definitions])));
+    const decisive = [syncs, generators, defaults, tenants, definitions, this.#clusters.all];
+    this.#digest = once(() => shortDigest(JSON.stringify(decisive)));
     this.#onChange();
   };
 

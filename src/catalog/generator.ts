@@ -1,20 +1,21 @@
-import { isEqual, omit } from "es-toolkit";
+import { isEqual, omit, once } from "es-toolkit";
 import { LRUCache } from "lru-cache";
 import type { KnownSync } from "../applyset/parents.ts";
 import { likelyNamespaces, unreadDeclaration, type Aim } from "../claims/declaration.ts";
 import { wantOf, type Basis, type Freshness } from "../claims/question.ts";
+import type { ClusterFacts } from "../model/cluster-facts.ts";
 import { canonicalJson } from "../model/digest.ts";
 import { asSyncError, SyncError } from "../model/errors.ts";
 import { listAt, textAt } from "../model/json.ts";
-import { formatSyncOrigin, isGenerated, type SyncOrigin } from "../model/sync-origin.ts";
+import { formatSyncOrigin, isGenerated, originIn, type SyncOrigin } from "../model/sync-origin.ts";
 import { printable } from "../model/text.ts";
 import { joinScopes } from "../objects/placement.ts";
 import { allWithin } from "../render/generate/settings.ts";
 import { MOST_SETS } from "../render/generate/sets.ts";
 import { describe } from "../settings/file.ts";
-import type { GeneratorSettings, SyncSettings } from "../settings/schema.ts";
+import type { SyncSettings } from "../settings/schema.ts";
 import { fillTemplate, folderParameters, type Parameters } from "../settings/templates.ts";
-import { generatedSync } from "../settings/validate.ts";
+import { filledIn, generatedSync, type Generating } from "../settings/validate.ts";
 import { isSameRepository } from "../source/git/repo-name.ts";
 import { displayUrl } from "../source/git/url.ts";
 import { TrackedRef, type Head, type RefSurroundings } from "../source/ref.ts";
@@ -22,21 +23,29 @@ import type { Progress } from "../state/report.ts";
 import { abortable } from "../time/waits.ts";
 import type { Job, JobRun, WorkQueue } from "../time/work-queue.ts";
 import { wouldMatch } from "./folders.ts";
+import type { KnownClusters } from "./known-clusters.ts";
 import { parametersOf } from "./parameters.ts";
 import type { Candidate, Peek, Problem, SyncProvider } from "./provider.ts";
 
 interface Read {
+  /** Empty if it reads neither folders nor files. */
   readonly commitId: string;
+  readonly clusters: readonly ClusterFacts[] | undefined;
   readonly sets: readonly Parameters[];
 }
 
+export type ClusterSource = Pick<KnownClusters, "all" | "failure" | "start" | "refresh">;
+
 /** The syncs of one generator, by the newest commit that could be read. */
 export class SyncGenerator implements SyncProvider {
-  readonly written: GeneratorSettings;
+  readonly written: Generating;
   /** Those for made-up parameters. */
   readonly settings: SyncSettings;
   readonly ref: TrackedRef;
   failure: SyncError | undefined;
+  /** Set if it has `clusters`. */
+  readonly #clusters: ClusterSource | undefined;
+  readonly #readsGit: boolean;
   readonly #label: string;
   readonly #onChange: () => void;
   readonly #signal: AbortSignal;
@@ -51,12 +60,14 @@ export class SyncGenerator implements SyncProvider {
   #reading = Promise.resolve();
 
   constructor(
-    written: GeneratorSettings,
-    around: RefSurroundings & { readonly queue: WorkQueue },
+    written: Generating,
+    around: RefSurroundings & { readonly queue: WorkQueue; readonly clusters: ClusterSource },
     onChange: () => void,
   ) {
     this.written = written;
     this.settings = written.sample;
+    this.#clusters = written.perCluster && around.clusters;
+    this.#readsGit = allWithin(written.of).some(({ folders, files }) => folders ?? files);
     const subjects = allWithin(written.of).flatMap(
       (it) => it.folders ?? it.files ?? (it.list ? "a list" : it.clusters ? "clusters" : []),
     );
@@ -68,7 +79,11 @@ export class SyncGenerator implements SyncProvider {
   }
 
   get problem(): Problem | undefined {
-    return this.failure && { reason: "GeneratorFailed", message: `Cannot run ${this.#label}: ${this.failure.message}` };
+    return this.failure && this.problemWith(this.failure);
+  }
+
+  problemWith({ message }: SyncError): Problem {
+    return { reason: "GeneratorFailed", message: `Cannot run ${this.#label}: ${message}` };
   }
 
   list(): Candidate[] | undefined {
@@ -83,17 +98,27 @@ export class SyncGenerator implements SyncProvider {
   /** Resolves once it has caught up with this poll. */
   hear(head: Head, polledMs: number): Promise<void> {
     const isNews = this.ref.hear(head, polledMs);
+    if (!this.#readsGit) return this.#reading;
     return isNews || (this.failure && !this.#job.isBusy && !this.ref.isFailing) ? this.start() : this.#reading;
   }
 
   async refresh(notBeforeMs: number): Promise<void> {
-    await this.hear(await this.ref.list(notBeforeMs).catch(asSyncError), notBeforeMs);
+    // Guard: a sync is not retired by what a watch has said of its cluster's labels.
+    await this.#clusters?.refresh(notBeforeMs);
+    await (this.#readsGit
+      ? this.hear(await this.ref.list(notBeforeMs).catch(asSyncError), notBeforeMs)
+      : this.#reading);
+  }
+
+  noticeClusters(): void {
+    if (this.#clusters) this.#reading = this.#job.run("soon");
   }
 
   /** The commit that takes an object out of one folder may put it into a new one, whose sync does not exist yet. */
   async peek(basis: Basis | undefined, freshness: Freshness, statuses: () => readonly KnownSync[]): Promise<Peek> {
     try {
-      const sets = await this.#setsAt(await this.ref.peek(wantOf(this.settings, basis, freshness).notBeforeMs));
+      const { notBeforeMs } = wantOf(this.settings, basis, freshness);
+      const { sets } = await this.#readAt(this.#readsGit ? await this.ref.peek(notBeforeMs) : "");
       // Guard: a folder that no poll has shown yet may declare a stale member.
       if (isEqual(sets, this.#read?.sets)) return {};
       return { candidates: this.#candidatesOf(sets) };
@@ -130,39 +155,54 @@ export class SyncGenerator implements SyncProvider {
 
   async #readHead({ signal, isRetry }: JobRun): Promise<void> {
     const read = async (): Promise<Read> => {
+      await this.#clusters?.start();
+      if (this.#clusters?.failure) throw this.#clusters.failure;
+      if (!this.#readsGit) return this.#readAt("");
       if (isRetry && this.ref.isFailing) await this.ref.poll(performance.now());
-      const commitId = await this.ref.head();
-      return { commitId, sets: await this.#setsAt(commitId) };
+      return this.#readAt(await this.ref.head());
     };
     const result = await abortable(read().catch(asSyncError), signal);
     const before = [this.#read?.sets, this.failure?.message];
     this.failure = result instanceof SyncError ? result : undefined;
     if (!(result instanceof SyncError)) this.#read = result;
     // The next poll may be hours away.
-    if (this.failure?.retry) this.#job.retry("soon");
+    if (this.failure?.retry && this.failure !== this.#clusters?.failure) this.#job.retry("soon");
     else this.#job.forgetFailures();
     if (!isEqual(before, [this.#read?.sets, this.failure?.message])) this.#onChange();
   }
 
-  async #setsAt(commitId: string): Promise<readonly Parameters[]> {
+  async #readAt(commitId: string): Promise<Read> {
     const { written, ref } = this;
-    if (commitId === this.#read?.commitId && !allWithin(written.of).some((it) => it.clusters)) return this.#read.sets;
-    const sets = await parametersOf(written, await ref.source.open(commitId, this.#signal), ref.inputs, this.#signal);
-    return written.folders.length > 0 ? sets.map(({ path = "" }) => folderParameters(path)) : sets;
+    const clusters = this.#clusters?.all;
+    if (this.#clusters && !clusters) throw this.#clusters.failure ?? new Error("the clusters are not listed yet");
+    if (commitId === this.#read?.commitId && clusters === this.#read.clusters) return this.#read;
+    const open = once(() => ref.source.open(commitId, this.#signal));
+    const all = await parametersOf(written, open, clusters ?? [], this.#signal);
+    const sets = written.folders.length > 0 ? all.map(({ path = "" }) => folderParameters(path)) : all;
+    return { commitId, clusters, sets };
   }
 
   #candidatesOf(sets: readonly Parameters[]): Candidate[] {
     return sets.map((context) => this.#candidates.memo(canonicalJson(context), { context }));
   }
 
+  /** Other parameters may be edited while the sync stays the same. */
+  #originOf(set: Parameters): SyncOrigin {
+    if (this.written.folders.length > 0) return { type: "folder", name: printable(set.path ?? "") };
+    const name = textAt(filledIn(this.written, set).entry, "name");
+    const { cluster, "cluster.own": isOwn } = set;
+    return this.#clusters && cluster !== undefined
+      ? originIn(printable(name ?? ""), printable(cluster), isOwn === "true")
+      : { type: "entry", name: printable(name || canonicalJson(set)) };
+  }
+
   #candidate(set: Parameters): Candidate {
     const isFolder = this.written.folders.length > 0;
-    // Other parameters may be edited while the sync stays the same.
-    const name = isFolder ? set.path : textAt(fillTemplate(this.written.template, set).entry, "name");
-    const origin = { type: isFolder ? "folder" : "entry", name: printable(name || canonicalJson(set)) } as const;
+    const origin = this.#originOf(set);
     const settings = generatedSync(this.written, set);
     if (!Array.isArray(settings)) return { origin, settings };
-    const remedy = isFolder ? 'Rename the folder, or leave it out with "!"' : "Correct its parameters, or the template";
+    const mended = this.#clusters ? "the cluster's labels" : "its parameters";
+    const remedy = isFolder ? 'Rename the folder, or leave it out with "!"' : `Correct ${mended}, or the template`;
     const message = `No sync can be made for ${formatSyncOrigin(origin)}: ${settings.map(describe).join("; ")}. ${remedy}.`;
     const template = { ...omit(this.written.template, ["labels", "dependsOn"]), name: "refused" };
     const meant = generatedSync({ ...this.written, template }, set);

@@ -18,6 +18,18 @@ export function isGenerated(origin: SyncOrigin | undefined): boolean {
   return origin?.type === "folder" || origin?.type === "entry";
 }
 
+const FOR_CLUSTER = { own: " in the agent's own cluster ", other: " in the cluster " };
+
+/** The entry that a generator has made for a cluster. */
+export function originIn(sync: string, cluster: string, isOwn: boolean): SyncOrigin {
+  return { type: "entry", name: sync + FOR_CLUSTER[isOwn ? "own" : "other"] + cluster };
+}
+
+/** The name under which the agent's own cluster was declared, if an entry was made for that. */
+export function ownClusterOf(origin: SyncOrigin | undefined): string | undefined {
+  return origin?.type === "entry" ? origin.name.split(FOR_CLUSTER.own)[1] : undefined;
+}
+
 export function formatSyncOrigin({ type, name }: SyncOrigin): string {
   return WORDS[type] + name;
 }

@@ -1,5 +1,5 @@
 import * as z from "zod";
-import { generatorKeys, generatorSchema } from "../render/generate/settings.ts";
+import { generatorKeys, generatorSchema, selector } from "../render/generate/settings.ts";
 import { duration } from "./duration.ts";
 
 export const dnsLabel = z
@@ -57,10 +57,30 @@ const pattern = z
 /** Where a generator's parameters come from. */
 export const parameterOptions = generatorKeys(pattern, generatorSchema(pattern, "generator"));
 
+const rolloutStep = z.strictObject({
+  clusters: selector.optional().describe("Takes those that match, and that no earlier step has. Default: all"),
+  atOnce: z
+    .union(
+      [z.int().min(0), z.string().regex(/^(100|\d{1,2})%$/, "must be a number, or a share such as 25%")],
+      "must be a number, or a share such as 25%",
+    )
+    .optional()
+    .describe("How many of them are updated at a time. Default: all"),
+  soak: duration("100ms", "14d", "30m")
+    .optional()
+    .describe("How long the earlier steps must have been Healthy before this one starts"),
+});
+
+export type RolloutStep = z.output<typeof rolloutStep>;
+
+export const rolloutSteps = z.array(rolloutStep).min(1).optional();
+
 export const generatorOptions = {
   ...parameterOptions,
+  steps: rolloutSteps.describe("Rolls each revision out to the clusters in this order, and stops at one that fails"),
+  cluster: template.optional().describe("A template. Default: the one that `clusters` has matched"),
   path: template.optional().describe("A template. Default: the parameter `path`, or else the repository's root"),
-  name: template.optional().describe("A template. Default: `{{folder}}`, or else `{{name}}`"),
+  name: template.optional().describe("A template. Default: `{{folder}}` or else `{{name}}`, and then the cluster"),
   targetNamespace: template.optional().describe("A template"),
   serviceAccount: template.optional().describe("A template"),
   allowedNamespaces: z.array(template).optional().describe("Templates"),

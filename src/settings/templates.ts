@@ -1,4 +1,5 @@
 import { cloneDeep, deburr } from "es-toolkit";
+import { digest } from "../model/digest.ts";
 import { isObject, textAt, valueAt, type Json, type JsonObject } from "../model/json.ts";
 import { listSome, printable } from "../model/text.ts";
 
@@ -13,6 +14,7 @@ export type Parameters = Readonly<Record<string, string>>;
 const TEMPLATED = [
   ["path"],
   ["name"],
+  ["cluster"],
   ["targetNamespace"],
   ["serviceAccount"],
   ["allowedNamespaces"],
@@ -29,7 +31,7 @@ const TEMPLATED = [
 
 /** Where a parameter stays as it is. Anywhere else it is made fit for a Kubernetes name. */
 const VERBATIM =
-  /^path$|^(substitute|jsonnet|plugin|namespaceMetadata\.annotations)\.|^helm\.(values|valuesFiles|set|setFrom|chart|version)(\.|$)|\.(file|env|key|ref)$/;
+  /^(path|cluster)$|^(substitute|jsonnet|plugin|namespaceMetadata\.annotations)\.|^helm\.(values|valuesFiles|set|setFrom|chart|version)(\.|$)|\.(file|env|key|ref)$/;
 const OBJECT_NAME =
   /^(helm\.setFrom\..*|helm\.set\.from|(jsonnet|plugin)\..*\.(from|codeFrom))\.(secret|configMap|namespace)$/;
 const ANY_VARIABLE = /\{\{(!?)(.*?)\}\}/g;
@@ -37,6 +39,26 @@ const ANY_VARIABLE = /\{\{(!?)(.*?)\}\}/g;
 const FREE_TEXT = /^(helm\.values|helm\.set\.value|jsonnet|plugin|namespaceMetadata\.annotations)(\.|$)/;
 const INNERMOST_VARIABLE = /\{\{(!?)([^{}]*)\}\}/g;
 const OF_FOLDER = /^(?:folder|path|path\[\d+\])$/;
+export const OF_CLUSTER = /^(?:cluster$|cluster\.|metadata\.(?:labels|annotations)\.)/;
+const CODE = /^jsonnet\..*\.code$/;
+const LONGEST_CLUSTER_WORD = 40;
+
+/** A cluster's parameters also go by the names that an ApplicationSet has for them, unless those are taken. */
+export function withAliases<Set extends JsonObject>(set: Set): Set {
+  if (!("cluster.own" in set)) return set;
+  const aliases = Object.entries(set).flatMap(([key, it]) =>
+    /^cluster\.(labels|annotations)\./.test(key) ? [[key.replace("cluster", "metadata"), it]] : [],
+  );
+  return { name: set.cluster, ...Object.fromEntries(aliases), ...set };
+}
+
+/** What stands for a cluster in a sync's name. No two have the same, whatever they are called. */
+export function clusterWord(name: string): string {
+  const word = slug(name);
+  if (word === name && word.length <= LONGEST_CLUSTER_WORD) return word;
+  // An ARN or a URL tells most at its end.
+  return name && slug(`${word.slice(-24)}-${digest(name).toString("hex", 0, 3)}`);
+}
 
 /** Those that a generator with only `folders` gives. */
 export function folderParameters(path: string): Parameters {
@@ -64,6 +86,7 @@ export function fillTemplate(
   const name = "name" in parameters && !("folder" in parameters) ? "{{name}}" : "{{folder}}";
   const entry = cloneDeep({ name, ...("path" in parameters && { path: "{{path}}" }), ...template });
   const mistakes: Mistake[] = [];
+  const [all, isForCluster] = [withAliases(parameters), "cluster.own" in parameters];
   const fill = (value: Json | undefined, path: readonly string[]): Json | undefined => {
     if (Array.isArray(value)) return value.map((it) => fill(it, path) ?? it);
     if (!isObject(value)) return typeof value === "string" ? fillText(value, path) : value;
@@ -75,18 +98,29 @@ export function fillTemplate(
     const isFree = FREE_TEXT.test(place);
     return written.replaceAll(isFree ? INNERMOST_VARIABLE : ANY_VARIABLE, (whole, escape: string, spaced: string) => {
       const variable = spaced.trim().replace(/(?<=^path\[)0+(?=\d)/, "");
-      const given = textAt(parameters, variable);
-      if (isFree && given === undefined && !OF_FOLDER.test(variable) && otherwise === undefined) return whole;
+      const given = textAt(all, variable);
+      const isOfCluster = isForCluster && (OF_CLUSTER.test(variable) || (variable === "name" && !parameters.name));
+      if (isFree && given === undefined && !OF_FOLDER.test(variable) && !isOfCluster && otherwise === undefined)
+        return whole;
       if (escape) return `{{${spaced}}}`;
       const text = given ?? otherwise;
+      const refuse = (why: string): string => {
+        mistakes.push({ path, message: `has ${printable(whole, 80)}, ${why}` });
+        return "";
+      };
+      if (isOfCluster && text === undefined && /\.(labels|annotations)\./.test(variable))
+        return refuse(`and the cluster has no such ${variable.includes(".labels.") ? "label" : "annotation"}`);
+      // Whoever can annotate a Secret must not get to write code.
+      if (isOfCluster && CODE.test(place) && !/^[-\w.]*$/.test(text ?? ""))
+        return refuse("whose value could be read as code. Pass it as text");
+      if (isOfCluster && place === "name" && text !== undefined && !variable.includes(".")) return clusterWord(text);
       if (text !== undefined) return VERBATIM.test(place) && !OBJECT_NAME.test(place) ? text : slug(text);
       const names = Object.keys(parameters);
       const known =
         names.length > 0 && names.every((it) => OF_FOLDER.test(it))
           ? "not {{folder}}, {{path}} or a level such as {{path[0]}}"
           : `none of its parameters (${printable(listSome(names, 12))})`;
-      mistakes.push({ path, message: `has ${printable(whole, 80)}, which is ${known}` });
-      return "";
+      return refuse(`which is ${known}`);
     });
   };
   for (const path of TEMPLATED) {

@@ -8,9 +8,11 @@ import { remoteOf } from "../model/cluster.ts";
 import { isObject, listAt, objectAt, textAt, type Json, type JsonObject } from "../model/json.ts";
 import { tenancyOf } from "../model/tenancy.ts";
 import { printable } from "../model/text.ts";
+import { allWithin, inLongForm, type Generator } from "../render/generate/settings.ts";
 import { tokenOriginOf, whyWithheld, withholding } from "./default-auth.ts";
-import { parameterOptions } from "./fleet.ts";
+import { parameterOptions, rolloutSteps } from "./fleet.ts";
 import { defaultsFor, needsRepo, withChartAsRepo, withOtherRepos } from "./helm.ts";
+import { choosingVariablesIn, templateFor, type PerCluster } from "./per-cluster.ts";
 import { fileSchema, syncSchema, type GeneratorSettings, type Settings, type SyncSettings } from "./schema.ts";
 import { fillTemplate, folderParameters, tidyPattern, type Mistake, type Parameters } from "./templates.ts";
 import { looseFences, withFullAccount } from "./tenancy.ts";
@@ -46,8 +48,9 @@ export function validate(input: Json | undefined, folder: string): Settings | Mi
   const each = <T extends object>(key: string, parse: (entry: JsonObject, withheld?: string) => T | Mistake[]): T[] =>
     listAt(input, key).flatMap((written, index) => {
       const entry = objectAt(written);
-      // A generator's `path` is the folder that it finds, unless it says otherwise itself.
-      const inherited = key === "generators" ? omit<JsonObject, string>(defaults, ["path"]) : defaults;
+      // A generator's `path` and `cluster` are those that it finds, unless it says otherwise itself.
+      const found = key === "generators" ? ["path", ...(hasClusters(parametersIn(entry)) ? ["cluster"] : [])] : [];
+      const inherited = omit<JsonObject, string>(defaults, found);
       const result = parse(withDefaults(entry, inherited), whyWithheld(entry, defaults, tokenOrigin));
       if (!Array.isArray(result)) return [result];
       mistakes.push(...result.map(({ path, message }) => ({ path: [key, index, ...path], message })));
@@ -61,7 +64,10 @@ export function validate(input: Json | undefined, folder: string): Settings | Mi
     names.add(sync.name);
     return completed(withholding(asApplication(sync), withheld), folder);
   });
-  const generators = each("generators", (entry, withheld) => parseGenerator(entry, folder, withheld));
+  let rollouts = 0;
+  const generators = each("generators", (entry, withheld) =>
+    parseGenerator(entry, { home: folder, withheld }, "steps" in entry ? rollouts++ : 0),
+  );
   if (mistakes.length > 0) return mistakes;
   if (syncs.length + generators.length === 0 && !file.data.allowDefinitions)
     return [{ path: ["syncs"], message: "must list at least one sync" }];
@@ -111,25 +117,59 @@ export function completed(sync: SyncSettings, folder: string): SyncSettings {
   return { ...full, ...(sources && { sources }), path: normalPath(sync.path), repo: absoluteRepo(sync.repo, folder) };
 }
 
+export interface Generating extends GeneratorSettings {
+  /** Set if it has `clusters`. */
+  readonly perCluster?: PerCluster | undefined;
+}
+
+type Template = Pick<Generating, "template" | "home" | "withheld" | "perCluster">;
+
+/** As `fillTemplate`, with what a cluster adds. */
+export function filledIn(
+  { template, perCluster }: Template,
+  set: Parameters,
+  otherwise?: string,
+): ReturnType<typeof fillTemplate> {
+  if (!perCluster || !("cluster.own" in set)) return fillTemplate(template, set, otherwise);
+  const { entry, mistakes } = fillTemplate(templateFor(template, set, perCluster), set, otherwise);
+  const isOwn = set["cluster.own"] === "true" && entry.cluster === set.cluster;
+  return { entry: isOwn ? omit(entry, ["cluster"]) : entry, mistakes };
+}
+
 /** The sync for one folder, or for one set of parameters. `otherwise` is as for `fillTemplate`. */
 export function generatedSync(
-  { template, home, withheld }: Pick<GeneratorSettings, "template" | "home" | "withheld">,
+  generator: Template,
   from: string | Parameters,
   otherwise?: string,
 ): SyncSettings | Mistake[] {
-  const { entry, mistakes } = fillTemplate(
-    template,
-    typeof from === "string" ? folderParameters(from) : from,
-    otherwise,
-  );
+  const { home, withheld } = generator;
+  const { entry, mistakes } = filledIn(generator, typeof from === "string" ? folderParameters(from) : from, otherwise);
   const sync = mistakes.length > 0 ? mistakes : parseSync(entry);
   return Array.isArray(sync) ? sync : completed(withholding(sync, withheld), home);
 }
 
-function parseGenerator(entry: JsonObject, home: string, withheld: string | undefined): GeneratorSettings | Mistake[] {
+function parametersIn(entry: JsonObject): Generator {
+  return inLongForm(z.object(parameterOptions).parse(entry));
+}
+
+export function hasClusters(generator: Generator): boolean {
+  return allWithin(generator).some(({ clusters }) => clusters);
+}
+
+function parseGenerator(
+  entry: JsonObject,
+  { home, withheld }: Pick<GeneratorSettings, "home" | "withheld">,
+  earlierRollouts: number,
+): Generating | Mistake[] {
   const keys = Object.keys(parameterOptions).filter((key) => key in entry);
-  const of = z.object(parameterOptions).parse(entry);
-  const template = omit(entry, keys);
+  const [of, steps] = [parametersIn(entry), rolloutSteps.parse(entry.steps)];
+  const template = omit(entry, [...keys, "steps"]);
+  if (steps && !hasClusters(of)) return [{ path: ["steps"], message: "goes only with clusters" }];
+  if (steps && "step" in entry) return [{ path: ["step"], message: "cannot be combined with steps; keep one of them" }];
+  if (hasClusters(of) && allWithin(of).some(({ flatList }) => flatList))
+    return [{ path: ["flatList"], message: "would leave a sync with no cluster of its own" }];
+  const choosing = choosingVariablesIn(JSON.stringify(of));
+  const perCluster = hasClusters(of) && { perCluster: { choosing, steps, earlierRollouts } };
   const isByFolder = keys.length === 1 && !("path" in entry);
   const folders = isByFolder ? (of.folders ?? []).map(tidyPattern) : [];
   const levels = Math.min(...folders.filter((it) => !it.startsWith("!")).map((it) => it.split("/").length));
@@ -138,9 +178,10 @@ function parseGenerator(entry: JsonObject, home: string, withheld: string | unde
       ? generatedSync({ template, home, withheld }, `${"a/".repeat(levels - 1)}a`)
       : generatedSync({ template, home, withheld }, {}, "1");
   if (Array.isArray(sample)) return sample;
+  const what = perCluster ? "cluster" : "folder";
   return (textAt(template, "name") ?? "{{").includes("{{")
-    ? { of, folders, template, home, withheld, sample: { ...sample, serviceAccount: undefined } }
-    : [{ path: ["name"], message: 'must differ from folder to folder, as in "app-{{folder}}"' }];
+    ? { of, folders, template, home, withheld, ...perCluster, sample: { ...sample, serviceAccount: undefined } }
+    : [{ path: ["name"], message: `must differ from ${what} to ${what}, as in "app-{{${what}}}"` }];
 }
 
 function explain(issue: z.core.$ZodIssue): Mistake[] {

@@ -1,6 +1,7 @@
 import { mapAsync, noop, once } from "es-toolkit";
 import type { AgentOnlySettings } from "../agent-only/settings.ts";
 import { SyncGenerator } from "../catalog/generator.ts";
+import { KnownClusters } from "../catalog/known-clusters.ts";
 import type { Candidate } from "../catalog/provider.ts";
 import { InputStore } from "../inputs/store.ts";
 import { core, type Api } from "../kube/api.ts";
@@ -14,7 +15,8 @@ import { textAt } from "../model/json.ts";
 import { DECLARING_CONFIG_MAPS, LABEL, statusName } from "../model/names.ts";
 import { isAllowed, tenancyOf } from "../model/tenancy.ts";
 import { setIdOf } from "../objects/hash.ts";
-import { followsConfigMaps, type GeneratorSettings, type SyncSettings } from "../settings/schema.ts";
+import { followsConfigMaps, type GeneratorSettings, type Settings, type SyncSettings } from "../settings/schema.ts";
+import { hasClusters } from "../settings/validate.ts";
 import type { Repositories } from "../source/git/repositories.ts";
 import type { RefSurroundings } from "../source/ref.ts";
 import type { Sources } from "../source/source.ts";
@@ -131,18 +133,33 @@ export function isWithinLimits(sync: SyncSettings, ref: ObjectRef): boolean {
 /** Told of a generator that cannot read its repository. */
 export type OnUnread = (error: SyncError, generator: GeneratorSettings) => void | Promise<void>;
 
-/** Without `onUnread` it throws for such a one: what has moved to one of its syncs would seem to be gone. */
+/** The declared clusters, read once for a command. */
+export async function clustersFor(written: Settings, { inputs }: RefSurroundings): Promise<KnownClusters> {
+  const clusters = new KnownClusters({ inputs, queue: new WorkQueue() }, () => written, noop);
+  await clusters.start().finally(() => clusters.close());
+  return clusters;
+}
+
+/**
+ * Without `onUnread` it throws for such a one: what has moved to one of its syncs would seem to be gone. With it, a
+ * generator goes by the clusters of the settings alone if the Secrets cannot be listed.
+ */
 export async function generatedBy(
-  { generators = [] }: FoundSettings,
+  written: FoundSettings,
   around: RefSurroundings,
   onUnread: OnUnread = (error) => Promise.reject(error),
 ): Promise<Candidate[]> {
+  const { generators = [] } = written;
   const queue = new WorkQueue();
-  const lists = await mapAsync(generators, async (written) => {
-    const generator = new SyncGenerator(written, { ...around, queue }, noop);
+  const known = generators.some(({ of }) => hasClusters(of)) ? await clustersFor(written, around) : undefined;
+  const done = (): Promise<void> => Promise.resolve();
+  const clusters = { all: known?.listing?.all, failure: undefined, start: done, refresh: done };
+  const lists = await mapAsync(generators, async (it) => {
+    const generator = new SyncGenerator(it, { ...around, queue, clusters }, noop);
     await generator.start().finally(() => generator.close());
-    const { failure, problem } = generator;
-    if (failure && problem) await onUnread(new SyncError(failure.reason, problem.message, { cause: failure }), written);
+    const failure = generator.failure ?? (hasClusters(it.of) ? known?.failure : undefined);
+    if (failure)
+      await onUnread(new SyncError(failure.reason, generator.problemWith(failure).message, { cause: failure }), it);
     return generator.list() ?? [];
   });
   return lists.flat();

@@ -13,6 +13,7 @@ import { tenancyOf } from "../model/tenancy.ts";
 import { listSome } from "../model/text.ts";
 import { redactor } from "../secrets/redact.ts";
 import { parseSettings } from "../settings/file.ts";
+import type { Generating } from "../settings/validate.ts";
 import { configMapsIn } from "./declarations.ts";
 import type { FoundSettings } from "./foreign.ts";
 import { outputOf, type Tree } from "./tree.ts";
@@ -76,8 +77,8 @@ export function carriedIn({ settings: written, nodes }: Tree): Carried | undefin
 /** Whether two settings lead to the same syncs. */
 export function declareAlike(one: FoundSettings, other: FoundSettings): boolean {
   const [a, b] = [one, other].map((it) => ({
-    ...pick(it, ["syncs", "defaults", "tenants", "allowDefinitions"]),
-    generators: it.generators?.map(({ of, template }) => [of, template]),
+    ...pick(it, ["syncs", "defaults", "tenants", "allowDefinitions", "clusters", "clusterNamespaces"]),
+    generators: it.generators?.map(({ of, template, perCluster }: Generating) => [of, template, perCluster]),
   }));
   return isEqual(a, b);
 }

@@ -99,7 +99,8 @@ test("deleting the cluster's Secret deletes nothing, also after a restart", asyn
   await cluster.apply(namespace("argocd"));
   await cluster.apply(home({ addon: "true" }));
   onTestFinished(() => cluster.delete(home({})));
-  setpoint.configure(ROOT, { ...SOON, generators: [{ ...generator, onRemoval: "prune" }] });
+  const generators = [{ ...generator, onRemoval: "prune" }];
+  setpoint.configure(ROOT, { ...SOON, clusterNamespaces: ["argocd"], generators });
   const first = await repo.commit({ "root/set.yaml": set, "addon/a.yaml": page, "own/a.yaml": own });
   const agent = await setpoint.start();
   for (const it of [syncOf("Application", "addon", ns), `own-${ns}`]) await setpoint.reaches(first, it);
@@ -110,7 +111,7 @@ test("deleting the cluster's Secret deletes nothing, also after a restart", asyn
   const second = await repo.commit({ "a.txt": "" });
   await setpoint.start();
   await setpoint.fails(second, name);
-  await expect.poll(() => setpoint.output()).toContain("none is for https://kubernetes.default.svc");
+  await setpoint.until("be kept", ({ message }) => message.includes(`the cluster ${ns} is not declared`), `own-${ns}`);
   expect(await fates(cluster, page, own)).toEqual(["member", "member"]);
 
   await cluster.apply(home({}));

@@ -146,9 +146,9 @@ test.each([
   expect(translationOf(setOf({ syncPolicy: { applicationsSync } }, { finalizers })).entry).toMatchObject(expected);
 });
 
-async function syncsOf(written: object, files: object, more = {}): Promise<any[]> {
+async function syncsOf(written: object, files: object, more = {}, clusters: any[] = []): Promise<any[]> {
   const generator = parse(written, more);
-  const all = await parametersOf(generator, snapshotOf(files), {} as never, new AbortController().signal);
+  const all = await parametersOf(generator, async () => snapshotOf(files), clusters, new AbortController().signal);
   return all.map((it) => generatedSync(generator, it));
 }
 
@@ -183,7 +183,50 @@ test("the path in defaults does not take the place of the folder", async () => {
   expect(syncs).toMatchObject([{ name: "a", path: "a" }]);
 });
 
+const declared = (name: string, labels = {}, more = {}) => ({ name, labels, annotations: {}, isOwn: false, ...more });
+
+test("each pair of a folder and a cluster has a name of its own, and one release name for all clusters", async () => {
+  const names = ["api-prod", "prod", "Prod", "arn:aws:eks:eu-west-1:123456789012:cluster/prod", "生产", "a".repeat(63)];
+  const clusters = [...names.map((it) => declared(it)), declared("home", {}, { isOwn: true })];
+  const files = { "web/x": "", "web-api/x": "", [`${"b".repeat(60)}/x`]: "" };
+  const syncs = await syncsOf({ clusters: {}, folders: ["*"] }, files, { defaults: { cluster: "other" } }, clusters);
+  expect(new Set(syncs.map(({ name }) => name)).size).toBe(21);
+  const web = syncs.filter(({ path }) => path === "web");
+  expect(web.map(({ cluster }) => cluster)).toEqual([...names, undefined]);
+  expect(web.slice(0, 2).map(({ name }) => name)).toEqual(["web--api-prod", "web--prod"]);
+  expect(new Set(web.map(({ helm }) => helm.releaseName))).toEqual(new Set(["web"]));
+});
+
+test("a cluster's labels and annotations stay text, and one that lacks any fails alone", async () => {
+  const written = {
+    clusters: {},
+    path: "addons/dns",
+    helm: { values: { zone: "{{cluster.labels.zone}}", note: "{{metadata.annotations.note}} {{ .Release.Name }}" } },
+    jsonnet: { extVars: { size: { code: "{{cluster.annotations.size}}" } } },
+  };
+  const annotations = { note: "{{cluster}}\n- a: b", size: "3" };
+  const clusters = [
+    declared("a", { zone: "Z" }, { annotations }),
+    declared("b", {}, { annotations }),
+    declared("c", { zone: "Z" }, { annotations: { ...annotations, size: "importstr 'x'" } }),
+  ];
+  expect(await syncsOf(written, {}, {}, clusters)).toMatchObject([
+    { name: "dns--a", helm: { values: { zone: "Z", note: "{{cluster}}\n- a: b {{ .Release.Name }}" } } },
+    [{ message: "has {{cluster.labels.zone}}, and the cluster has no such label" }],
+    [{ message: expect.stringContaining("could be read as code") }],
+  ]);
+});
+
+test("an annotation that repeats the Secret is no variable", async () => {
+  const written = { clusters: {}, helm: { values: { a: "{{cluster.annotations.kapp.k14s.io/original}}" } } };
+  const clusters = [declared("a", {}, { annotations: { "kapp.k14s.io/original": "token" } })];
+  expect(await syncsOf(written, {}, {}, clusters)).toMatchObject([[{ message: expect.stringContaining("no such") }]]);
+});
+
 test.each([
+  [{ folders: ["*"], steps: [{}] }, "goes only with clusters"],
+  [{ clusters: {}, steps: [{ atOnce: "half" }] }, "a share such as 25%"],
+  [{ clusters: {}, name: "shop" }, "must differ from cluster to cluster"],
   [{}, "must have exactly one of list, folders"],
   [{ list: [], folders: ["*"] }, "must have exactly one of"],
   [{ matrix: [{ list: [] }] }, "must have two generators"],

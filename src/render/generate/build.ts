@@ -4,7 +4,7 @@ import { printable } from "../../model/text.ts";
 import { Selection } from "../programs/selection.ts";
 import type { BuildResult, Tool } from "../tool.ts";
 import { toYaml } from "../yaml/print.ts";
-import { readOwnCluster, type OwnCluster } from "./clusters.ts";
+import { clusterSets, readOwnCluster, type OwnCluster } from "./clusters.ts";
 import { goDialect } from "./go-dialect.ts";
 import { generatedObjects, withOwnServer } from "./objects.ts";
 import { goText, plainDialect } from "./parameters.ts";
@@ -26,7 +26,7 @@ export function generateTool(settings: GenerateSettings = { each: [] }): Tool {
       const facts: Facts = {
         matching: (type, patterns) => matchingPaths(snapshot, type, patterns, pause),
         textOf: (file) => textAtPath(snapshot, file),
-        cluster: () => Promise.resolve(cluster),
+        clusters: (selector) => clusterSets(cluster, selector),
       };
       const dialect =
         settings.dialect === "go" ? goDialect(settings.missingKey === "error", context) : plainDialect(goText);

@@ -11,16 +11,16 @@ import { selects } from "../../model/selector.ts";
 import { pacer, type Pause } from "../../time/pacer.ts";
 import { OR_EXCLUDE } from "../failures.ts";
 import { documentsIn } from "../yaml/reader.ts";
-import { clusterSets, type OwnCluster } from "./clusters.ts";
 import { filledIn, flattened, generatorError, inForm, overlaid, placeOf, type Dialect } from "./parameters.ts";
-import { generator as schema, type Generator } from "./settings.ts";
+import { generator as schema, type Generator, type Selector } from "./settings.ts";
 
 /** All that generators know of the outside. */
 export interface Facts {
   /** The paths that match, in order. */
   matching(type: "folder" | "file", patterns: readonly string[]): Promise<readonly string[]>;
   textOf(file: string): Promise<string>;
-  cluster(): Promise<OwnCluster>;
+  /** The parameters of each that matches. */
+  clusters(selector: Selector): readonly JsonObject[];
 }
 
 export const MOST_SETS = 10_000;
@@ -88,7 +88,7 @@ class Expansion {
     const [first, second] = matrix ?? [];
     if (first && second) return this.#matrix(first, second, outer);
     if (merge) return merged(await Promise.all(merge.map((it) => this.sets(it, outer))), mergeKeys);
-    if (clusters) return clusterSets(await facts.cluster(), clusters).map((it) => inForm(it, dialect));
+    if (clusters) return facts.clusters(clusters).map((it) => inForm(it, dialect));
     if (!folders && !files) {
       const more = listYaml.trim() ? await mapsIn(listYaml, "A list's YAML") : [];
       return [...list, ...more].map((it) => inForm(it, dialect));

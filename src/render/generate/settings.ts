@@ -19,7 +19,7 @@ const requirement = z
     "must have values with In and NotIn, and none with another operator",
   );
 
-const selector = z
+export const selector = z
   .strictObject({ matchLabels: texts.optional(), matchExpressions: z.array(requirement).optional() })
   .meta({ id: "selector" });
 
@@ -55,7 +55,7 @@ export function generatorKeys(pattern: z.ZodType<string>, inner: z.ZodType<Gener
     listYaml: z.string().optional().describe("More entries of `list`, as YAML text"),
     folders: patterns.describe("Globs from the repository's root. One that starts with `!` leaves folders out"),
     files: patterns.describe("The same for YAML or JSON files, each of which holds one set or a list of them"),
-    clusters: selector.optional().describe("The agent's own cluster, if this selector matches its labels"),
+    clusters: selector.optional().describe("Each declared cluster whose labels this selector matches"),
     matrix: z
       .array(inner)
       .length(2, "must have two generators")
@@ -74,7 +74,18 @@ export function generatorKeys(pattern: z.ZodType<string>, inner: z.ZodType<Gener
   };
 }
 
+/** A generator of syncs may have `clusters` beside another kind, which is short for a matrix of the two. */
+export function inLongForm(generator: Generator): Generator {
+  const { clusters, values, selector: kept, ...other } = generator;
+  if (!clusters || !KINDS.some((it) => it !== "clusters" && generator[it])) return generator;
+  return { matrix: [{ clusters }, other], values, selector: kept };
+}
+
 export function checkGenerator(generator: Generator, context: z.RefinementCtx): void {
+  checkLongForm(inLongForm(generator) === generator ? generator : { ...generator, clusters: undefined }, context);
+}
+
+function checkLongForm(generator: Generator, context: z.RefinementCtx): void {
   const refuse = (message: string, ...path: string[]): void => context.addIssue({ code: "custom", path, message });
   if (KINDS.filter((it) => generator[it]).length !== 1) refuse(`must have exactly one of ${KINDS.join(", ")}`);
   if (generator.merge && !generator.mergeKeys) refuse("is required with merge", "mergeKeys");
@@ -91,7 +102,7 @@ export function checkGenerator(generator: Generator, context: z.RefinementCtx): 
 
 export function generatorSchema(pattern: z.ZodType<string>, id: string): z.ZodType<Generator> {
   const inner: z.ZodType<Generator> = z.lazy(() => schema);
-  const schema = z.strictObject(generatorKeys(pattern, inner)).superRefine(checkGenerator).meta({ id });
+  const schema = z.strictObject(generatorKeys(pattern, inner)).superRefine(checkLongForm).meta({ id });
   return schema;
 }
 
