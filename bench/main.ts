@@ -20,6 +20,7 @@ import { large } from "./scenarios/large.ts";
 import { manySyncs } from "./scenarios/many-syncs.ts";
 import { memory } from "./scenarios/memory.ts";
 import { order } from "./scenarios/order.ts";
+import { promotion } from "./scenarios/promotion.ts";
 import { releaseRows } from "./scenarios/releases.ts";
 import { rest } from "./scenarios/rest.ts";
 import { restart } from "./scenarios/restart.ts";
@@ -49,6 +50,7 @@ const ROWS: Record<string, Scenario> = {
   ...releaseRows,
   order,
   "auto-rollback": autoRollback,
+  promotion,
   "fail-over": failOver,
   shards,
   ...clusterRows,

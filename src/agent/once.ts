@@ -10,6 +10,7 @@ import type { Sync } from "../controller/sync.ts";
 import { asSyncError, SyncError } from "../model/errors.ts";
 import { ANNOTATION } from "../model/names.ts";
 import { settingsHash } from "../settings/digests.ts";
+import { syncsIn } from "../settings/order.ts";
 import type { SyncSettings } from "../settings/schema.ts";
 import type { Report } from "../state/report.ts";
 import { reportIn } from "../status/document.ts";
@@ -122,7 +123,14 @@ export async function syncOnce(
 /** The syncs that one of the `chosen` waits for, also as parts of a sync which declares or checks them. */
 function awaitedBy(chosen: readonly SyncSettings[], all: readonly SyncSettings[]): Set<string> {
   const byName = new Map(all.map((it) => [it.name, it]));
-  const awaited = new Set(chosen.flatMap(({ dependsOn, startAfter = [] }) => [...dependsOn, ...startAfter]));
+  const awaited = new Set(
+    chosen.flatMap(({ name, dependsOn, startAfter = [], promoteFrom = [], step }) => [
+      ...syncsIn(dependsOn),
+      ...startAfter,
+      ...promoteFrom,
+      ...(step ? [name] : []),
+    ]),
+  );
   const ignoresHealth = (name: string): boolean => byName.get(name)?.readyWhen === "applied";
   for (const parent of awaited) {
     const checks = byName.get(parent)?.readyChecks ?? [];

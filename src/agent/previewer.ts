@@ -6,7 +6,7 @@ import { textAt } from "../model/json.ts";
 import { ANNOTATION } from "../model/names.ts";
 import type { Revision } from "../model/revision.ts";
 import { summarise, type Plan } from "../state/plan.ts";
-import { PREVIEW_KEY, previewIn, revisionIn, TIP, type Preview } from "../steer/preview.ts";
+import { PREVIEW_KEY, previewIn, PROMOTED_SETTINGS, revisionIn, TIP, type Preview } from "../steer/preview.ts";
 import { abortable, withDeadline } from "../time/waits.ts";
 import type { Job } from "../time/work-queue.ts";
 
@@ -62,7 +62,10 @@ export class Previewer {
       return await withDeadline({ signal: stop, timeoutMs: LONGEST_PLAN_MS, reason }, async (signal) => {
         const { previewRevision } = await import("../diff/preview.ts");
         const asked = revisionIn(request);
-        const revision = { ...asked, commit: await abortable(this.#resolve(asked, signal), signal) };
+        const revision =
+          asked.settings === PROMOTED_SETTINGS
+            ? (await abortable(this.#sync.gates.promoter.resolve(asked.commit, signal), signal)).revision
+            : { ...asked, commit: await abortable(this.#resolve(asked, signal), signal) };
         return abortable(previewRevision(this.#manager, this.#sync, revision, signal), signal);
       });
     } catch (error) {

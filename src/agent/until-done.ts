@@ -3,6 +3,7 @@ import type { Manager } from "../controller/manager.ts";
 import type { SyncError } from "../model/errors.ts";
 import { only } from "../model/outcome.ts";
 import { timeoutMsOf } from "../reconcile/waits.ts";
+import { syncsIn } from "../settings/order.ts";
 import type { SyncSettings } from "../settings/schema.ts";
 import type { PassResult } from "../state/pass-result.ts";
 import { isReadyForDependents, type Report } from "../state/report.ts";
@@ -63,10 +64,17 @@ export async function syncUntilDone(
   try {
     await settle();
     const checkedUntilMs = request.isAwaited ? (deadlineMs ?? Date.now() + timeoutMsOf(sync.settings)) : 0;
-    for (;;) {
+    for (let ended: string | undefined; ;) {
       const { mark } = manager.states;
       const awaited = outstanding(name, sync.store.report, request, checkedUntilMs);
       if (awaited === undefined || (await waitsInVain(manager, result, request))) break;
+      // A stage that has ended well may still not have what this one needs. One more pass tells.
+      const { wait, waiting } = heldBackIn(result) ?? {};
+      const [stage] = (wait?.untilMs === Infinity && wait.dependencies?.blocking) || [];
+      const isLate =
+        deadlineMs === undefined && Date.now() > Date.parse(waiting?.since ?? "") + timeoutMsOf(sync.settings);
+      if (stage !== undefined && (stage === ended || (isLate && !request.batch.has(stage)))) break;
+      ended = stage !== undefined && request.batch.get(stage) ? stage : undefined;
       progress.onWait(awaited, name);
       await orLater(signal, (stop) => manager.states.nextChange(name, mark, stop));
       // A dependency that another process runs is not watched.
@@ -100,6 +108,9 @@ function outstanding(
     (waiting.reason === "WindowClosed" ||
       waiting.reason === "ApprovalNeeded" ||
       waiting.reason === "OtherToolRuns" ||
+      waiting.reason === "StageFailed" ||
+      waiting.reason === "RolloutStopped" ||
+      (waiting.reason === "Soaking" && Date.parse(waiting.until ?? "") > (deadlineMs ?? 0)) ||
       // The sync that makes the input may be declared only in a later round.
       waiting.reason === "WaitingForInput" ||
       isDeadEnd(report) ||
@@ -121,7 +132,7 @@ export async function followAgent(
 ): Promise<Report> {
   const { name } = settings;
   const awaitedIn = (report: Report): string | undefined =>
-    report.activity === "waiting" && settings.dependsOn.some((it) => hasEndedUnready(it, request))
+    report.activity === "waiting" && syncsIn(settings.dependsOn).some((it) => hasEndedUnready(it, request))
       ? undefined
       : outstanding(name, report, request);
   if (awaitedIn(answer) === undefined) return answer;

@@ -45,6 +45,11 @@ export class LeaseHolder {
     this.observer = new LeaseObserver(this.leases);
   }
 
+  /** Names this process in the Lease. */
+  get id(): string {
+    return this.#terms.holder;
+  }
+
   get held(): LeaseState | undefined {
     return this.#held;
   }

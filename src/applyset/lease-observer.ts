@@ -33,6 +33,7 @@ export class LeaseObserver {
   readonly #observations = new LRUCache<string, { readonly lease: LeaseState; readonly sinceMs: number }>({
     max: 1000,
   });
+  readonly #renewals = new LRUCache<string, number>({ max: 1000 });
   readonly #checks = new Map<string, Promise<boolean>>();
   readonly #waiting = new Map<string, Set<() => void>>();
 
@@ -41,9 +42,15 @@ export class LeaseObserver {
   }
 
   see(lease: LeaseState): void {
+    if (lease.holder !== "") this.#renewals.set(lease.holder, lease.renewedMs);
     const last = this.#observations.get(lease.name)?.lease;
     if (last?.renewTime !== lease.renewTime || last.holder !== lease.holder)
       this.#observations.set(lease.name, { lease, sinceMs: performance.now() });
+  }
+
+  /** When that process was last seen to renew a Lease, by the API server's clock. */
+  lastRenewalOf(holder: string): number | undefined {
+    return this.#renewals.get(holder);
   }
 
   /** After the cluster was out of reach, when no holder could renew, each gets its full duration again. */

@@ -9,6 +9,7 @@ import { SyncError } from "../model/errors.ts";
 import { objectAt, parseJson, textAt, valueAt, type Json, type JsonObject } from "../model/json.ts";
 import { ANNOTATION, LABEL, VERSION } from "../model/names.ts";
 import { CURRENT_SETTINGS, type Revision } from "../model/revision.ts";
+import { parseDuration } from "../time/duration.ts";
 
 const TOOL = "setpoint";
 const RFC_3339 = z.iso.datetime({ offset: true });
@@ -28,6 +29,10 @@ export interface Controls {
   readonly pin: string | undefined;
   readonly pinSettings: string | undefined;
   readonly pinUntilChange: string | undefined;
+  readonly promote: string | undefined;
+  /** These two are from the sync's own writer, for other processes. */
+  readonly promoted: string | undefined;
+  readonly promoteFrom: string | undefined;
   readonly approval: string | undefined;
   readonly planApproval: string | undefined;
   readonly skipHooks: string | undefined;
@@ -48,6 +53,9 @@ export function controlsOf(parent: JsonObject | undefined): Controls {
     pin: annotationOf(parent, ANNOTATION.pin)?.trim(),
     pinSettings: annotationOf(parent, ANNOTATION.pinSettings)?.trim(),
     pinUntilChange: annotationOf(parent, ANNOTATION.pinUntilChange),
+    promote: annotationOf(parent, ANNOTATION.promote)?.trim(),
+    promoted: annotationOf(parent, ANNOTATION.promoted),
+    promoteFrom: annotationOf(parent, ANNOTATION.promoteFrom),
     approval: annotationOf(parent, ANNOTATION.approvePrune)?.trim(),
     planApproval: annotationOf(parent, ANNOTATION.approvePlan)?.trim(),
     skipHooks: annotationOf(parent, ANNOTATION.skipHooks)?.trim(),
@@ -90,6 +98,28 @@ export function pinOf(controls: Controls): Revision | undefined {
   const { pin: commit } = controls;
   const settings = pinnedSettings(controls);
   return commit === undefined ? undefined : { commit, settings: settings === CURRENT_SETTINGS ? undefined : settings };
+}
+
+/** The annotation that says which revision a later stage has taken. */
+export function promotedMark({ commit, settings = CURRENT_SETTINGS }: Revision): string {
+  return `${settings}/${commit}`;
+}
+
+export function promotedOf({ promoted = "" }: Controls): Revision | undefined {
+  const [, settings, commit] = /^([^/]+)\/(.+)$/s.exec(promoted) ?? [];
+  return commit === undefined ? undefined : { commit, settings: settings === CURRENT_SETTINGS ? undefined : settings };
+}
+
+/** The annotation that asks earlier stages to time a soak, whichever agent runs them. */
+export function followedMark(syncs: readonly string[] = [], soak = "0"): string | undefined {
+  return syncs.map((it) => `${it}=${soak}`).join() || undefined;
+}
+
+export function followedIn(mark = ""): { sync: string; soakMs: number }[] {
+  return Array.from(mark.matchAll(/([^,=]+)=([^,]+)/g), ([, sync = "", soak = ""]) => ({
+    sync,
+    soakMs: parseDuration(soak) ?? 0,
+  }));
 }
 
 export function pinPartOf({ pin, pinSettings, pinUntilChange, rollback }: Controls): Partial<Controls> {

@@ -6,14 +6,15 @@ import { formatRef, groupOf } from "../model/identity.ts";
 import { toolOfKind } from "../model/interpreted.ts";
 import { shownRef } from "../model/originals.ts";
 import { listSome } from "../model/text.ts";
+import { syncsIn } from "../settings/order.ts";
 import { isDefinition } from "../tree/declarations.ts";
 import { outputOf, type Tree } from "../tree/tree.ts";
 
 /** Why the sync would wait for ever. While a sync that may declare others has no output, a name may yet turn up. */
 export function dependencyErrors(tree: Tree, name: string, isWhole: boolean): string[] {
   const dependenciesOf = (it: string): readonly string[] => {
-    const { dependsOn = [], startAfter = [] } = tree.nodes.get(it)?.settings ?? {};
-    return [...dependsOn, ...startAfter];
+    const { dependsOn = [], startAfter = [], promoteFrom = [] } = tree.nodes.get(it)?.settings ?? {};
+    return [...syncsIn(dependsOn), ...startAfter, ...promoteFrom];
   };
   const reached = new Set(dependenciesOf(name));
   for (const it of reached) for (const next of dependenciesOf(it)) reached.add(next);

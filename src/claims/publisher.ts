@@ -1,4 +1,4 @@
-import { isSuspended, pinOf } from "../applyset/marks.ts";
+import { isSuspended, pinOf, promotedOf } from "../applyset/marks.ts";
 import type { KnownSync } from "../applyset/parents.ts";
 import { withHooks, type DesiredSet } from "../desired/desired.ts";
 import type { Discovery } from "../kube/discovery.ts";
@@ -122,7 +122,8 @@ export class Publisher {
     const status = await this.#parts.status();
     const at = (id: Promise<string>, isKept: boolean): Promise<Declaration> => this.#declarationAt(id, isKept, status);
 
-    const pin = status && pinOf(status.controls);
+    // A later stage is held at what was promoted to it as at a pin.
+    const pin = status && (pinOf(status.controls) ?? promotedOf(status.controls));
     const pinned =
       pin &&
       (await this.#parts
@@ -187,13 +188,16 @@ export class Publisher {
       return {
         ...declarationOfSet(settings, new Map(objects.map((it) => [keyOf(it), it])), namespace),
         isSuspended: isPaused,
-        mayLag:
-          isPaused || settings.windows.length > 0 || settings.apply === "manual" || settings.schedule !== undefined,
+        mayLag: isPaused || mayLag(settings),
       };
     } catch (error) {
       return unrendered([], true, OUTAGES.has(asSyncError(error).reason));
     }
   }
+}
+
+function mayLag({ windows, apply, schedule, promoteFrom = [], step }: SyncSettings): boolean {
+  return windows.length + promoteFrom.length > 0 || apply === "manual" || schedule !== undefined || step !== undefined;
 }
 
 function union(one: Declaration, other: Declaration): Pick<Declaration, "objects" | "configMaps" | "brokenTexts"> {

@@ -196,6 +196,15 @@ export function defineSteering(setpoint: Command): void {
     .option(...YES)
     .action(async (name: string, flags: SteeringFlags) => (await load()).rollback(name, flags));
 
+  steering(setpoint.command("promote"))
+    .description("have a later stage or step take a revision now, past its soak and its other gates")
+    .argument("<name>", "the sync that is to take it")
+    .argument("[commit]", "a full or short id (default: what its earlier stage has now)")
+    .option(...YES)
+    .action(async (name: string, commit: string | undefined, flags: SteeringFlags) =>
+      (await load()).promote(name, commit, flags),
+    );
+
   steering(setpoint.command("approve"))
     .description("apply a sync's pending plan, delete its held prunes, or let in the manifests beside its chart")
     .argument("<name>", "the sync")

@@ -1,4 +1,4 @@
-import { identity } from "es-toolkit";
+import { identity, uniq } from "es-toolkit";
 import { describeRelease, formatCharts } from "../model/revision.ts";
 import { shortId } from "../model/source.ts";
 import { formatCounts } from "../model/text.ts";
@@ -38,6 +38,11 @@ function newsOf(entries: () => HistoryEntry[], output: ReadingFlags["output"]): 
 
 const CHART: Column<HistoryEntry> = { title: "CHART", text: ({ charts }) => formatCharts(charts), worth: 4 };
 const SETTINGS: Column<HistoryEntry> = { title: "SETTINGS", text: ({ settings }) => settings, worth: 3 };
+const PASSED_OVER: Column<HistoryEntry> = {
+  title: "PASSED OVER",
+  text: ({ passedOver = [] }) => uniq(passedOver.map(({ gate }) => gate)).join(", "),
+  worth: 5,
+};
 
 /** People read "5m ago", and scripts and logs need the time itself. */
 function timeline(entries: readonly HistoryEntry[], width: number, all = entries): string[] {
@@ -49,6 +54,7 @@ function timeline(entries: readonly HistoryEntry[], width: number, all = entries
     { title: "CHANGES", text: ({ changes }) => formatCounts(changes), worth: 1 },
     ...(all.some(({ charts }) => charts) ? [CHART] : []),
     ...(all.some(({ settings }) => settings) ? [SETTINGS] : []),
+    ...(all.some(({ passedOver }) => passedOver) ? [PASSED_OVER] : []),
     { title: "SUBJECT", text: describeRelease },
   ];
   return tabulate(entries, columns, width);

@@ -1,19 +1,22 @@
 import { clusterNowMs } from "../kube/clock.ts";
 import { UsageError } from "../model/errors.ts";
 import { CURRENT_SETTINGS, isSameRevision } from "../model/revision.ts";
-import { timestamp } from "../model/text.ts";
+import { shortId } from "../model/source.ts";
+import { printable, timestamp } from "../model/text.ts";
 import { PLAN_ID_PREFIX } from "../state/plan.ts";
+import { PROMOTE_NOW } from "../state/promotion.ts";
 import { appliedRevision, attemptedRevision } from "../state/tried-settings.ts";
 import { approvesManifests } from "../state/report.ts";
 import { viewNamed } from "../steer/exchange.ts";
-import { revisionFor } from "../steer/history.ts";
+import { expandCommit, revisionFor } from "../steer/history.ts";
 import { planPin, type PinPlan } from "../steer/moves.ts";
 import { commandFor } from "../steer/advice.ts";
-import { hasSameStakes } from "../steer/preview.ts";
+import { hasSameStakes, PROMOTED_SETTINGS } from "../steer/preview.ts";
 import { readable } from "../steer/readable.ts";
 import type { SteeringResult } from "../steer/requests.ts";
 import { durationMs, withSteering, type SteeringFlags, type Steering } from "./steering.ts";
 import { paint, print, terminalWidth } from "./terminal.ts";
+import { hang } from "./views/layout.ts";
 import { formatPinPlan, pendingPlan } from "./views/plan.ts";
 import { heldPrunes, withheldManifests } from "./views/detail.ts";
 
@@ -59,7 +62,7 @@ export async function pin(wanted: string, to: string | undefined, flags: Steerin
       isSameRevision(revision, it && { ...it, settings: it.settings ?? CURRENT_SETTINGS }),
     );
     if (isThere) return ask([name], { action: "pin", ...revision, from });
-    return confirmAndPin(steering, name, "pin", await wait((signal) => planPin(board, name, revision, signal)), flags);
+    return confirmAndGo(steering, name, "pin", await wait((signal) => planPin(board, name, revision, signal)), flags);
   });
 }
 
@@ -72,7 +75,7 @@ export async function rollback(wanted: string, flags: SteeringFlags): Promise<vo
     } = steering;
     const revision = revisionFor("rollback", viewNamed(board, name), { commit: flags.to, settings: flags.settings });
     const plan = await wait((signal) => planPin(board, name, revision, signal));
-    const result = await confirmAndPin(steering, name, "rollback", plan, flags);
+    const result = await confirmAndGo(steering, name, "rollback", plan, flags);
     if (result?.outcome !== "done") return;
     if (flags.untilChange) return print(["The pin ends at the next revision that changes the output."]);
     const unpin = commandFor(["unpin", name], { ...flags, namespace: board.namespace });
@@ -82,26 +85,59 @@ export async function rollback(wanted: string, flags: SteeringFlags): Promise<vo
   });
 }
 
-/** Shows what going to the revision would do, asks if that may delete anything, and goes. */
-async function confirmAndPin(
+export async function promote(wanted: string, to: string | undefined, flags: SteeringFlags): Promise<void> {
+  await withSteering(flags, { names: [wanted] }, async (steering) => {
+    const { board, wait, names } = steering;
+    const [name = wanted] = names;
+    const commit = to === undefined ? PROMOTE_NOW : expandCommit(viewNamed(board, name), to);
+    const plan = await wait((signal) => planPin(board, name, { commit, settings: PROMOTED_SETTINGS }, signal));
+    await confirmAndGo(steering, name, "promote", plan, flags);
+  });
+}
+
+const MOVES = {
+  pin: { heading: "Going to", deed: (name: string) => `Pin ${name}` },
+  rollback: { heading: "Going back to", deed: (name: string) => `Roll ${name} back` },
+  promote: { heading: "Promoting", deed: (name: string) => `Promote it to ${name}` },
+};
+
+/** Shows what going to the revision would do and pass over, asks if that may delete anything, and goes. */
+async function confirmAndGo(
   { board, wait, ask }: Steering,
   name: string,
-  action: "pin" | "rollback",
+  action: keyof typeof MOVES,
   plan: PinPlan,
   { yes, untilChange }: SteeringFlags,
 ): Promise<SteeringResult | undefined> {
-  print(formatPinPlan(name, action === "pin" ? "Going to" : "Going back to", plan, terminalWidth()));
+  const { heading, deed } = MOVES[action];
+  const { controls, report } = viewNamed(board, name);
+  const held = report.activity === "waiting" ? report.waiting : undefined;
+  const passed = plan.preview
+    ? (plan.preview.passedOver ?? []).map(({ gate, why }) => `${gate}: ${why}`)
+    : [`whichever windows and gates it has.${held ? ` It last waited with ${held.reason}.` : ""}`];
+  const ended =
+    action === "promote" && controls.pin !== undefined ? [`the pin to ${shortId(controls.pin)}, which ends.`] : [];
+  print([
+    ...formatPinPlan(name, heading, plan, terminalWidth()),
+    ...[...passed, ...ended].map((it) =>
+      hang(`${paint("yellow", "Passes over")} `, 12, printable(it), terminalWidth()),
+    ),
+  ]);
   if (plan.needsConsent && !yes) {
     if (!canAsk()) throw new Error("This may delete objects, so nothing was changed. Add --yes to go ahead.");
-    const deed = action === "pin" ? `Pin ${name}` : `Roll ${name} back`;
-    if (!(await consents(`${deed}, and let it delete objects?`))) throw new Error("Nothing was changed.");
+    if (!(await consents(`${deed(name)}, and let it delete objects?`))) throw new Error("Nothing was changed.");
     // While the question stood, a rollout may have gone on to its next wave, at the same commit.
     const { preview } = await wait((signal) => planPin(board, name, plan, signal));
     if (!hasSameStakes(preview, plan.preview))
       throw new Error("What it would delete has changed meanwhile, so nothing was changed. Run it again.");
   }
   const { commit, settings, from } = plan;
-  const [result] = await ask([name], { action, commit, settings, untilChange, from: yes ? undefined : from });
+  const [result] = await ask(
+    [name],
+    action === "promote"
+      ? { action, to: commit }
+      : { action, commit, settings, untilChange, from: yes ? undefined : from },
+  );
   return result;
 }
 

@@ -8,7 +8,7 @@ import { timeoutMsOf } from "../reconcile/waits.ts";
 import type { SyncSettings } from "../settings/schema.ts";
 import type { Part } from "../source/parts.ts";
 import type { Head } from "../source/ref.ts";
-import type { PassResult } from "../state/pass-result.ts";
+import { hasDoneNothing, type PassResult } from "../state/pass-result.ts";
 import type { Wait } from "../state/wait.ts";
 import { abortable } from "../time/waits.ts";
 import type { Job, JobRun } from "../time/work-queue.ts";
@@ -65,7 +65,8 @@ export class Controller {
       clock: job(() => (this.#deadlineMs <= Date.now() ? this.wake() : this.#setClock())),
     };
     const published = (): PublishedState | undefined => this.sync.published;
-    this.#leaveStates = manager.states.add(settings.name, { published, hurry: (it) => void this.#hurry(it) });
+    const { ref } = this.sync.renders;
+    this.#leaveStates = manager.states.add(settings.name, { published, ref, hurry: (it) => void this.#hurry(it) });
   }
 
   /** Runs a pass, and then one whenever there is a reason to. */
@@ -131,11 +132,12 @@ export class Controller {
   get #deadlineMs(): number {
     const { settings, parent, store, target } = this.sync;
     const { waiting, ailing } = store.state.progress;
+    // It is the earlier stage that tells when a soak has ended.
     return Math.min(
-      this.#newestWait?.untilMs ?? Infinity,
+      this.#newestWait?.awaited ? Infinity : (this.#newestWait?.untilMs ?? Infinity),
       this.sync.isSuspended ? Infinity : this.sync.autoRollback.deadlineMs,
       onOwnClockMs(resumeMsOf(parent.controls) ?? Infinity),
-      waiting?.until && !waiting.overdue ? Date.parse(waiting.until) : Infinity,
+      waiting?.until && !waiting.overdue && !waiting.awaited ? Date.parse(waiting.until) : Infinity,
       ailing && !ailing.overdue && target.health.known ? Date.parse(ailing.since) + timeoutMsOf(settings) : Infinity,
     );
   }
@@ -224,8 +226,11 @@ export class Controller {
   }
 
   /** Whether a wait for other syncs is too young to be shown. If so, a pass follows when it no longer is. */
-  #isTooBrief({ pause }: PassResult): boolean {
-    const isHeld = this.#isWatching && pause?.when === "before" && Boolean(pause.wait.dependencies?.blocking.length);
+  #isTooBrief(result: PassResult): boolean {
+    const { pause, newer } = result;
+    const isIdleStage = newer?.wait.awaited && hasDoneNothing(result, this.sync.store.state.progress);
+    const { wait } = (pause?.when === "before" ? pause : isIdleStage ? newer : undefined) ?? {};
+    const isHeld = this.#isWatching && Boolean(wait?.dependencies?.blocking.length);
     this.#heldSinceMs = isHeld ? (this.#heldSinceMs ?? performance.now()) : undefined;
     const leftMs = (this.#heldSinceMs ?? -Infinity) + BRIEF_WAIT_MS - performance.now();
     if (leftMs > 0) this.#jobs.pass.addAfter(leftMs);

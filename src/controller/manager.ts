@@ -31,9 +31,11 @@ import type { Audience } from "../status/store.ts";
 import { WorkQueue } from "../time/work-queue.ts";
 import { Destinations } from "./destinations.ts";
 import { EndedSyncs } from "./ended.ts";
+import { Followers } from "./followers.ts";
 import { LookAhead } from "./look-ahead.ts";
 import { OtherController } from "./other-controller.ts";
 import { restore, Revisions } from "./revisions.ts";
+import { Rollouts } from "./rollouts.ts";
 import { SyncStates } from "./sync-states.ts";
 
 export interface ManagerOptions {
@@ -77,6 +79,8 @@ export class Manager implements ParentPlace, RefSurroundings {
   readonly inputs: InputStore;
   readonly audience: Audience;
   readonly states: SyncStates;
+  readonly followers: Followers;
+  readonly rollouts: Rollouts;
   readonly board: ClaimBoard;
   /** Fires at `close`. */
   readonly signal: AbortSignal;
@@ -113,6 +117,8 @@ export class Manager implements ParentPlace, RefSurroundings {
     const home = { cluster, namespace, watch, hashKey, queue, directory, syncNames, adapt, id: () => this.#ownId() };
     const destinations = (this.destinations = new Destinations(home, setIdsIn));
     this.states = new SyncStates(this);
+    this.followers = new Followers(this);
+    this.rollouts = new Rollouts(this);
     const repoOf = async (sync: string): Promise<string | undefined> =>
       (await this.states.read(sync).catch(noop))?.progress?.source.repo || undefined;
     const openPublisher = (settings: SyncSettings, hasStatus: boolean): IdlePublisher =>

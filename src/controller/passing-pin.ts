@@ -4,6 +4,7 @@ import { passingPinOf, pinOf, rollbackMarks, type Controls, type PassingPin } fr
 import { asSyncError, SyncError } from "../model/errors.ts";
 import { shortDigest } from "../model/digest.ts";
 import { ANNOTATION } from "../model/names.ts";
+import { isSameRevision, type Revision } from "../model/revision.ts";
 import { mayHoldBack } from "../reconcile/revision.ts";
 import type { Loaded } from "../render/renders.ts";
 import { renderSettingsHash } from "../settings/digests.ts";
@@ -15,7 +16,8 @@ import type { StatusStore } from "../status/store.ts";
 import { abortable, within } from "../time/waits.ts";
 import type { Manager } from "./manager.ts";
 import { outputDigest } from "./output-digest.ts";
-import type { Rendering } from "./revisions.ts";
+import type { Promoter } from "./promoter.ts";
+import type { Revisions } from "./revisions.ts";
 
 /** A pin is the way out of an incident, and must not wait for Git or for a slow render. */
 const PATIENCE_MS = 1500;
@@ -42,16 +44,18 @@ export class PinEnding {
   /** Why it is not known whether the newest commit changes the output. */
   problem: SyncError | undefined;
   readonly #manager: Manager;
-  readonly #declared: Rendering;
+  readonly #revisions: Revisions;
+  readonly #promoter: Promoter;
   readonly #store: StatusStore;
   readonly #onLate: () => void;
   #putOff: PassingPin | undefined;
-  #newest: { readonly commit: string; readonly identity: Promise<Identity> } | undefined;
+  #newest: (Revision & { readonly identity: Promise<Identity> }) | undefined;
 
   /** `onLate`: the newest commit has been rendered after all. */
-  constructor(manager: Manager, declared: Rendering, store: StatusStore, onLate: () => void) {
+  constructor(manager: Manager, revisions: Revisions, promoter: Promoter, store: StatusStore, onLate: () => void) {
     this.#manager = manager;
-    this.#declared = declared;
+    this.#revisions = revisions;
+    this.#promoter = promoter;
     this.#store = store;
     this.#onLate = onLate;
   }
@@ -67,7 +71,7 @@ export class PinEnding {
     this.problem = undefined;
     this.#putOff = passing?.keepsOut && this.#isGoingBack(passing) ? passing : undefined;
     if (!passing || this.#putOff) return;
-    const looking = this.#look(passing).catch(asSyncError);
+    const looking = this.#look(passing, signal).catch(asSyncError);
     const newest = await abortable(this.#manager.watch ? within(PATIENCE_MS, looking) : looking, signal);
     if (newest === undefined) return void looking.then(this.#onLate);
     if (newest instanceof SyncError) return void (this.problem = newest);
@@ -82,30 +86,35 @@ export class PinEnding {
   #isGoingBack({ pin }: PassingPin): boolean {
     const { progress } = this.#store.state;
     if (progress.pin !== pin || progress.activity === "suspended") return true;
-    return progress.activity === "syncing" && mayHoldBack(this.#declared.settings);
+    return progress.activity === "syncing" && mayHoldBack(this.#revisions.declared.settings);
   }
 
-  async #look({ pin, keepsOut }: PassingPin): Promise<Identity> {
-    const { settings, renders } = this.#declared;
-    const commit = await renders.ref.head();
+  /** A later stage's next revision is the next that is promoted, and not the head of its ref. */
+  async #look({ pin, keepsOut }: PassingPin, signal: AbortSignal): Promise<Identity> {
+    const { settings, renders } = this.#revisions.declared;
+    const promoted = (await this.#promoter.lead(signal))?.revision;
+    const next = promoted ?? { commit: await renders.ref.head() };
+    const hasSameSettings =
+      next.settings === undefined
+        ? renderSettingsHash(settings) === keepsOut?.settings
+        : isSameRevision(next, this.#promoter.taken);
     // A render may print random values.
-    if (commit === keepsOut?.commit && renderSettingsHash(settings) === keepsOut.settings) return keepsOut;
-    return this.#identityOf(commit).catch((error: unknown) => {
+    if (next.commit === keepsOut?.commit && hasSameSettings) return keepsOut;
+    return this.#identityOf(next).catch((error: unknown) => {
       const { history } = this.#store.report;
       const left = history.find((it) => it.revision !== pin && hasChanges(it));
       if (keepsOut || !left || asSyncError(error).retry) throw error;
       // Otherwise the first commit that renders would be kept out, and that may be the fix.
-      return this.#identityOf(left.revision);
+      return this.#identityOf({ commit: left.revision });
     });
   }
 
-  #identityOf(commit: string): Promise<Identity> {
-    const { settings, renders } = this.#declared;
-    if (this.#newest?.commit !== commit) {
-      const identity = renders
-        .recall(commit)
-        .then((it) => releaseOf(this.#manager, it, settings, this.#manager.signal));
-      this.#newest = { commit, identity };
+  #identityOf(revision: Revision): Promise<Identity> {
+    if (!this.#newest || !isSameRevision(this.#newest, revision)) {
+      const identity = this.#revisions.using(revision, async ({ settings, renders }) =>
+        releaseOf(this.#manager, await renders.recall(revision.commit), settings, this.#manager.signal),
+      );
+      this.#newest = { ...revision, identity };
     }
     return this.#newest.identity.catch((error: unknown) => {
       if (asSyncError(error).retry) this.#newest = undefined;

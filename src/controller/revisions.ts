@@ -41,6 +41,15 @@ export async function restore(
   return { settings: restored(declared, { ...recipe, output }), recipe };
 }
 
+const DECLARED_IDS = new WeakMap<object, string>();
+
+/** The id of its output settings as they were written, whatever a range in them has stood for. */
+export function declaredId({ settings, recipe }: Rendering): string {
+  const id = DECLARED_IDS.get(recipe ?? settings) ?? recipeOf(recipe?.output ?? outputOf(settings)).id;
+  DECLARED_IDS.set(recipe ?? settings, id);
+  return id;
+}
+
 async function hasCommit(place: RefSurroundings, settings: SyncSettings, commitId: string): Promise<boolean> {
   const { source, inputs } = new TrackedRef(settings, place, noop);
   const snapshot = await source.open(commitOf(commitId), place.signal).catch(noop);
@@ -48,7 +57,7 @@ async function hasCommit(place: RefSurroundings, settings: SyncSettings, commitI
   return snapshot !== undefined;
 }
 
-/** Which settings one sync renders with: the declared ones, or those that its pin names. */
+/** Which settings one sync renders with: the declared ones, or those of a pinned or promoted revision. */
 export class Revisions {
   readonly declared: Rendering;
   readonly #place: Place;
@@ -69,7 +78,12 @@ export class Revisions {
     return this.#inForce;
   }
 
-  /** Puts the pin's settings in force, or the declared ones. No pass may be running. */
+  /** The pinned or promoted revision that the last pass was for. */
+  get followed(): Revision | undefined {
+    return this.#pin;
+  }
+
+  /** Puts the revision's settings in force, or the declared ones. No pass may be running. */
   async follow(pin: Revision | undefined, signal: AbortSignal): Promise<void> {
     const next = await abortable(this.#restore(pin), signal);
     const before = this.#inForce;

@@ -1,5 +1,6 @@
 import { noop } from "es-toolkit";
 import { pinOf, type Controls } from "../applyset/marks.ts";
+import type { KnownSync } from "../applyset/parents.ts";
 import type { Call } from "../kube/client.ts";
 import { textAt } from "../model/json.ts";
 import { LABEL } from "../model/names.ts";
@@ -35,11 +36,7 @@ export class SettingsLog {
   readonly admit = async ({ commit, rendered: { resolved } }: Loaded, call: Call): Promise<void> => {
     const store = this.#store;
     const { settings, recipe = recipeOf(outputOf(settings), resolved) } = this.#inForce;
-    const named = (): string[] => {
-      const { attemptedSettings, revisionSettings, history } = store.state.progress;
-      const ids = [attemptedSettings, revisionSettings, ...history.map((it) => it.settings)];
-      return ids.filter((id) => id !== undefined);
-    };
+    const named = (): string[] => namedSettings(store.state.progress);
     const tried = await this.#describe(recipe, commit.id);
     const refusal = await store.recipes.keep(recipe, named, call);
     if (refusal) {
@@ -93,10 +90,9 @@ export class SettingsLog {
 
   /** The commit, if the sync that applies this one's definition is on it too, and has no other reason for a change. */
   async #commitOfDefinition(commitId: string): Promise<string | undefined> {
-    const { parents, states, fleet, signal } = this.#manager;
+    const { states, signal } = this.#manager;
     const { settings, renders } = this.#inForce;
-    const setId = textAt(definitionOf(settings.name, fleet().settings), "metadata", "labels", LABEL.partOf);
-    const parent = parents.known.find((it) => it.setId === setId);
+    const parent = declarerOf(this.#manager, settings.name);
     const progress = parent && (await states.read(parent.name))?.progress;
     const part = renders.ref.parts.find(
       (it) => progress && isSameRepository(progress.source.repo, displayUrl(it.repo)),
@@ -106,6 +102,18 @@ export class SettingsLog {
     const isOnIt = ref === part.ref || own === (await part.source.resolve(ref, renders.ref.polledMs, signal));
     return isOnIt && mayHaveBrought(progress, own, parent.declaredBy?.type === "definition") ? own : undefined;
   }
+}
+
+/** The ids of the settings that are still needed, the most pressing first. */
+export function namedSettings({ attemptedSettings, revisionSettings, promotion, history }: Progress): string[] {
+  const waiting = [...(promotion?.pending ?? []), ...history].map((it) => it.settings);
+  return [attemptedSettings, revisionSettings, promotion?.taken?.recipe, ...waiting].filter((id) => id !== undefined);
+}
+
+/** The sync that applies this one's definition. */
+export function declarerOf({ parents, fleet }: Manager, sync: string): KnownSync | undefined {
+  const setId = textAt(definitionOf(sync, fleet().settings), "metadata", "labels", LABEL.partOf);
+  return setId === undefined ? undefined : parents.known.find((it) => it.setId === setId);
 }
 
 /** `isDefined`: the commit may have changed the parent's own settings too. */

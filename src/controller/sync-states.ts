@@ -6,6 +6,7 @@ import { statusName } from "../model/names.ts";
 import type { PublishedState, SyncIndex } from "../reconcile/depends-on.ts";
 import { settingsHash } from "../settings/digests.ts";
 import type { Settings, SyncSettings } from "../settings/schema.ts";
+import type { TrackedRef } from "../source/ref.ts";
 import { isSynced, type Progress, type Report } from "../state/report.ts";
 import { reportIn } from "../status/document.ts";
 import { whyNotReady } from "../status/headline.ts";
@@ -15,6 +16,7 @@ import { abortable } from "../time/waits.ts";
 export interface LocalSync {
   /** Undefined while another process is its writer. */
   published(): PublishedState | undefined;
+  readonly ref: TrackedRef;
   /** Has it catch up with a listing of Git that is no older than this. */
   hurry(notBeforeMs: number): void;
 }
@@ -63,6 +65,7 @@ export class SyncStates implements SyncIndex {
   readonly #remote = new Map<string, Promise<PublishedState | undefined>>();
   readonly #watchers = new Map<string, Set<() => void>>();
   readonly #changedAt = new LRUCache<string, number>({ maxSize: 50_000, sizeCalculation: () => 1 });
+  #declared: { readonly of: Settings; readonly byName: ReadonlyMap<string, SyncSettings> } | undefined;
   #clock = 0;
 
   constructor(place: Place) {
@@ -96,10 +99,32 @@ export class SyncStates implements SyncIndex {
     this.#local.get(statusName(sync))?.hurry(notBeforeMs);
   }
 
+  /** Of a sync that this process runs. */
+  refOf(sync: string): TrackedRef | undefined {
+    return this.#local.get(statusName(sync))?.ref;
+  }
+
+  /** Undefined if this agent's settings do not declare it. */
+  settingsOf(sync: string): SyncSettings | undefined {
+    const { settings } = this.#place.fleet();
+    if (this.#declared?.of !== settings)
+      this.#declared = { of: settings, byName: new Map(settings.syncs.map((it) => [it.name, it])) };
+    return this.#declared.byName.get(sync);
+  }
+
+  /** Whether other settings are declared for it than its progress is of. */
+  hasNewSettings(sync: string, progress: Progress): boolean {
+    const settings = this.settingsOf(sync);
+    return settings !== undefined && hashOf(settings) !== progress.settingsHash;
+  }
+
   async read(sync: string): Promise<PublishedState | undefined> {
     const known = this.#local.get(statusName(sync))?.published() ?? (await this.#readStatus(sync));
     if (known?.progress && this.#isOutdated(sync, known.progress)) return publishedState(sync, undefined, 0);
-    return known ?? (this.#place.syncNames().includes(sync) ? publishedState(sync, undefined, 0) : undefined);
+    return (
+      known ??
+      (this.settingsOf(sync) || this.#place.syncNames().includes(sync) ? publishedState(sync, undefined, 0) : undefined)
+    );
   }
 
   /** Calls back for each change of these syncs, and at once if one has changed since the mark. Answers with the way to stop. */
@@ -128,9 +153,8 @@ export class SyncStates implements SyncIndex {
   #isOutdated(sync: string, progress: Progress): boolean {
     if (progress.object === undefined || !isSynced(progress)) return false;
     if (this.superseded.has(sync)) return true;
-    const { syncs, refused = [] } = this.#place.fleet().settings;
-    const settings = syncs.find(({ name }) => name === sync);
-    return settings ? hashOf(settings) !== progress.settingsHash : refused.some(({ name }) => name === sync);
+    const { refused = [] } = this.#place.fleet().settings;
+    return this.settingsOf(sync) ? this.hasNewSettings(sync, progress) : refused.some(({ name }) => name === sync);
   }
 
   #readStatus(sync: string): Promise<PublishedState | undefined> {

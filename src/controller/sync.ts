@@ -7,6 +7,8 @@ import {
   passingPinOf,
   pinOf,
   pinPartOf,
+  promotedMark,
+  type Controls,
 } from "../applyset/marks.ts";
 import { Parent } from "../applyset/parent.ts";
 import type { KnownSync } from "../applyset/parents.ts";
@@ -21,34 +23,39 @@ import type { Lag, Revision } from "../model/revision.ts";
 import { tenancyOf } from "../model/tenancy.ts";
 import type { PublishedState } from "../reconcile/depends-on.ts";
 import { reconcile, type PassRequest, type Seams } from "../reconcile/reconcile.ts";
-import { followRef, type Choice, type PlacedCommit } from "../reconcile/revision.ts";
+import { followRef, type Choice, type Lead, type PlacedCommit } from "../reconcile/revision.ts";
 import { showIfOvertaken, showRenderIfSlow, timeoutMsOf } from "../reconcile/waits.ts";
 import type { Loaded, Renders } from "../render/renders.ts";
+import { syncsIn } from "../settings/order.ts";
 import type { SyncSettings } from "../settings/schema.ts";
 import { overallHealth, type HealthReading } from "../state/health.ts";
 import { NO_WORK, type PassResult } from "../state/pass-result.ts";
 import type { Plan } from "../state/plan.ts";
+import { takenRevision } from "../state/promotion.ts";
 import type { Observation } from "../state/reducer.ts";
 import type { PendingPlan } from "../state/report.ts";
 import type { Wait } from "../state/wait.ts";
 import { StatusStore, type ReportChange } from "../status/store.ts";
 import { ClusterTarget } from "../target/cluster-target.ts";
 import { abortable, within } from "../time/waits.ts";
-import { ApprovalGate, type Said } from "./approval.ts";
+import { ApprovalGate } from "./approval.ts";
 import { Attachment } from "./attachment.ts";
 import { AutoRollback } from "./auto-rollback.ts";
 import type { Destination } from "./destination.ts";
+import { Gates } from "./gates.ts";
 import { reviewLeftClusters } from "./left-clusters.ts";
 import type { Manager } from "./manager.ts";
 import { outputDigest } from "./output-digest.ts";
 import { PinEnding, rollbackError } from "./passing-pin.ts";
+import { Prover } from "./prover.ts";
 import { Readiness } from "./readiness.ts";
 import { Rivalry } from "./rivalry.ts";
 import { forgetIfEmpty, succeed } from "./succession.ts";
 import { lagOf } from "./pin-lag.ts";
+import { listedMs } from "./ref-history.ts";
 import { Revisions } from "./revisions.ts";
 import { SettingsLog } from "./settings-log.ts";
-import { publishedState } from "./sync-states.ts";
+import { CATALOG, publishedState } from "./sync-states.ts";
 
 /** What has happened to a sync, that its controller has to answer. */
 export type SyncChange =
@@ -73,6 +80,20 @@ export interface PassOptions extends Pick<PassRequest, "deadlineMs" | "onChoice"
 /** Says what a pass would do at this commit. */
 export type Planner = (manager: Manager, sync: Sync, commitId: string, signal: AbortSignal) => Promise<Plan>;
 
+/** What one pass has been asked for. */
+interface Course {
+  readonly controls: Controls;
+  readonly lead: Lead | undefined;
+  readonly isAsked: boolean;
+  readonly isResync: boolean;
+}
+
+/** What was promoted to it under its former name is for the next pass. */
+const JUST_RENAMED: Wait = {
+  reason: "WaitingForSync",
+  message: "Taking over from its former name.",
+  dependencies: { blocking: [CATALOG], behind: [], all: [] },
+};
 const SHOW_UP_AFTER_MS = 5000;
 /** A commit that takes longer than this to look at is taken for a change. */
 const LONGEST_LOOK_MS = { fetch: 10_000, render: 500 };
@@ -88,6 +109,7 @@ export class Sync {
   readonly destination: Destination;
   readonly target: ClusterTarget;
   readonly autoRollback: AutoRollback;
+  readonly gates: Gates;
   /** What is wrong with the sync's newest definition, while it runs on an earlier one. It is reported as an error. */
   objection: SyncError | undefined;
   readonly #manager: Manager;
@@ -96,6 +118,7 @@ export class Sync {
   readonly #inquiry: Inquiry;
   readonly #gate: ApprovalGate;
   readonly #pinEnding: PinEnding;
+  readonly #prover: Prover;
   readonly #readiness: Readiness;
   readonly #rivalry: Rivalry;
   readonly #leaveBoard: () => void;
@@ -170,10 +193,16 @@ export class Sync {
       outputOf: (rendered, signal) => outputDigest(rendered, manager.hashKey, signal),
     });
     this.autoRollback = new AutoRollback(manager, settings, store, target, this.destination);
-    this.#pinEnding = new PinEnding(manager, revisions.declared, store, () => tell("passDue"));
+    const parts = { manager, destination: this.destination, revisions, store, wake: () => tell("passDue") };
+    this.gates = new Gates({ ...parts, monitor: target.monitor });
+    const isActive = (): boolean => this.#role === "writer" && !this.mustNotWrite;
+    this.#prover = new Prover({ ...parts, target, isActive, onNews: () => tell("newsToSave") });
+    this.#pinEnding = new PinEnding(manager, revisions, this.gates.promoter, store, parts.wake);
     const status = async (): Promise<Pick<KnownSync, "controls" | "scope">> => {
       await parent.ready().catch(noop);
-      return { controls: parent.controls, scope: markedScope(parent.stored) };
+      const taken = takenRevision(store.state.progress.promotion);
+      const promoted = taken ? promotedMark(taken) : parent.controls.promoted;
+      return { controls: { ...parent.controls, promoted }, scope: markedScope(parent.stored) };
     };
     this.#leaveBoard = board.add(
       new Publisher({
@@ -205,15 +234,26 @@ export class Sync {
       name,
       this.#role === "writer" ? this.store.report : undefined,
       this.renders.ref.polledMs,
-      dependsOn,
+      syncsIn(dependsOn),
     );
   }
 
   /** From becoming the status's writer to saving it. Undefined when suspended. Throws when aborted, or if either of those fails. */
   async pass(options: PassOptions): Promise<PassResult | undefined> {
+    let result: PassResult | undefined;
+    this.gates.passBegun();
+    try {
+      return (result = await this.#pass(options));
+    } finally {
+      this.gates.passEnded(result);
+    }
+  }
+
+  async #pass(options: PassOptions): Promise<PassResult | undefined> {
     const { signal, priority, failedMs } = options;
-    const { parent, store, renders, target, revisions } = this;
+    const { parent, store, renders, target, revisions, gates } = this;
     await this.#becomeWriter(signal);
+    this.#prover.begin(parent.controls);
     const obstacle = await this.#attachment.enter(store, signal);
     if (obstacle) return this.#standBy(obstacle, options);
     if (this.isSuspended) return this.#rest(options);
@@ -225,11 +265,15 @@ export class Sync {
     const pollMs = isAsked ? performance.now() : renders.ref.isFailing ? failedMs : undefined;
     if (pollMs !== undefined) await abortable(renders.ref.poll(pollMs), signal);
     this.autoRollback.begin(asked.pin !== undefined);
-    await this.#pinEnding.review(asked, signal);
+    const forced = await gates.takeRequest(asked, signal);
+    await this.#pinEnding.review({ ...asked, ...pinPartOf(parent.controls) }, signal);
 
     const controls = { ...asked, ...pinPartOf(parent.controls) };
     const pin = pinOf(controls);
-    const unavailable = await revisions.follow(pin, signal).catch(asSyncError);
+    const led = pin ? undefined : (forced ?? (await abortable(gates.promoter.lead(signal).catch(asSyncError), signal)));
+    const [lead, unled] = led instanceof SyncError ? [undefined, led] : [led, undefined];
+    const followed = pin ?? (unled ? gates.promoter.taken : lead?.revision);
+    const unavailable = (await revisions.follow(followed, signal).catch(asSyncError)) ?? unled;
     const log = new SettingsLog(this.#manager, store, revisions.inForce, controls);
     if (controls.approval !== undefined && controls.approval === store.report.withheld?.id)
       store.dispatch({ type: "ManifestsLetIn" });
@@ -252,21 +296,23 @@ export class Sync {
     const isUnattended = isAutoRollback(controls);
     const request = { ...options, trigger, approval: controls.approval, pin, isUnattended, onChoice };
     const seams = {
-      ...this.#seams(pin?.commit, log, { approval: controls.planApproval, isAsked }, resync !== undefined, signal),
+      ...this.#seams({ controls, lead, isAsked, isResync: resync !== undefined }, log, signal),
       ...(unavailable && { policy: () => Promise.reject(unavailable) }),
     };
     const passed = await reconcile(revisions.inForce.settings, seams, request, call).finally(() =>
       clearTimeout(showUp),
     );
     if (passed.failure && !unavailable && !log.tried) await log.refuse(passed.commit?.id);
-    const result = { ...passed, changedSettings: log.tried?.changed };
+    const result = { ...passed, changedSettings: log.tried?.changed, passedOver: gates.takePassed(passed) };
     const lag = pin && (await abortable(this.#lag(result.commit?.id ?? pin.commit, pin), signal));
 
     const { rendered, failure, pause, isUnpruned } = result;
     if (pause?.when !== "before") this.#last = { rendered, isComplete: !failure && !pause && !isUnpruned };
     store.dispatch({ type: "Planned", plan });
     // Guard: the approval of a plan ends once it is used, or another plan has taken its place.
-    if (plan || (rendered && !result.newer)) store.spendPlanApproval(controls);
+    if (plan || (rendered && (!result.newer || result.newer.wait.awaited))) store.spendPlanApproval(controls);
+    const hasBeenForced = lead?.isForced && result.commit && !failure?.retry;
+    if (hasBeenForced) store.spendPromotion(controls);
     // The commits behind a pin or a wait may have manifests that this one lacks.
     if (rendered && !rendered.withheld && controls.pin === undefined && !result.newer)
       store.dispatch({ type: "ManifestsLetIn" });
@@ -285,10 +331,11 @@ export class Sync {
     const ofPin = compact([...rollbackError(controls, store.report.release), this.#pinEnding.problem]);
     const objections = compact([...ofPin, this.objection]);
     store.dispatch({ type: "PassEnded", result, controls, objections, lag, ...interpreted, ...seen });
-    if (head) showIfOvertaken(store, head, renders.ref.heardMs);
+    if (head && !lead) showIfOvertaken(store, head, renders.ref.heardMs);
     this.#setRole("writer");
+    this.#prover.passEnded({ ...result, outcomes: seen.outcomes });
     await store.checkpoint("AfterPass", { signal: this.#manager.signal, priority });
-    if (parent.controls.pin !== controls.pin || this.#pinEnding.isReviewDue) this.#tell("passDue");
+    if (parent.controls.pin !== controls.pin || this.#pinEnding.isReviewDue || hasBeenForced) this.#tell("passDue");
     for (const giver of this.#givers)
       if (this.#givers.delete(giver)) await forgetIfEmpty(this.#manager, giver, this.destination, { signal });
     return { ...result, problems: [...result.problems, ...ofPin], outcomes: seen.outcomes };
@@ -300,6 +347,7 @@ export class Sync {
     const [last, { progress }] = [this.#last, this.store.state];
     if (!last?.isComplete || progress.errors.length > 0 || progress.waiting || passingPinOf(parent.controls))
       return false;
+    if (this.gates.promoter.isStage && parent.controls.pin === undefined) return false;
     const look = async (): Promise<boolean> => {
       const commitId = await renders.ref.head(parent.controls.pin);
       const snapshot = await within(LONGEST_LOOK_MS.fetch, renders.ref.source.open(commitId, this.#manager.signal));
@@ -313,12 +361,15 @@ export class Sync {
   async save(priority?: Priority): Promise<void> {
     if (this.target.desired.size > 0 && !this.#isRollbackDue)
       this.store.dispatch({ type: "Observed", ...this.#observation([]) });
+    this.#prover.review();
     await this.store.checkpoint("BetweenPasses", { signal: this.#manager.signal, priority });
   }
 
   /** Stops repairing, asking and publishing. Resolves once no repair is writing. */
   stop(): Promise<void> {
     this.#life.abort();
+    this.#prover.close();
+    this.gates.close();
     this.#leaveBoard();
     this.#rivalry.close();
     this.#inquiry.close();
@@ -337,8 +388,10 @@ export class Sync {
     return lagOf(this.revisions, { commitId, known, onLate, signal: this.#life.signal });
   }
 
-  #seams(pin: string | undefined, log: SettingsLog, said: Said, isResync: boolean, signal: AbortSignal): Seams {
-    const [{ store, target }, { settings, renders }] = [this, this.revisions.inForce];
+  #seams({ controls, lead, isAsked, isResync }: Course, log: SettingsLog, signal: AbortSignal): Seams {
+    const [{ store, target, gates }, { settings, renders }] = [this, this.revisions.inForce];
+    const [{ pin }, said] = [controls, { approval: controls.planApproval, isAsked }];
+    let atMs = lead?.atMs;
     const enforced = this.#last?.rendered;
     const ofPass = renders.forPass(isResync);
     const digestOf = (loaded: Loaded): Promise<string | undefined> => this.#gate.digestOf(loaded, signal);
@@ -361,7 +414,7 @@ export class Sync {
     const newest = async (): Promise<Rendered["manifests"] | undefined> =>
       (
         await renders.ref
-          .head(pin)
+          .head(pin ?? lead?.revision?.commit)
           .then((id) => renders.tryLoad(id))
           .catch(noop)
       )?.rendered.manifests;
@@ -376,12 +429,26 @@ export class Sync {
       if (rules) return { wait: rules };
       if (watch && pin === undefined) await board.roots.untilRedefined(settings, renders.ref.polledMs, signal);
       signal.throwIfAborted();
+      const { enforcedCommit } = store.state.record;
       const wait = await succeed(this.#manager, this, this.#memberCall(signal));
-      return wait ? { wait } : followRef({ ...facts, state: store.state });
+      if (wait) return { wait };
+      if (lead && enforcedCommit !== store.state.record.enforcedCommit) {
+        this.#tell("passDue");
+        return { wait: JUST_RENAMED };
+      }
+      const listed = listedMs(renders.ref);
+      const choice = await followRef({ ...facts, ...gates.factsOf(lead, signal), state: store.state });
+      if (pin === undefined)
+        atMs = lead?.revision?.commit === choice.commitId ? atMs : choice.wait ? undefined : listed;
+      if (choice.commitId !== undefined && (pin !== undefined || lead?.isForced))
+        await gates.noteExemption(choice.commitId, signal);
+      return choice;
     };
     const keepSettings = async (placed: PlacedCommit, call: Call): Promise<void> => {
       await this.autoRollback.admit(placed, settings, pin !== undefined, call);
       await log.admit(placed, call);
+      atMs = (await gates.promoter.admit(placed.commit.id, log.tried?.id ?? "", atMs, controls)) ?? atMs;
+      await this.#prover.admit(placed, { atMs, controls }, call);
     };
     const reviewLeft: Seams["reviewLeft"] = (call) =>
       reviewLeftClusters({ manager: this.#manager, settings, store }, call);
@@ -411,6 +478,7 @@ export class Sync {
     if (this.#last) this.#last = { ...this.#last, isComplete: false };
     if (isResting) this.#noteSuspension();
     this.store.dispatch({ type: "ClusterUnusable", error, controls, isSuspended: isResting });
+    this.#prover.review();
     this.#setRole("writer");
     await this.store.checkpoint("AfterPass", { signal: this.#manager.signal, priority });
     return isResting ? undefined : { ...NO_WORK, failure: error };
@@ -464,6 +532,7 @@ export class Sync {
   }
 
   #noteHealth(): void {
+    this.#prover.review();
     if (this.target.health.hasAwaitedChanged || this.#isRollbackDue) return this.#tell("passDue");
     const [health, { progress }] = [this.#health(), this.store.state];
     if (!health || overallHealth(health.all, progress) === progress.health) return this.#tell("detailToSave");
@@ -476,12 +545,14 @@ export class Sync {
     // A pass that is applying says so itself, when it ends.
     if (this.target.health.isHushed) return;
     this.store.dispatch({ type: "ReadinessChanged", readiness: this.#readiness.now });
+    this.#prover.review();
     this.#tell("newsToSave");
   }
 
   #noteRepair(outcome: Outcome): void {
     if (outcome.action === "failed") return this.#tell("repairFailed");
     if (outcome.action === "repaired") this.#repairs.push(outcome);
+    this.#prover.noteRepairs([outcome]);
     // One that is as it should be may have been listed as drifted or ignored until now.
     const isRoutine = outcome.action === "unchanged" || outcome.action === "updated";
     if (!isRoutine || this.#hasStanding) this.#tell("newsToSave");

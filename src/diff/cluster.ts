@@ -116,6 +116,12 @@ function notesOn({ settings, parent, isStatusRead, saved }: DryRunSync, isAtPin:
     !controls.pin &&
       settings.apply === "manual" &&
       "It has `apply: manual`: a new revision waits until its plan is approved.",
+    !controls.pin &&
+      !!settings.promoteFrom?.length &&
+      `It takes this revision only once that has been Healthy in ${settings.promoteFrom.join(" and ")}${settings.soak ? ` for ${settings.soak}` : ""}.`,
+    !controls.pin &&
+      settings.step &&
+      `It is in step ${settings.step.index} of ${settings.step.of}: a new revision waits for its turn.`,
     isLocal && settings.verify && "A working tree has no signature, so none was checked.",
   ];
   return notes.filter((note) => typeof note === "string");

@@ -20,23 +20,28 @@ export async function previewRevision(
   signal: AbortSignal,
 ): Promise<Plan> {
   try {
-    const { settings, ...plan } = await planOnCopy(manager, running, revision.commit, revision, signal);
+    const [{ settings, ...plan }, passedOver] = await Promise.all([
+      planOnCopy(manager, running, revision.commit, revision, signal),
+      running.gates.against(revision.commit, signal),
+    ]);
     const changedSettings = changedKeys(outputOf(running.revisions.inForce.settings), outputOf(settings));
-    return { ...plan, changedSettings, objects: plan.objects.filter(({ action }) => action !== "hook") };
+    return { ...plan, changedSettings, passedOver, objects: plan.objects.filter(({ action }) => action !== "hook") };
   } catch (error) {
     signal.throwIfAborted();
     return failedDiff(running.settings.name, error);
   }
 }
 
-/** What a pass would do at this commit, with the declared settings. Throws what that pass would fail with. */
+/** What a pass would do at this commit, with the settings that are in force. Throws what that pass would fail with. */
 export async function planCommit(
   manager: Manager,
   running: Sync,
   commitId: string,
   signal: AbortSignal,
 ): Promise<Plan> {
-  const { settings, ...plan } = await planOnCopy(manager, running, commitId, undefined, signal);
+  const { followed } = running.revisions;
+  const at = followed?.settings === undefined ? undefined : followed;
+  const { settings, ...plan } = await planOnCopy(manager, running, commitId, at, signal);
   const last = await running.store.recipes.last().catch(noop);
   return { ...plan, changedSettings: last ? changedKeys(last.output, outputOf(settings)) : undefined };
 }

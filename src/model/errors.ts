@@ -36,6 +36,7 @@ export type FailureReason =
   | "HookFailed"
   | "RolloutStalled"
   | "RolledBack"
+  | "PromotionRefused"
   | "InvalidDefinition"
   | "SettingsUnavailable"
   | "OwnedByOther"

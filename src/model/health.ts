@@ -10,6 +10,8 @@ interface Ailment {
   readonly why: string;
   /** The object is gone or may not be read, so this is no result of its own. */
   readonly isUnknown?: true;
+  /** Its watch has no answer at the moment, so it may well be Healthy. */
+  readonly isUnread?: true;
   /** For a workload: the pod that `why` blames, and what ails that pod. */
   readonly pod?: { readonly name: string; readonly why: string } | undefined;
 }

@@ -29,7 +29,7 @@ export interface Viewpoint {
 /** Undefined for an object that is known to be Healthy without a watch. */
 export type InformerOf = (kind: KindInfo, ref: ObjectRef) => Informer<Assessment> | undefined;
 
-export const PENDING = { ...progressing("its status has not been read yet"), isPending: true };
+export const PENDING = { ...unread("its status has not been read yet"), isPending: true };
 const DELETED = unknowable("it was deleted before it finished");
 
 /** Combines what the watches know into findings, and keeps open the watches that explain them. */
@@ -88,7 +88,8 @@ export class Examiner {
     if (!found && "manifest" in ref && needsOnlyExist(ref)) return HEALTHY;
     const { store } = this.#viewpoint;
     if (isExpiring(ref, store.state.record)) return assessExpiring(ref, found, store);
-    if (!found) return this.#viewpoint.mustRun?.(ref) ? DELETED : progressing("it does not exist, or is not a member");
+    if (!found && this.#viewpoint.mustRun?.(ref)) return DELETED;
+    if (!found) return progressing(`it does not exist${"manifest" in ref ? ", or is not a member" : ""}`);
     if (found.unusedClaimOf) return this.#unusedClaim(found, found.unusedClaimOf);
     // A controller that reports on others of the kind will come to this one too.
     const isExpected = found.controller === "silent" && this.#hasReports(informer);
@@ -127,12 +128,16 @@ export class Examiner {
   }
 }
 
+function unread(why: string): Assessment {
+  return { verdict: { health: "Progressing", why, isUnread: true } };
+}
+
 function unknowable(why: string): Assessment {
   return { verdict: { health: "Degraded", why, isUnknown: true }, isFinal: true };
 }
 
 export function unreadable(error: SyncError): Assessment {
-  if (!hasCode(error, 403, 405)) return progressing(`its status cannot be read: ${error.message}`);
+  if (!hasCode(error, 403, 405)) return unread(`its status cannot be read: ${error.message}`);
   return unknowable(`its status cannot be read: ${error.message}. Allow list and watch, or add it to healthIgnore`);
 }
 

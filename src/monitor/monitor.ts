@@ -1,7 +1,7 @@
 import type { DesiredSet } from "../desired/desired.ts";
 import { HEALTHY, progressing } from "../health/assessment.ts";
 import { ruleFor } from "../health/policy.ts";
-import type { Unhealthy } from "../model/health.ts";
+import type { HealthRule, Unhealthy } from "../model/health.ts";
 import { keyOf, kindId, type ObjectRef } from "../model/identity.ts";
 import { textAt } from "../model/json.ts";
 import { runsToEnd } from "../objects/kinds.ts";
@@ -63,11 +63,26 @@ export class Monitor {
 
   /** Follows objects, which need not be members, towards a goal, until the tracker is closed. */
   watch(refs: readonly ObjectRef[], goal?: Goal): Tracker {
-    const { as, policy } = this.#options;
+    return this.#watch(refs, goal, this.#options.policy, (ref) => this.#isMember(ref));
+  }
+
+  /** Follows an object whoever owns it, with no exemption, and by a rule in place of the sync's own. */
+  watchOther(ref: ObjectRef, rule: HealthRule | undefined): Tracker {
+    const healthRules = rule ? [rule] : this.#options.policy.healthRules;
+    return this.#watch([ref], undefined, { healthRules, healthIgnore: [] }, () => false);
+  }
+
+  #watch(
+    refs: readonly ObjectRef[],
+    goal: Goal | undefined,
+    policy: Viewpoint["policy"],
+    isMember: (ref: ObjectRef) => boolean,
+  ): Tracker {
+    const { as } = this.#options;
     const { wakeSoon: onChange } = this.#waker;
     const mustRun = (ref: ObjectRef): boolean => goal === "completed" && runsToEnd(ref);
-    const examiner = new Examiner(this.#watches, { ...this.#options, mustRun }, onChange);
-    const nonMembers = new Set(refs.filter((ref) => mustRun(ref) || !this.#isMember(ref)));
+    const examiner = new Examiner(this.#watches, { ...this.#options, policy, mustRun }, onChange);
+    const nonMembers = new Set(refs.filter((ref) => mustRun(ref) || !isMember(ref)));
     const watches = watchNonMembers(this.#watches.cluster, [...nonMembers], (kind, ref) =>
       examiner.needsBody(kind, ref)
         ? { ...(mustRun(ref) ? runAssessor(kind) : assessor(kind, ruleFor(policy, ref))), call: { as }, onChange }

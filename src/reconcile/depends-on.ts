@@ -1,7 +1,7 @@
 import { shortId } from "../model/source.ts";
 import { count } from "../model/text.ts";
 import { isReadyForDependents, isSynced, waitsForDependency, type Progress } from "../state/report.ts";
-import type { AwaitedDependencies, Wait } from "../state/wait.ts";
+import { withoutStageWait, type AwaitedDependencies, type Wait } from "../state/wait.ts";
 
 /** Where other syncs stand, whichever process runs them. */
 export interface SyncIndex {
@@ -87,7 +87,8 @@ export function dependencyWait(dependent: Dependent, ancestry: Ancestry): Wait |
       dependencies,
       untilMs: theirs.until ? Date.parse(theirs.until) : Infinity,
     };
-  return { reason: "DependencyNotReady", message, dependencies };
+  // So may a stage soak for days.
+  return { reason: "DependencyNotReady", message, dependencies, ...(theirs?.awaited && { untilMs: Infinity }) };
 }
 
 const NOT_FOUND = 'which does not exist. Declare it, or correct "dependsOn".';
@@ -111,7 +112,7 @@ function holdsBack(
   other: PublishedState | undefined,
   { behind, isDegraded, commitId, above }: Dependent,
 ): boolean {
-  const progress = other?.progress;
+  const progress = other?.progress && withoutStageWait(other.progress);
   if (!progress || behind.includes(name) || !isSynced(progress)) return true;
   if (above?.includes(name)) return false;
   // A broken dependent may be the cause of its dependency's illness, and this commit the cure for both.

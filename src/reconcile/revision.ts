@@ -2,12 +2,13 @@ import type { DesiredSet } from "../desired/desired.ts";
 import type { Order } from "../desired/order.ts";
 import { syncNameOf } from "../model/interpreted.ts";
 import type { Rendered } from "../model/manifest.ts";
+import type { Revision } from "../model/revision.ts";
 import { commitOf } from "../model/source-id.ts";
 import { shortId } from "../model/source.ts";
-import { timestamp } from "../model/text.ts";
 import { changedScopeSettings } from "../prune/accidental-removal.ts";
 import type { Loaded, Renders } from "../render/renders.ts";
 import { scopeSettingsOf } from "../settings/digests.ts";
+import { syncsIn } from "../settings/order.ts";
 import type { SyncSettings } from "../settings/schema.ts";
 import { isSameRepository } from "../source/git/repo-name.ts";
 import { displayUrl } from "../source/git/url.ts";
@@ -17,11 +18,11 @@ import type { SyncState } from "../state/reducer.ts";
 import type { Wait } from "../state/wait.ts";
 import { ancestryOf, dependencyWait, type PublishedState, type SyncIndex } from "./depends-on.ts";
 import { startWait } from "./start-after.ts";
-import { nextOpening } from "./windows.ts";
+import { describeOpening, nextOpening } from "./windows.ts";
 
 /** The commit that a pass is to work on, if any, and what the newest one has to wait for, if anything. */
 export type Choice =
-  | { readonly commitId: string; readonly wait?: Wait }
+  | { readonly commitId: string; readonly wait?: Wait | undefined }
   | { readonly commitId?: undefined; readonly wait: Wait };
 
 export type RevisionPolicy = () => Promise<Choice>;
@@ -32,6 +33,18 @@ export interface PlacedCommit extends Loaded {
   readonly order: Order;
   /** What a newer commit waits for. */
   readonly newer: Wait | undefined;
+}
+
+/** Where earlier stages, or a person who promotes, have a sync go in place of the head of its ref. */
+export interface Lead {
+  /** Undefined while a new stage has nothing to take. */
+  readonly revision: Revision | undefined;
+  /** When its commit was the head. */
+  readonly atMs: number | undefined;
+  /** What the revisions after it wait for. */
+  readonly wait?: Wait | undefined;
+  /** Set if a person has asked for it. It then passes every gate. */
+  readonly isForced?: boolean;
 }
 
 /** What the choice of a running sync's commit rests on. */
@@ -49,6 +62,11 @@ export interface RevisionFacts {
   readonly askPerson: (commitId: string) => Promise<Wait | undefined>;
   /** Under `apply: manual`: whether a commit that was let in has since come to stand for other objects. */
   readonly needsNewApproval: (commitId: string) => Promise<boolean>;
+  readonly lead: Lead | undefined;
+  /** In a rollout in steps: what the commit waits for, unless it is the sync's turn. */
+  readonly stepWait: (commitId: string) => Promise<Wait | undefined>;
+  /** For the objects in `dependsOn`. */
+  readonly objectWait: () => Promise<Wait | undefined>;
   readonly signal: AbortSignal;
 }
 
@@ -56,34 +74,41 @@ export interface RevisionFacts {
 type Gate = (commitId: string, facts: RevisionFacts) => Promise<Wait | undefined>;
 
 /** The first gate to return a wait decides. */
-const GATES: readonly Gate[] = [unapprovedPlan, closedWindow, unreadyDependency, unreadyStart];
+const GATES: readonly Gate[] = [earlierStep, unapprovedPlan, closedWindow, unreadyDependency, unreadyStart];
 
-/** The head of the sync's ref, once it has passed every gate. */
+/** The head of the sync's ref, or what has been promoted to it, once that has passed every gate. */
 export async function followRef(facts: RevisionFacts): Promise<Choice> {
-  const { settings, state, pin, renders } = facts;
-  const commitId = await renders.ref.head(pin, state.record.enforcedCommit);
+  const { settings, state, pin, lead, renders } = facts;
+  if (lead?.wait && !lead.revision) return { wait: lead.wait };
+  const commitId = lead?.revision?.commit ?? (await renders.ref.head(pin, state.record.enforcedCommit));
   const hasSameSettings = !hasNewRenderSettings(settings, state.record);
   const begun = hasSameSettings ? unfinishedCommit(settings, state) : undefined;
   // A pin waits for nothing: it is the way out of an incident. Nor does a rollout that has begun.
   const wasLetIn = hasSameSettings && [state.record.enforcedCommit, begun].includes(commitId);
-  if (pin !== undefined || (wasLetIn && !(await facts.needsNewApproval(commitId)))) return { commitId };
+  const isFree = pin !== undefined || lead?.isForced || (wasLetIn && !(await facts.needsNewApproval(commitId)));
 
   let wait: Wait | undefined;
-  for (const gate of GATES) wait ??= await gate(commitId, facts);
-  if (!wait) return { commitId };
+  for (const gate of isFree ? [] : GATES) wait ??= await gate(commitId, facts);
+  if (!wait) return { commitId, wait: lead?.wait };
 
   const mayGoOn = begun !== undefined && !changedScopeSettings(state.record.scopeSettings, scopeSettingsOf(settings));
   if (mayGoOn && (await renderOf(facts, begun)) && !(await facts.needsNewApproval(begun)))
     return { commitId: begun, wait };
   // A chart may look up what its dependency has yet to create. Anything else can be ready when the wait ends.
-  if (wait.dependencies?.blocking.length && !settings.helm && !settings.sources && settings.renderer !== "helm")
+  if (
+    wait.dependencies?.blocking.length &&
+    !wait.awaited &&
+    !settings.helm &&
+    !settings.sources &&
+    settings.renderer !== "helm"
+  )
     void renderOf(facts, commitId);
   return { wait };
 }
 
 /** Whether a gate can keep a new commit waiting. */
-export function mayHoldBack({ apply, windows, dependsOn }: SyncSettings): boolean {
-  return apply !== "auto" || windows.length > 0 || dependsOn.length > 0;
+export function mayHoldBack({ apply, windows, dependsOn, promoteFrom = [], step }: SyncSettings): boolean {
+  return apply !== "auto" || windows.length + dependsOn.length + promoteFrom.length > 0 || step !== undefined;
 }
 
 /** The commit that was let in last, while some of it is still to be applied. Only a sync that can hold one back has it. */
@@ -98,6 +123,15 @@ async function renderOf({ renders, signal }: RevisionFacts, commitId: string): P
   return signal.aborted ? undefined : (await renders.load(commitId).catch(() => undefined))?.rendered;
 }
 
+/** A commit that changes nothing here has nothing to wait for. */
+async function changesNothing(commitId: string, facts: RevisionFacts): Promise<boolean> {
+  return facts.enforced !== undefined && facts.enforced === (await renderOf(facts, commitId));
+}
+
+async function earlierStep(commitId: string, facts: RevisionFacts): Promise<Wait | undefined> {
+  return !facts.settings.step || (await changesNothing(commitId, facts)) ? undefined : facts.stepWait(commitId);
+}
+
 /**
  * It comes before the window, so that a plan can be approved by day for the night. But until its dependencies are there,
  * a plan would be wrong: the commit may need their kinds, or look up their objects.
@@ -108,29 +142,38 @@ async function unapprovedPlan(commitId: string, facts: RevisionFacts): Promise<W
 }
 
 async function closedWindow(commitId: string, facts: RevisionFacts): Promise<Wait | undefined> {
-  const { settings, enforced } = facts;
+  const { settings } = facts;
   if (settings.windows.length === 0) return undefined;
   const nowMs = Date.now();
-  const { atMs, isOpen } = nextOpening(settings.windows, nowMs);
-  if (isOpen && atMs === nowMs) return undefined;
-  // A commit that changes nothing here has nothing to wait for.
-  if (enforced && enforced === (await renderOf(facts, commitId))) return undefined;
+  const opening = nextOpening(settings.windows, nowMs);
+  if ((opening.isOpen && opening.atMs === nowMs) || (await changesNothing(commitId, facts))) return undefined;
 
-  const time = Number.isFinite(atMs) ? timestamp(new Date(atMs)) : undefined;
-  const opening = isOpen ? `The next opens at ${time}.` : `None opens ${time ? `before ${time}` : "again"}.`;
   // A Git server takes no short id, and the history does not have this commit yet.
-  const advice = `To apply it now, run "setpoint pin ${settings.name} ${commitId}".`;
-  const message = `${shortId(commitId)} waits for a sync window. ${opening} ${advice}`;
-  return { reason: "WindowClosed", message, untilMs: atMs };
+  const advice = `To apply it now, run "setpoint ${facts.lead || settings.step ? "promote" : "pin"} ${settings.name} ${commitId}".`;
+  const message = `${shortId(commitId)} waits for a sync window. ${describeOpening(opening)} ${advice}`;
+  return { reason: "WindowClosed", message, untilMs: opening.atMs };
 }
 
 async function unreadyDependency(commitId: string, facts: RevisionFacts): Promise<Wait | undefined> {
-  const { settings, state, renders, others } = facts;
-  const { name, dependsOn, lineage } = settings;
+  return (await unreadySync(commitId, facts)) ?? facts.objectWait();
+}
+
+export async function unreadySync(
+  commitId: string,
+  facts: Pick<RevisionFacts, "settings" | "state" | "renders" | "others"> & {
+    readonly lead: Pick<Lead, "atMs"> | undefined;
+  },
+): Promise<Wait | undefined> {
+  const { settings, state, renders, others, lead } = facts;
+  const [{ name, lineage }, dependsOn] = [settings, syncsIn(settings.dependsOn)];
   if (dependsOn.length === 0) return undefined;
   const above = lineage && [lineage.root, ...lineage.above.map(syncNameOf)];
   const ancestry = await ancestryOf({ dependsOn, above }, others);
-  const lagging = await Promise.all(dependsOn.map((it) => isBehind(ancestry.get(it), commitId, renders.ref)));
+  const isAhead = (it: string): boolean =>
+    (ancestry.get(it)?.progress?.promotion?.taken?.atMs ?? 0) > (lead?.atMs ?? Infinity);
+  const lagging = await Promise.all(
+    dependsOn.map(async (it) => !isAhead(it) && isBehind(ancestry.get(it), commitId, renders.ref)),
+  );
   const behind = dependsOn.filter((_, at) => lagging[at]);
   return dependencyWait(
     { name, dependsOn, above, commitId, behind, isDegraded: state.progress.health === "Degraded" },
@@ -150,7 +193,7 @@ async function unreadyStart(
 }
 
 /** One that is at the tip of its own ref is not behind: it has gone past the commit, or follows another ref. */
-async function isBehind(other: PublishedState | undefined, commitId: string, own: TrackedRef): Promise<boolean> {
+export async function isBehind(other: PublishedState | undefined, commitId: string, own: TrackedRef): Promise<boolean> {
   if (!other?.progress) return false;
   const { pin, source } = other.progress;
   const revision = other.progress.revision && commitOf(other.progress.revision);

@@ -28,6 +28,10 @@ export function timeoutMsOf({ timeout }: SyncSettings): number {
   return parseDuration(timeout) ?? 0;
 }
 
+export function soakMsOf({ soak = "0" }: SyncSettings): number {
+  return parseDuration(soak) ?? 0;
+}
+
 /** Each step of a rollout gets the whole `timeout`, so a pass that has applied something starts the clock anew. */
 export function pauseOf(
   wait: Wait,

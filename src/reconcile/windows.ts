@@ -1,6 +1,7 @@
 // node-cron, which runs the schedules, can only count from now. A window needs the next match after any given time.
 import { Cron } from "croner";
 import cron from "node-cron";
+import { timestamp } from "../model/text.ts";
 import { parseDuration } from "../time/duration.ts";
 
 export interface SyncWindow {
@@ -56,4 +57,9 @@ export function nextOpening(windows: readonly SyncWindow[], nowMs: number): { at
     atMs = nextMs;
   }
   return { atMs, isOpen: false };
+}
+
+export function describeOpening({ atMs, isOpen }: ReturnType<typeof nextOpening>): string {
+  const time = Number.isFinite(atMs) ? timestamp(new Date(atMs)) : undefined;
+  return isOpen ? `The next opens at ${time}.` : `None opens ${time ? `before ${time}` : "again"}.`;
 }

@@ -5,6 +5,7 @@ import { isChartRepo } from "../model/source-id.ts";
 import { limitOnNamespace, limitOnRepo, type SyncLimit } from "../model/sync-limits.ts";
 import { homeOf, isAllowed, WRITTEN_AS, type Tenancy } from "../model/tenancy.ts";
 import { eachSource } from "../render/sources/each.ts";
+import { syncsIn } from "./order.ts";
 import type { Settings, SyncSettings } from "./schema.ts";
 import type { Mistake } from "./templates.ts";
 import type { Tenant } from "./tenancy.ts";
@@ -129,8 +130,10 @@ export function overreach(sync: SyncSettings, entry: JsonObject, terms: Terms): 
     refuse("cluster", `must be ${clusters.join(" or ")}. Others need "clusters" in its entry of "tenants"`);
   if (!(sync.allowedNamespaces ?? []).every(isWithin))
     refuse("allowedNamespaces", `must be within ${allowedNamespaces?.join(", ")}`);
-  for (const key of ["dependsOn", "startAfter"] as const)
-    if (key in entry && !(sync[key] ?? []).every(terms.mayAwait))
+  if ("step" in entry && sync.step && !terms.owns(sync.step.of))
+    refuse("step.of", `must be ${name} or start with "${name}-", and be no other tenant's`);
+  for (const key of ["dependsOn", "startAfter", "promoteFrom"] as const)
+    if (key in entry && !syncsIn(sync[key] ?? []).every(terms.mayAwait))
       refuse(key, `can name only the tenant's own syncs, and those in the "dependsOn" of its entry of "tenants"`);
   if (sync.commitStatuses && !isVouched(entry, terms))
     refuse("commitStatuses", 'needs "repos" in its entry of "tenants"');

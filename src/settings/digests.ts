@@ -22,6 +22,9 @@ const TIMING = [
   "rollbackWhen",
   "dependsOn",
   "startAfter",
+  "promoteFrom",
+  "soak",
+  "step",
 ];
 /** So many renderers have a place in the stored digest even when unset. A later one must not change it until it is set. */
 const FIXED_PLACES = 3;

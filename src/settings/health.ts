@@ -8,7 +8,7 @@ function celOf(type: "bool" | "string"): z.ZodString {
   });
 }
 
-const expression = celOf("bool");
+export const expression = celOf("bool");
 
 const rule = z.strictObject({
   kind: z.string().min(1).describe("`Kind` or `Kind.group`"),

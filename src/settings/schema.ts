@@ -19,6 +19,7 @@ import { duration, isDuration } from "./duration.ts";
 import { agentOptions, dnsLabel, fleetOptions, generatorOptions } from "./fleet.ts";
 import { healthOptions, objectSelector } from "./health.ts";
 import { onCallOptions } from "./on-call.ts";
+import { orderOptions } from "./order.ts";
 import { tenancyOptions, tenantOptions } from "./tenancy.ts";
 
 const cronExpression = z
@@ -62,17 +63,6 @@ const ignoreRule = objectSelector
       if (why) context.addIssue({ code: "custom", path: ["fields", at], message: `can match no field: it ${why}` });
     }
   });
-
-const readyCheck = z.strictObject({
-  kind: z.string().min(1).describe("`Kind.group`, or a bare `Kind` for the core group"),
-  namespace: dnsLabel.optional().describe("Default: `targetNamespace`"),
-  name: z
-    .string()
-    .regex(/^[^/%\s]+$/, "must be an object's name")
-    .describe("The object's name"),
-});
-
-const syncName = z.string().regex(/^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?$/, "must be the name of a sync");
 
 const syncOptions = z.strictObject({
   repo: z.string().min(1).describe("An HTTP(S), SSH, oci:// or file:// URL, user@host:path, or a local path"),
@@ -130,19 +120,7 @@ const syncOptions = z.strictObject({
     .describe("What to do about changes made in the cluster"),
   ...fleetOptions,
   ...tenancyOptions,
-  dependsOn: z
-    .array(syncName)
-    .default([])
-    .describe("Syncs that must be Synced and Healthy before a new commit is applied"),
-  startAfter: z
-    .array(syncName)
-    .optional()
-    .describe("Syncs that must be Healthy before this one is first applied, or applied with new settings"),
-  readyWhen: z
-    .enum(["healthy", "applied"])
-    .optional()
-    .describe("What the syncs that depend on this one wait for. Default: healthy, which includes those it declares"),
-  readyChecks: z.array(readyCheck).optional().describe("Objects that must be healthy too before dependents go on"),
+  ...orderOptions,
   timeout: duration("1s", "14d", "30m")
     .default("10m")
     .describe("How long a wave, a hook, a dependency or ill health may take before a person is called"),

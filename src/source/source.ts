@@ -18,6 +18,8 @@ export interface Source {
   open(commitId: string, signal: AbortSignal): Promise<Snapshot>;
   /** How many commits `tip` is ahead of `base`. Undefined if it is not, or if what has been fetched does not tell. */
   countCommits?(base: string, tip: string, signal: AbortSignal): Promise<number | undefined>;
+  /** Whether `tip` has `base` in its history. Undefined if what has been fetched does not tell. */
+  isAncestor?(base: string, tip: string, signal: AbortSignal): Promise<boolean | undefined>;
 }
 
 export interface SourceSettings extends Tenancy {

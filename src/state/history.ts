@@ -34,12 +34,14 @@ export function remember(history: History, entry: History[number]): History {
   const [last, ...older] = history;
   if (last?.outcome === UNDER_WAY) {
     if (!isSame(last, entry)) return [entry, { ...last, outcome: SUPERSEDED }, ...older].slice(0, MOST_ENTRIES);
-    return [entry.outcome === UNDER_WAY ? { ...entry, time: last.time } : entry, ...older];
+    const time = entry.outcome === UNDER_WAY ? last.time : entry.time;
+    return [{ ...entry, time, passedOver: entry.passedOver ?? last.passedOver }, ...older];
   }
   const changedNothing = isEqual(entry.changes, {});
   const isRepeat =
     last?.outcome === entry.outcome &&
     changedNothing &&
+    !entry.passedOver &&
     last.settings === entry.settings &&
     (last.revision === entry.revision || entry.outcome === "Synced");
   return isRepeat ? history : [entry, ...history].slice(0, MOST_ENTRIES);

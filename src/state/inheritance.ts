@@ -7,7 +7,10 @@ import type { Progress } from "./report.ts";
 /** What a sync takes over from itself under its former name. */
 export interface Inheritance {
   readonly record: SetRecord;
-  readonly progress: Pick<Progress, "history" | "attemptedSettings" | "revisionSettings" | "release">;
+  readonly progress: Pick<
+    Progress,
+    "history" | "attemptedSettings" | "revisionSettings" | "release" | "proof" | "promotion"
+  >;
   /** For each member and each declared object, its hash under the former name and under the new. */
   readonly hashes: readonly (readonly [before: string, after: string])[];
   readonly scopeSettings: ScopeSettings;

@@ -8,7 +8,8 @@ import { CHANGES, only, type Outcome, type OutcomeOf } from "../model/outcome.ts
 import type { Commit } from "../model/source.ts";
 import { printable } from "../model/text.ts";
 import { remember, UNDER_WAY, withEarlierChanges } from "./history.ts";
-import { REMOVAL, type DriftEntry, type Report } from "./report.ts";
+import type { PassedGate } from "./promotion.ts";
+import { isSynced, REMOVAL, type DriftEntry, type Progress, type Report } from "./report.ts";
 import { someCharts, someKeys } from "./revision-summary.ts";
 import type { Pause } from "./wait.ts";
 
@@ -21,6 +22,8 @@ export interface PassResult {
   readonly charts?: Rendered["charts"];
   /** See `TriedSettings`. */
   readonly changedSettings?: readonly string[] | undefined;
+  /** The windows and gates that a pin or a person has let it past. */
+  readonly passedOver?: PassedGate[] | undefined;
   /** What stopped the whole pass. Without one, `outcomes` covers every object. */
   readonly failure: SyncError | undefined;
   /** Failures that belong to no one object. */
@@ -40,6 +43,13 @@ export interface PassResult {
 export const NO_WORK = { commit: undefined, failure: undefined, problems: [], outcomes: [], skipped: [], objects: 0 };
 
 const MOST = { errors: 40, held: 100, notes: 20, fields: 8, messageChars: 800, nameChars: 200 };
+
+/** Whether a sync that was Synced has only found itself as it was. */
+export function hasDoneNothing(result: PassResult, before: Progress): boolean {
+  const { commit, pause, outcomes } = result;
+  const isAsItWas = commit?.id === before.revision && outcomes.every(({ action }) => action === "unchanged");
+  return isSynced(before) && isAsItWas && !pause && errorsOf(result).length === 0;
+}
 
 export function errorsOf({ failure, problems, outcomes, pause }: PassResult): Report["errors"] {
   const general = [...(failure ? [failure] : []), ...problems].map(({ reason, message }) => ({ reason, message }));
@@ -112,6 +122,7 @@ export function afterPass(report: Report, result: PassResult, now: string): Repo
           settings,
           changedSettings: result.changedSettings && someKeys(result.changedSettings),
           charts,
+          passedOver: result.passedOver,
         })
       : report.history,
   };

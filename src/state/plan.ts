@@ -3,6 +3,7 @@ import { formatRef, type ObjectRef } from "../model/identity.ts";
 import type { Rendered } from "../model/manifest.ts";
 import { shortId, type Commit } from "../model/source.ts";
 import { printable } from "../model/text.ts";
+import type { PassedGate } from "./promotion.ts";
 import type { PlanSummary } from "./report.ts";
 import { someCharts, someKeys } from "./revision-summary.ts";
 
@@ -11,6 +12,7 @@ export interface Plan {
   readonly commit?: Commit | undefined;
   readonly charts?: Rendered["charts"];
   readonly changedSettings?: readonly string[] | undefined;
+  readonly passedOver?: PassedGate[] | undefined;
   readonly errors: readonly string[];
   readonly objects: readonly (ObjectRef & { readonly action: string; readonly reason?: string | undefined })[];
   readonly unchanged: number;
@@ -29,7 +31,8 @@ export function summariseCommit({ id, subject }: Commit): PlanSummary["commit"] 
   return { id, subject: clip(subject) };
 }
 
-export function summarise({ commit, charts, changedSettings, errors, objects, unchanged }: Plan): PlanSummary {
+export function summarise(plan: Plan): PlanSummary {
+  const { commit, charts, changedSettings, passedOver, errors, objects, unchanged } = plan;
   const entries = objects.map((it) => ({
     object: clip(formatRef(it)),
     action: it.action,
@@ -41,6 +44,7 @@ export function summarise({ commit, charts, changedSettings, errors, objects, un
     commit: commit && summariseCommit(commit),
     charts: charts?.length ? someCharts(charts) : undefined,
     changedSettings: changedSettings?.length ? someKeys(changedSettings) : undefined,
+    passedOver: passedOver?.length ? passedOver : undefined,
     errors: errors.slice(0, MOST.errors).map((error) => printable(error, MOST.messageChars)),
     counts: { ...countBy(objects, ({ action }) => action), ...(unchanged > 0 && { unchanged }) },
     objects: sortBy(entries, [urgency, "action", "object"]).slice(0, MOST.objects),

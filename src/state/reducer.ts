@@ -86,6 +86,8 @@ export type ProgressEvent =
   | ({ readonly type: "SettingsTried" } & TriedSettings)
   | { readonly type: "Planned"; readonly plan: PendingPlan | undefined }
   | { readonly type: "ReleaseChanged"; readonly release: Progress["release"] }
+  | { readonly type: "ProofChanged"; readonly proof: Progress["proof"] }
+  | { readonly type: "PromotionChanged"; readonly promotion: Progress["promotion"] }
   | { readonly type: "RolloutBegun"; readonly commit: Commit }
   | { readonly type: "WaitChanged"; readonly waiting: Waiting | undefined }
   | ({
@@ -164,7 +166,9 @@ export function reduce(state: WholeState, event: SyncEvent, now: string): WholeS
       return {
         progress: {
           ...progress,
-          ...pick(event.progress, ["history", "attemptedSettings", "revisionSettings", "release"]),
+          ...pick(event.progress, ["history", "attemptedSettings", "revisionSettings", "release", "proof"]),
+          // A commit that has only moved its folder takes the place of the one that was promoted.
+          promotion: event.enforcedCommit === undefined ? { taken: event.progress.promotion?.taken } : undefined,
         },
         record: inherited(record, event),
       };
@@ -208,6 +212,10 @@ export function reduce(state: WholeState, event: SyncEvent, now: string): WholeS
       return event.plan || progress.plan ? reported({ ...progress, plan: event.plan }) : state;
     case "ReleaseChanged":
       return reported({ ...progress, release: event.release });
+    case "ProofChanged":
+      return reported({ ...progress, proof: event.proof });
+    case "PromotionChanged":
+      return reported({ ...progress, promotion: event.promotion });
     case "RolloutBegun":
       return reported(whileApplying(progress, event.commit));
     case "WaitChanged":

@@ -1,6 +1,8 @@
 import * as z from "zod";
 import type { FailureReason } from "../model/errors.ts";
 import { HEALTHS } from "../model/health.ts";
+import { awaitedSchema, passedGateSchema, promotionSchema } from "./promotion.ts";
+import { proofSchema } from "./proof.ts";
 
 const note = z.object({ object: z.string(), reason: z.string() });
 const driftEntry = z.object({
@@ -24,6 +26,8 @@ export const planSummarySchema = z.object({
   charts: charts.optional(),
   /** The keys in which its settings differ from those in force. */
   changedSettings: z.array(z.string()).optional(),
+  /** For a pin or a promotion: the windows and gates that would hold it back. */
+  passedOver: z.array(passedGateSchema).optional(),
   errors: z.array(z.string()),
   /** By action, `unchanged` included. Empty if the commit could not be planned at all. */
   counts,
@@ -41,6 +45,14 @@ export type WaitReason =
   | "DependencyNotFound"
   | "DependencyNotReady"
   | "DependencyCycle"
+  | "Soaking"
+  | "StageNotReady"
+  | "StageFailed"
+  | "StageNotFound"
+  | "StageCycle"
+  | "StageSourceDiffers"
+  | "WaitingForStep"
+  | "RolloutStopped"
   | "WindowClosed"
   | "ApprovalNeeded"
   | "Rendering"
@@ -88,7 +100,17 @@ const progressSchema = z.object({
   reached: z.object({ id: z.string(), server: z.string(), secret: z.string().optional() }).optional(),
   /** Set while that whole cluster cannot be used. `errors` says why, and health is unknown. */
   outage: z.object({ since: z.string() }).optional(),
+  /** The syncs among its `dependsOn`. */
   dependsOn: z.array(z.string()).optional(),
+  promoteFrom: z.array(z.string()).optional(),
+  soak: z.string().optional(),
+  step: z
+    .object({ of: z.string(), index: z.number(), atOnce: z.union([z.number(), z.string()]).optional() })
+    .optional(),
+  /** Set with `promoteFrom`. */
+  promotion: promotionSchema.optional(),
+  /** Set while later stages or steps go by this sync. */
+  proof: proofSchema.optional(),
   /** The interpreted object that declares the sync, and the sync whose output has that. */
   object: z.string().optional(),
   parent: z.string().optional(),
@@ -109,6 +131,8 @@ const progressSchema = z.object({
       reason: code<WaitReason>(),
       /** Tells two waits of one reason apart. */
       id: z.string().optional(),
+      /** Set if it waits for earlier stages or steps. */
+      awaited: awaitedSchema.optional(),
       message: z.string(),
       since: z.string(),
       until: z.string().optional(),
@@ -152,6 +176,7 @@ const progressSchema = z.object({
       settings: z.string().optional(),
       changedSettings: z.array(z.string()).optional(),
       charts: charts.optional(),
+      passedOver: z.array(passedGateSchema).optional(),
       health: z.enum(HEALTHS).optional(),
     }),
   ),
@@ -212,7 +237,17 @@ export type DriftEntry = z.infer<typeof driftEntry>;
 /** What a report repeats of the sync's settings. */
 export type SettingsSummary = Pick<
   Report,
-  "source" | "settingsHash" | "cluster" | "labels" | "dependsOn" | "hasHealthRules" | "object" | "parent"
+  | "source"
+  | "settingsHash"
+  | "cluster"
+  | "labels"
+  | "dependsOn"
+  | "promoteFrom"
+  | "soak"
+  | "step"
+  | "hasHealthRules"
+  | "object"
+  | "parent"
 >;
 
 export function blankReport(summary: SettingsSummary, now: string): Report {

@@ -1,4 +1,5 @@
 import { printable } from "../model/text.ts";
+import type { Awaited } from "./promotion.ts";
 import type { PendingPlan, Progress, Report, WaitReason } from "./report.ts";
 
 export type Waiting = NonNullable<Progress["waiting"]>;
@@ -10,7 +11,9 @@ export interface Wait {
   readonly message: string;
   /** The keys of the members whose health it waits for. */
   readonly members?: readonly string[];
-  readonly dependencies?: AwaitedDependencies;
+  readonly dependencies?: AwaitedDependencies | undefined;
+  /** Set if it waits for earlier stages or steps. */
+  readonly awaited?: Awaited;
   /** What a person is to approve. */
   readonly plan?: PendingPlan;
   /** For a wait whose end is known. Any other ends at the sync's `timeout`. */
@@ -39,12 +42,13 @@ const MOST_MESSAGE_CHARS = 800;
 
 /** A wait that goes on keeps its start and so its deadline, also across a restart. */
 export function waitingFor(wait: Wait, earlier: Waiting | undefined, timeoutMs: number, nowMs: number): Waiting {
-  const { reason, id, untilMs } = wait;
+  const { reason, id, awaited, untilMs } = wait;
   const since = earlier?.reason === reason ? earlier.since : new Date(nowMs).toISOString();
   const endMs = untilMs ?? Date.parse(since) + timeoutMs;
   return {
     reason,
     id,
+    awaited,
     message: printable(wait.message, MOST_MESSAGE_CHARS),
     since,
     until: Number.isFinite(endMs) ? new Date(endMs).toISOString() : undefined,
@@ -68,4 +72,13 @@ export function besideNewerCommit(report: Report, newer: Waiting): Report {
 
 export function withNewerCommit(message: string, newer: { readonly message: string } | undefined): string {
   return newer ? printable(`${message} A newer commit is held back: ${newer.message}`, MOST_MESSAGE_CHARS) : message;
+}
+
+/** A stage is nearly always behind its ref. For what it has taken, its wait for the next promotion does not count. */
+export function withoutStageWait(progress: Progress): Progress {
+  const { activity, waiting, promotion, revision } = progress;
+  const isAtRest = activity === "waiting" && waiting?.awaited && waiting.awaited.step === undefined;
+  return isAtRest && revision !== undefined && revision === promotion?.taken?.id
+    ? { ...progress, activity: "idle", waiting: undefined }
+    : progress;
 }

@@ -83,7 +83,13 @@ function sentence(text: string): string {
 }
 
 /** Waits that no passing of time will end. */
-const DEAD_ENDS = new Set<WaitReason | undefined>(["DependencyNotFound", "DependencyCycle"]);
+const DEAD_ENDS = new Set<WaitReason | undefined>([
+  "DependencyNotFound",
+  "DependencyCycle",
+  "StageNotFound",
+  "StageCycle",
+  "StageSourceDiffers",
+]);
 
 export function isDeadEnd({ waiting }: Report): boolean {
   return DEAD_ENDS.has(waiting?.reason);

@@ -84,14 +84,17 @@ export class Recipes {
     const sealed = key && seal(encodeRecipe(recipe), key, this.#purpose);
     const isTooLarge = sealed !== undefined && sealed.length > MOST_SEALED_CHARS;
     const moving = [...(isTooLarge ? [recipe] : []), ...(before ? [before] : [])];
-    let refusal: SyncError | undefined;
-    if (moving.length > 0)
-      await this.#earlier.add(moving, named(), call).catch((error: unknown) => {
-        if (!hasCode(error, 400, 403, 413, 422)) throw error;
-        refusal = error;
-      });
+    const refusal = moving.length > 0 ? await this.setAside(moving, named(), call) : undefined;
     this.#take(recipe, isTooLarge ? undefined : sealed);
     return refusal;
+  }
+
+  /** Keeps settings that are not the last ones. Answers with the cluster's refusal. */
+  setAside(recipes: readonly Recipe[], named: readonly string[], call: Call): Promise<SyncError | undefined> {
+    return this.#earlier.add(recipes, named, call).then(
+      () => undefined,
+      (error: unknown) => (hasCode(error, 400, 403, 413, 422) ? error : Promise.reject(error)),
+    );
   }
 
   #take(recipe: Recipe, sealed: string | undefined): void {

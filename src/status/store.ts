@@ -1,10 +1,12 @@
 import { isEqual, mapValues, noop, pick } from "es-toolkit";
 import {
+  followedMark,
   hasLapsed,
   passingPinOf,
   pinnedSettings,
   pinPartOf,
   pinSettingsOf,
+  promotedMark,
   rollbackMarks,
   scopeMarks,
   type Controls,
@@ -21,9 +23,11 @@ import type { Outcome } from "../model/outcome.ts";
 import { CURRENT_SETTINGS } from "../model/revision.ts";
 import { statusWrites } from "../model/traffic.ts";
 import { settingsHash } from "../settings/digests.ts";
+import { syncsIn } from "../settings/order.ts";
 import type { SyncSettings } from "../settings/schema.ts";
 import { displayUrl } from "../source/git/url.ts";
 import { namesOf } from "../state/interpreted.ts";
+import { takenRevision } from "../state/promotion.ts";
 import type { SetRecord } from "../state/record.ts";
 import { reduce, type SyncEvent, type SyncState, type WholeState } from "../state/reducer.ts";
 import { blankReport, type Report, type SettingsSummary } from "../state/report.ts";
@@ -86,6 +90,7 @@ export class StatusStore implements StateStore {
   /** The id of the settings that a pass has applied under these controls. */
   #held: { readonly controls: Controls; readonly id: string } | undefined;
   #spentPlanApproval: string | undefined;
+  #spentPromotion: string | undefined;
   #pinChange: { readonly seen: Controls; readonly marks: Entries } | undefined;
 
   /** Without `settings`, the status goes on showing those that it has, so the parent must be ready. */
@@ -150,6 +155,11 @@ export class StatusStore implements StateStore {
     this.#spentPlanApproval = planApproval;
   }
 
+  /** The same for a request to promote, which has been met or refused. */
+  spendPromotion({ promote }: Controls): void {
+    this.#spentPromotion = promote;
+  }
+
   /** Has the next save make these changes to the pin, unless someone has changed that meanwhile. */
   changePin(seen: Controls, marks: Entries): void {
     this.#pinChange = { seen, marks };
@@ -180,6 +190,7 @@ export class StatusStore implements StateStore {
     if (parent.controls.approval !== this.#state.record.usedApproval)
       this.dispatch({ type: "ApprovalUsed", usedApproval: undefined });
     if (parent.controls.planApproval !== this.#spentPlanApproval) this.#spentPlanApproval = undefined;
+    if (parent.controls.promote !== this.#spentPromotion) this.#spentPromotion = undefined;
     if (this.#pinChange && !hasSamePin(this.#pinChange.seen, parent.controls)) this.#pinChange = undefined;
     this.#settle(undefined);
     // Guard: no member is written in another cluster before the set's parent there names this agent.
@@ -230,6 +241,7 @@ export class StatusStore implements StateStore {
     const content = toContent(this.#name, progress, record, this.#audience.dataFor?.(this.#name.sync));
     const isUsed = record.usedApproval !== undefined && record.usedApproval === controls.approval;
     const isSpent = this.#spentPlanApproval !== undefined && this.#spentPlanApproval === controls.planApproval;
+    const taken = takenRevision(progress.promotion);
     return {
       ...content,
       labels: { ...this.#formerLabels, ...content.labels },
@@ -237,6 +249,10 @@ export class StatusStore implements StateStore {
         ...content.annotations,
         ...(isUsed && { [ANNOTATION.approvePrune]: undefined }),
         ...(isSpent && { [ANNOTATION.approvePlan]: undefined }),
+        ...(this.#spentPromotion === controls.promote && { [ANNOTATION.promote]: undefined }),
+        [ANNOTATION.promoted]: taken && promotedMark(taken),
+        [ANNOTATION.promoteFrom]:
+          progress.activity === "orphaned" ? undefined : followedMark(progress.promoteFrom, progress.soak),
         ...(hasLapsed(controls) && RESUMED),
         [ANNOTATION.pinSettings]: this.#pinSettings(controls),
         [ANNOTATION.pinUntilChange]: passingPinOf(controls) && controls.pinUntilChange,
@@ -267,13 +283,17 @@ function marksOfFailure({ release }: Report, controls: Controls): Entries {
 }
 
 export function summaryOf(settings: SyncSettings): SettingsSummary {
+  const [{ promoteFrom, soak, step }, dependsOn] = [settings, syncsIn(settings.dependsOn)];
   return {
     source: { repo: displayUrl(settings.repo), ref: settings.ref, path: settings.path },
     settingsHash: settingsHash(settings),
     cluster: remoteOf(settings),
     ...namesOf(settings.lineage),
     labels: settings.labels,
-    dependsOn: settings.dependsOn.length > 0 ? settings.dependsOn : undefined,
+    dependsOn: dependsOn.length > 0 ? dependsOn : undefined,
+    promoteFrom: promoteFrom?.length ? promoteFrom : undefined,
+    soak: promoteFrom?.length || step ? soak : undefined,
+    step,
     hasHealthRules: settings.healthRules.length + settings.healthIgnore.length > 0 || undefined,
   };
 }

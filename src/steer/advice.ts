@@ -33,6 +33,8 @@ function shellLine(words: readonly string[], { namespace, context, kubeconfig }:
 
 const DEPENDENCY_WAITS = new Set(["DependencyNotFound", "DependencyNotReady", "DependencyCycle"]);
 
+const PROMOTABLE = new Set(["Soaking", "WaitingForStep"]);
+
 function describeTarget({ revision, settings, charts }: HistoryEntry, { attemptedSettings }: Report): string {
   const earlier = (settings ?? attemptedSettings) === attemptedSettings ? "" : "its earlier settings";
   const what = formatCharts(charts) || earlier;
@@ -57,6 +59,7 @@ export function adviceFor(view: SyncView, flags: ClusterFlags): Advice[] {
   }
   if (headline.reason === "RolledBack")
     return [run(`history ${name}`, "see what failed"), run(`unpin ${name}`, "try it again as it is")];
+  const { awaited } = report.waiting ?? {};
   const isAiling = isIll(report);
   const isBroken = isAiling || report.errors.some(({ object }) => object !== undefined);
   const good = isBroken ? rollbackTarget(view) : undefined;
@@ -72,6 +75,10 @@ export function adviceFor(view: SyncView, flags: ClusterFlags): Advice[] {
     ...(DEPENDENCY_WAITS.has(headline.reason) ? (report.dependsOn ?? []) : []).map((other) =>
       run(`status ${other}`, "see what it depends on"),
     ),
+    awaited?.sync !== undefined &&
+      headline.reason !== "StageNotFound" &&
+      run(`status ${awaited.sync}`, "see what it waits for"),
+    PROMOTABLE.has(headline.reason) && run(`promote ${name}`, "take the next revision now"),
     controls.pin !== undefined &&
       run(
         `unpin ${name}`,

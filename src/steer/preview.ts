@@ -9,6 +9,9 @@ export const PREVIEW_KEY = "preview.json";
 /** Where the sync's ref stands now, with the declared settings, whatever the pin. */
 export const TIP: Revision = { commit: "tip" };
 
+/** In place of an id of settings: whichever a promotion of the commit would take. */
+export const PROMOTED_SETTINGS = "promoted";
+
 const previewSchema = planSummarySchema.extend({
   /** The value of the annotation that this answers. */
   request: z.string(),

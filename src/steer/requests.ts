@@ -18,6 +18,8 @@ export type SteeringRequest =
       readonly from?: Revision | undefined;
       readonly untilChange?: boolean | undefined;
     } & Revision)
+  /** `to` is a commit, or `PROMOTE_NOW`. */
+  | { readonly action: "promote"; readonly to: string }
   /** `heldId` is the one that the person saw. */
   | { readonly action: "approve"; readonly heldId: string | undefined }
   | { readonly action: "approvePlan"; readonly planId: string };
@@ -49,6 +51,8 @@ export function annotationsFor(request: SteeringRequest, { controls }: SyncView)
         request.action === "rollback" || (isRollback(controls) && isSameRevision(pinOf(controls), request));
       return asPatch(staysRollback ? marks : { ...marks, [rollback]: undefined });
     }
+    case "promote":
+      return { [ANNOTATION.promote]: request.to };
     case "unpin":
       return asPatch(rollbackMarks());
     case "approve":
@@ -69,7 +73,7 @@ export function objectionTo(request: SteeringRequest, view: SyncView): SteeringR
   const refused = (message: string): SteeringResult => ({ outcome: "refused", message, view });
   if (view.unreadable) return refused(view.unreadable);
   // Saved, these would strike unseen whenever the name is declared again.
-  const idle = ["resync", "pin", "rollback", "approvePlan", ...(isBeingRemoved(report) ? [] : ["approve"])];
+  const idle = ["resync", "pin", "rollback", "promote", "approvePlan", ...(isBeingRemoved(report) ? [] : ["approve"])];
   if (report.activity === "orphaned" && idle.includes(request.action))
     return refused(
       `No settings declare ${name}, so nothing was changed. Declare it again, or run "setpoint remove ${name}".`,
@@ -77,6 +81,8 @@ export function objectionTo(request: SteeringRequest, view: SyncView): SteeringR
   if (request.action === "resume" && !isSuspended(controls) && report.suspension?.isDeclared)
     return refused(`${name} is suspended by its own settings, so nothing was changed. Take \`suspend\` out of them.`);
   if (request.action === "resume" && !isSuspended(controls)) return unchanged(`${name} is not suspended.`);
+  if (request.action === "promote" && !report.promoteFrom && !report.step)
+    return refused(`${name} has neither "promoteFrom" nor "step". To let a commit past its gates, pin it.`);
   if (request.action === "unpin" && controls.pin === undefined) return unchanged(`${name} is not pinned.`);
   if ("commit" in request && request.from && !isSameRevision(request.from, attemptedRevision(report))) {
     const now = request.from.commit === report.attemptedRevision ? "other settings" : shortId(report.attemptedRevision);

@@ -1,6 +1,7 @@
 import { pinnedSettings } from "../applyset/marks.ts";
 import { CURRENT_SETTINGS, formatCharts, type Revision } from "../model/revision.ts";
 import { shortId } from "../model/source.ts";
+import { PROMOTE_NOW } from "../state/promotion.ts";
 import { approvesManifests, isBeingRemoved } from "../state/report.ts";
 import { headlineOf } from "../status/headline.ts";
 import type { Board } from "./board.ts";
@@ -31,6 +32,7 @@ const NOUNS: Record<string, string> = {
   suspend: "suspension",
   pin: "pin",
   rollback: "rollback",
+  promote: "promotion",
   approve: "approval",
   approvePlan: "approval",
 };
@@ -52,6 +54,7 @@ function conclude(request: SteeringRequest, view: SyncView, before: SyncView): C
   }
   const ofPlan = request.action === "approvePlan" ? concludePlan(view, before) : undefined;
   if (ofPlan) return ofPlan;
+  if (request.action === "promote" && view.controls.promote === undefined) return concludePromotion(request.to, view);
   const isLifted = request.action === "resume" || request.action === "unpin";
   if (request.action === "resume" && view.report.suspension?.isDeclared)
     return { outcome: "failed", message: `Ended the suspension of ${name}, but its own settings still suspend it.` };
@@ -81,6 +84,17 @@ function conclude(request: SteeringRequest, view: SyncView, before: SyncView): C
     : { outcome: "done", message: `${describeDone(request, name)}${withWhat(request, view)}. ${message}` };
 }
 
+/** It may be waiting for the next revision already. */
+function concludePromotion(to: string, { name, report }: SyncView): Conclusion {
+  if (to !== PROMOTE_NOW && report.attemptedRevision !== to)
+    return { outcome: "failed", message: `${name} has not taken ${shortId(to)}. Its Events say why.` };
+  const { phase, message } = headlineOf(report.activity === "waiting" ? { ...report, activity: "idle" } : report, name);
+  const done = `Promoted ${shortId(report.attemptedRevision)} to ${name}`;
+  return phase === "Failed"
+    ? { outcome: "failed", message: `${done}, but it has failed. ${message}` }
+    : { outcome: "done", message: `${done}. ${message}` };
+}
+
 /** The agent plans anew before it applies, and may find another plan or none. Undefined if the phase says it all. */
 function concludePlan(view: SyncView, before: SyncView): Conclusion | undefined {
   const { name, report, headline } = view;
@@ -105,6 +119,7 @@ function describeDone(request: SteeringRequest, name: string): string {
   if (request.action === "rollback") return `Rolled ${name} back to ${shortId(request.commit)}`;
   if (request.action === "pin") return `Pinned ${name} to ${shortId(request.commit)}`;
   if (request.action === "approvePlan") return `Approved the plan of ${name}`;
+  if (request.action === "promote") return `Asked ${name} to take ${shortId(request.to)}`;
   if (request.action === "unpin") return `Unpinned ${name}`;
   return `${request.action === "resume" ? "Resumed" : "Resynced"} ${name}`;
 }

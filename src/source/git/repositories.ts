@@ -12,7 +12,7 @@ import { printable } from "../../model/text.ts";
 import { Artifacts } from "../oci/artifacts.ts";
 import { awaited, mirrored, readerOf } from "../place.ts";
 import type { Source, Sources, SourceSettings } from "../source.ts";
-import { countCommits } from "./ancestry.ts";
+import { countCommits, isAncestor } from "./ancestry.ts";
 import { Credentials } from "./credentials.ts";
 import { addressOf } from "./gitmodules.ts";
 import { GitHttp } from "./http.ts";
@@ -111,6 +111,7 @@ export class Repositories implements Sources {
       key: repository,
       resolve: (wanted, notBeforeMs, signal) => repository.resolve(wanted, notBeforeMs, signal),
       countCommits: (base, tip, signal) => repository.countCommits(base, tip, signal),
+      isAncestor: (base, tip, signal) => awaited(isAncestor(repository.source, base, tip), signal),
       open: (commitId, signal) => repository.open(commitId, signal, { ref, submodules, verify, inputs, named }),
     };
   }

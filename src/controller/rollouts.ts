@@ -1,0 +1,195 @@
+// The rollouts in steps of one process. Each member's state is read once for all who wait, and only when it has changed.
+
+import { countBy, isEqual, sortBy } from "es-toolkit";
+import pMap from "p-map";
+import { clusterNowMs, onOwnClockMs } from "../kube/clock.ts";
+import { normalUrl } from "../model/repo-url.ts";
+import { commitOf } from "../model/source-id.ts";
+import { CONFIRMATION_MS } from "../reconcile/promotion.ts";
+import { ofCommit, standingOf, stepWaits, UNKNOWN, type Goal, type Standing, type Step } from "../reconcile/steps.ts";
+import { soakMsOf } from "../reconcile/waits.ts";
+import type { Settings, SyncSettings } from "../settings/schema.ts";
+import type { Wait } from "../state/wait.ts";
+import type { Job, WorkQueue } from "../time/work-queue.ts";
+import { CATALOG, type SyncStates } from "./sync-states.ts";
+
+interface Place {
+  readonly states: SyncStates;
+  readonly queue: WorkQueue;
+  readonly watch: boolean;
+  readonly fleet: () => { readonly settings: Settings };
+}
+
+/** A member that has a revision to take. */
+export interface Asker {
+  readonly settings: SyncSettings;
+  readonly commitId: string;
+  /** With `promoteFrom`: when that was the head. */
+  readonly atMs?: number | undefined;
+  /** Called when the answer has changed. Without it, the question has no effect. */
+  readonly wake?: (() => void) | undefined;
+}
+
+/** A command watches no status. */
+const UNWATCHED_MS = 400;
+
+export class Rollouts {
+  readonly #place: Place;
+  readonly #all = new Map<string, Rollout>();
+
+  constructor(place: Place) {
+    this.#place = place;
+    place.states.watch([CATALOG], Infinity, () => {
+      for (const [of, rollout] of this.#all) if (!rollout.refreshMembers()) this.#all.delete(of);
+    });
+  }
+
+  /** Undefined if it is the member's turn. It then has its place until `release`. */
+  waitOf(asker: Asker, { of }: Step): Promise<Wait | undefined> {
+    const rollout = this.#all.get(of) ?? new Rollout(this.#place, of);
+    this.#all.set(of, rollout);
+    return rollout.ask(asker);
+  }
+
+  /** The member's pass has ended, so its state speaks for it. */
+  release({ name, step }: SyncSettings): void {
+    if (step) this.#all.get(step.of)?.release(name);
+  }
+
+  /** It has nothing to wait for any longer, or is about to ask again. */
+  leave({ name, step }: SyncSettings): void {
+    if (step) this.#all.get(step.of)?.waiting.delete(name);
+  }
+}
+
+function sourceOf({ repo, ref = "HEAD" }: SyncSettings): string {
+  return `${normalUrl(repo)} ${ref}`;
+}
+
+class Rollout {
+  readonly waiting = new Map<string, { readonly asker: Asker; readonly message: string }>();
+  readonly #place: Place;
+  readonly #of: string;
+  readonly #job: Job;
+  readonly #standings = new Map<string, Standing>();
+  /** Those that have been told to go, and whose state may not show that yet. */
+  readonly #letIn = new Set<string>();
+  readonly #changed = new Set<string>();
+  readonly #answers = new Map<string, Map<string, Wait | undefined>>();
+  #members: { readonly name: string; readonly step: Step; readonly source: string }[] = [];
+  #sharers: Readonly<Record<string, number>> = {};
+  #settings: Settings | undefined;
+  #stops: (() => void)[] = [];
+  #reading: Promise<void> = Promise.resolve();
+  #readMs = -Infinity;
+
+  constructor(place: Place, of: string) {
+    this.#place = place;
+    this.#of = of;
+    this.#job = place.queue.job(`rollout ${of}`, () => this.#review());
+  }
+
+  async ask(asker: Asker): Promise<Wait | undefined> {
+    const { name } = asker.settings;
+    this.refreshMembers();
+    await this.#read();
+    const wait = this.#answer(asker);
+    if (asker.wake && wait) this.waiting.set(name, { asker, message: wait.message });
+    if (asker.wake && !wait) this.#letIn.add(name);
+    if (asker.wake && !wait) this.#answers.clear();
+    if (wait && this.#changed.size > 0) this.#job.add();
+    this.#lookAgainAfter(wait);
+    return wait && { ...ofCommit(wait, asker.commitId), untilMs: onOwnClockMs(wait.untilMs ?? Infinity) };
+  }
+
+  release(name: string): void {
+    if (!this.#letIn.delete(name)) return;
+    this.#answers.clear();
+    this.#noteChange(name);
+  }
+
+  /** False if none is left. */
+  refreshMembers(): boolean {
+    const { states, fleet } = this.#place;
+    const { settings } = fleet();
+    if (settings === this.#settings) return this.#members.length > 0;
+    this.#settings = settings;
+    const members = settings.syncs.flatMap((it) =>
+      it.step?.of === this.#of ? { name: it.name, step: it.step, source: sourceOf(it) } : [],
+    );
+    this.#members = sortBy(members, [({ step }) => step.index, "name"]);
+    this.#sharers = countBy(members, ({ source }) => source);
+    for (const stop of this.#stops) stop();
+    this.#stops = members.map(({ name }) => states.watch([name], Infinity, () => this.#noteChange(name)));
+    this.#standings.clear();
+    this.#answers.clear();
+    for (const { name } of members) this.#noteChange(name);
+    return members.length > 0;
+  }
+
+  #noteChange(name: string): void {
+    this.#changed.add(name);
+    if (this.waiting.size > 0) this.#job.add();
+  }
+
+  #read(): Promise<void> {
+    const { states, watch } = this.#place;
+    const readOne = async (name: string): Promise<void> => {
+      const other = await states.read(name).catch((error: unknown) => {
+        this.#changed.add(name);
+        throw error;
+      });
+      const { progress, whyNotReady = "" } = other ?? {};
+      const standing = standingOf(progress, whyNotReady, !!progress && states.hasNewSettings(name, progress));
+      if (isEqual(standing, this.#standings.get(name))) return;
+      this.#standings.set(name, standing);
+      this.#answers.clear();
+    };
+    const readAll = async (): Promise<void> => {
+      if (!watch && performance.now() > this.#readMs + UNWATCHED_MS) {
+        this.#readMs = performance.now();
+        for (const { name } of this.#members) this.#changed.add(name);
+      }
+      const names = [...this.#changed];
+      this.#changed.clear();
+      await pMap(names, readOne, { concurrency: 16, stopOnError: false }).catch((error: unknown) => {
+        throw error instanceof AggregateError ? error.errors[0] : error;
+      });
+    };
+    return (this.#reading = this.#reading.then(readAll, readAll));
+  }
+
+  async #review(): Promise<void> {
+    await this.#read();
+    this.#answers.clear();
+    for (const [name, { asker, message }] of this.waiting) {
+      const wait = this.#answer(asker);
+      this.#lookAgainAfter(wait);
+      if (wait?.message !== message && this.waiting.delete(name)) asker.wake?.();
+    }
+  }
+
+  /** In case that no word comes of the end of a soak. */
+  #lookAgainAfter(wait: Wait | undefined): void {
+    if (wait?.reason === "Soaking") this.#job.addAfter((wait.untilMs ?? 0) + CONFIRMATION_MS - clusterNowMs());
+  }
+
+  /** All that ask the same share one answer. So do all whose source no other member has. */
+  #answer({ settings, commitId, atMs }: Asker): Wait | undefined {
+    const [source, soakMs] = [sourceOf(settings), soakMsOf(settings)];
+    const isShared = (this.#sharers[source] ?? 0) > 1;
+    const goal: Goal = isShared
+      ? { source, commit: commitOf(commitId), atMs, soakMs }
+      : { source: "", commit: "", soakMs };
+    const key = JSON.stringify(goal);
+    const standing = (name: string): Standing => {
+      const known = this.#standings.get(name) ?? UNKNOWN;
+      return this.#letIn.has(name) ? { ...known, isWell: false, isUnderWay: true } : known;
+    };
+    const members = (): Parameters<typeof stepWaits>[0] =>
+      this.#members.map((it) => ({ ...it, standing: standing(it.name) }));
+    const answers = this.#answers.get(key) ?? stepWaits(members(), goal, clusterNowMs());
+    this.#answers.set(key, answers);
+    return answers.get(settings.name);
+  }
+}
