@@ -7,6 +7,7 @@ import type { AgentSample, SyncSample } from "../metrics/gauges.ts";
 import { Notifier } from "../notify/notifier.ts";
 import { receivePushes } from "../webhooks/server.ts";
 import type { Agent, AgentListener } from "./agent.ts";
+import { outageLog } from "./outage-log.ts";
 
 interface Options {
   readonly cluster: Cluster;
@@ -31,6 +32,8 @@ export async function startServices(agent: Agent, options: Options): Promise<Ser
   const context = { log, inputs: store.reader(() => undefined), signal: life.signal };
 
   const hashKey = new HashKey(cluster.api, namespace);
+  const syncsIn = (name: string): Sync[] => agent.syncs.filter(({ settings }) => settings.cluster === name);
+  const logOutage = outageLog(log, (name) => syncsIn(name).length);
   const notifier = new Notifier({
     ...context,
     api: cluster.api,
@@ -38,6 +41,7 @@ export async function startServices(agent: Agent, options: Options): Promise<Ser
     readKey: () => hashKey.get({ signal: life.signal }),
     isElsewhere: (sync) => agent.isElsewhere(sync),
     awaitsTargets: () => agent.awaitsAlerts,
+    syncsIn: (name) => syncsIn(name).map((it) => ({ sync: it.settings.name, report: it.store.report })),
   });
   notifier.configure(agent.settings.notifications);
   let count: AgentListener["onChange"] | undefined;
@@ -65,6 +69,7 @@ export async function startServices(agent: Agent, options: Options): Promise<Ser
   return {
     onChange: (change) => {
       notifier.hear(change);
+      logOutage(change);
       count?.(change);
     },
     dataFor: (sync) => notifier.dataFor(sync),

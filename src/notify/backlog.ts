@@ -8,6 +8,7 @@ import { NOTICE_KINDS } from "../settings/on-call.ts";
 import { reportSchema, type Report } from "../state/report.ts";
 import { headlineOf } from "../status/headline.ts";
 import type { Step } from "../status/news.ts";
+import { hasLostTouch } from "../status/outage.ts";
 import { commitStatesAfter, commitStateSchema } from "./commit-states.ts";
 import { countsAsIll, noticesOf } from "./notices.ts";
 import { permitSchema, type Permit } from "./permits.ts";
@@ -25,11 +26,18 @@ const OUTAGES = new Set<string>([
   "ChartUnavailable",
 ] satisfies FailureReason[]);
 
+/** A request that fails may be the first sign that a whole cluster is lost, which takes up to 10 s to find out. */
+const LEAST_REMOTE_GRACE_MS = 15_000;
+
 /** `to` names the recipients that have not had it yet. */
 const addressed = z.object({ id: z.uuid(), to: z.array(z.string()) });
 const pendingStatus = addressed.extend({ ...commitStateSchema.shape, permit: permitSchema });
 const pendingNotice = addressed.extend({
   kind: z.enum(NOTICE_KINDS),
+  /** Set for another cluster than the agent's own. */
+  cluster: z.string().optional(),
+  /** Set if it is about that whole cluster. Its other syncs then hold a copy with the same id. */
+  about: z.literal("cluster").optional(),
   time: z.string(),
   facts: reportSchema.pick(FACTS).extend({ reason: z.string(), message: z.string(), phase: z.string() }),
   /** An outage is told only if it lasts, so that one lost poll pages nobody. `errors` is what was told before it. */
@@ -40,6 +48,10 @@ const backlogSchema = z.object({
   /** What was last told of health and of a commit. Each is present only where the report would suggest otherwise. */
   wasIll: z.boolean().optional(),
   lastCommit: commitStateSchema.pick({ commit: true, state: true }).optional(),
+  /** While the sync's cluster is lost: the notice of that, and whom this sync has it for. */
+  outage: addressed.extend({ cluster: z.string(), untilMs: z.number() }).optional(),
+  /** What was last told of the sync's own errors, while those of its cluster stand in their place. */
+  ownErrors: reportSchema.shape.errors.optional(),
 });
 
 /** What one sync has yet to send, oldest first. It is saved in the same write as the report that it follows from. */
@@ -48,7 +60,7 @@ export type PendingNotice = z.infer<typeof pendingNotice>;
 export type PendingStatus = z.infer<typeof pendingStatus>;
 export type PendingNotification = PendingNotice | PendingStatus;
 
-interface BacklogOptions {
+export interface BacklogOptions {
   readonly nowMs: number;
   readonly graceMs: number;
   /** Undefined if the sync gets no commit statuses. */
@@ -61,8 +73,11 @@ export function backlogAfter(backlog: Backlog, step: Step, options: BacklogOptio
   const { sync, before, after } = step;
   const impliedBy = (report: Report): Backlog["lastCommit"] => commitStatesAfter(undefined, report, sync).at(-1);
   const wasIll = backlog.wasIll ?? countsAsIll(before, false);
-  const withheld = backlog.owed.find((it) => graceLeftMs(it, options.nowMs) > 0);
-  const notices = pendingNotices(step, wasIll, withheld && "kind" in withheld ? withheld.grace : undefined, options);
+  const withheld = backlog.owed.find((it) => !isOfCluster(it) && graceLeftMs(it, options.nowMs) > 0);
+  const grace = withheld && "kind" in withheld ? withheld.grace : undefined;
+  const ownErrors = before.outage ? (backlog.ownErrors ?? []) : (grace?.errors ?? before.errors.slice(0, 1));
+  const own = (report: Report): Report => (report.outage ? { ...report, errors: ownErrors } : report);
+  const notices = pendingNotices({ ...step, before: own(before), after: own(after) }, wasIll, grace, options);
 
   const { permit } = options;
   const last = backlog.lastCommit ?? impliedBy(before);
@@ -77,6 +92,8 @@ export function backlogAfter(backlog: Backlog, step: Step, options: BacklogOptio
     owed: [...backlog.owed.filter((it) => it !== withheld && !isReplaced(it)), ...fresh],
     wasIll: countsAsIll(after, wasIll) === countsAsIll(after, false) ? undefined : true,
     lastCommit: permit && !isEqual(told, implied) ? told : undefined,
+    outage: backlog.outage,
+    ownErrors: after.outage && ownErrors.length > 0 ? ownErrors : undefined,
   };
 }
 
@@ -90,20 +107,27 @@ function pendingNotices(
   const { sync, after } = step;
   const before = grace ? { ...step.before, errors: grace.errors } : step.before;
   const isWithheld = isOutage(after) && (grace !== undefined || !isOutage(before));
-  const wait = grace ?? { untilMs: options.nowMs + options.graceMs, errors: before.errors.slice(0, 1) };
+  const graceMs = hasLostTouch(after) ? Math.max(options.graceMs, LEAST_REMOTE_GRACE_MS) : options.graceMs;
+  const wait = grace ?? { untilMs: options.nowMs + graceMs, errors: before.errors.slice(0, 1) };
   const { health, revision, attemptedRevision, heldId } = after;
   return noticesOf({ ...step, before }, wasIll).map(({ kind, reason, message }) => ({
     id: randomUUID(),
     to: [],
     kind,
+    cluster: after.cluster,
     time: after.times.changed,
     facts: { reason, message, phase: headlineOf(after, sync).phase, health, revision, attemptedRevision, heldId },
     grace: kind === "failed" && isWithheld ? wait : undefined,
   }));
 }
 
-function isOutage({ errors }: Report): boolean {
-  return errors.length > 0 && errors.every(({ reason }) => OUTAGES.has(reason));
+function isOutage(report: Report): boolean {
+  const { errors } = report;
+  return hasLostTouch(report) || (errors.length > 0 && errors.every(({ reason }) => OUTAGES.has(reason)));
+}
+
+export function isOfCluster(item: PendingNotification): item is PendingNotice & { about: "cluster" } {
+  return "kind" in item && item.about === "cluster";
 }
 
 /** Positive while the item must not be sent. */
@@ -119,7 +143,8 @@ export function overflowOf(owed: readonly PendingNotification[]): PendingNotific
 
 /** Undefined if there is nothing to save. */
 export function encodeBacklog(backlog: Backlog): string | undefined {
-  return backlog.owed.length > 0 || backlog.wasIll || backlog.lastCommit ? canonicalJson(backlog) : undefined;
+  const { owed, ...remembered } = backlog;
+  return owed.length > 0 || Object.values(remembered).some(Boolean) ? canonicalJson(backlog) : undefined;
 }
 
 /** Undefined if the text is damaged. */

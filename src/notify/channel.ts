@@ -9,9 +9,12 @@ import type { Permits } from "./permits.ts";
 export type Delivery<Item extends PendingNotification = PendingNotification> = Item & {
   readonly sync: string;
   readonly report: Report;
+  /** For a notice about a whole cluster: those of its syncs that the target follows. */
+  readonly syncs?: readonly string[];
 };
 
 export interface ChannelOptions {
+  /** What notifications call the agent's own. */
   readonly cluster: string;
   readonly inputs: Inputs;
   readonly poster: HttpPoster;

@@ -2,6 +2,7 @@ import * as z from "zod";
 import { shortId } from "../model/source.ts";
 import type { Report } from "../state/report.ts";
 import { describeUnhealthy, headlineOf, isIll } from "../status/headline.ts";
+import { hasLostTouch } from "../status/outage.ts";
 
 export const commitStateSchema = z.object({
   commit: z.string(),
@@ -24,6 +25,8 @@ export function commitStatesAfter(last: Posted | undefined, report: Report, sync
 
 function commitStateOf(last: Posted | undefined, report: Report, sync: string): CommitState | undefined {
   const { activity, attemptedRevision: attempted, revision, history } = report;
+  // A cluster that is out of reach says nothing about a commit, which keeps the state that it has.
+  if (report.outage || hasLostTouch(report)) return undefined;
   const isUnderWay = activity !== "idle" && attempted !== undefined && attempted !== revision;
   const isRetry = attempted === history[0]?.revision && history[0]?.outcome === "Failed";
   if (isUnderWay && !isRetry)
@@ -32,8 +35,11 @@ function commitStateOf(last: Posted | undefined, report: Report, sync: string): 
   const commit = isFollowed ? last.commit : history[0]?.revision;
   if (commit === undefined) return undefined;
   // An outage of Git is no fault of the commit that is applied, so errors count only if they made history.
-  if (history[0]?.revision === commit && history[0].outcome === "Failed")
-    return { commit, state: "failure", description: report.errors[0]?.message ?? "Failed." };
+  const hasFailed = history[0]?.revision === commit && history[0].outcome === "Failed";
+  const [error] = report.errors;
+  // In another cluster, the outage that has just ended may have been the cause, and have left health unknown.
+  if (report.cluster !== undefined && (hasFailed ? !error : !report.health)) return undefined;
+  if (hasFailed) return { commit, state: "failure", description: error?.message ?? "Failed." };
   if ((report.health ?? "Healthy") === "Healthy")
     return { commit, state: "success", description: "Applied, and healthy." };
   return { commit, state: isIll(report) ? "failure" : "pending", description: describeUnhealthy(report) };

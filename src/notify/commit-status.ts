@@ -92,7 +92,7 @@ async function addressOf(
   const project = projectOf(item, url);
   if (project === undefined || !(await permits.isValid(item.sync, item.permit)))
     throw new Undelivered(`The sync ${item.sync} may not set commit statuses on the repository that its status names.`);
-  return { project, context: `setpoint/${cluster}/${item.sync}` };
+  return { project, context: `setpoint/${item.permit.cluster ?? cluster}/${item.sync}` };
 }
 
 /** GitHub refuses a longer description, and any character outside the Basic Multilingual Plane. */

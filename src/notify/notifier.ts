@@ -1,4 +1,4 @@
-import { isEqual, noop } from "es-toolkit";
+import { isEqual, noop, union } from "es-toolkit";
 import { LRUCache } from "lru-cache";
 import pTimeout from "p-timeout";
 import type { Logger } from "pino";
@@ -17,10 +17,14 @@ import {
   decodeBacklog,
   encodeBacklog,
   graceLeftMs,
+  isOfCluster,
   overflowOf,
   type Backlog,
+  type PendingNotice,
   type PendingNotification,
 } from "./backlog.ts";
+import type { Delivery } from "./channel.ts";
+import { Outages } from "./outages.ts";
 import { Permits, type DeclaredSync } from "./permits.ts";
 import { Recipient } from "./recipient.ts";
 
@@ -41,6 +45,8 @@ interface Options {
   readonly isElsewhere: (sync: string) => boolean;
   /** Whether some targets may not be known yet. What is owed to unknown ones is kept until a `configure` after that. */
   readonly awaitsTargets: () => boolean;
+  /** Those that this process runs in another cluster. */
+  readonly syncsIn: (cluster: string) => { readonly sync: string; readonly report: Report }[];
 }
 
 interface SyncState {
@@ -57,6 +63,7 @@ interface SyncState {
 export class Notifier {
   readonly #options: Options;
   readonly #permits: Permits;
+  readonly #outages = new Outages();
   readonly #stopping = new AbortController();
   /** Only syncs that have a backlog. Some may have been removed since, hence the limit. */
   readonly #syncs = new LRUCache<string, SyncState>({
@@ -103,7 +110,8 @@ export class Notifier {
       recipientsOf: (item: PendingNotification) =>
         followers.filter((it) => it.wants(item)).map(({ settings }) => settings.name),
     };
-    state.backlog = backlogAfter(state.backlog, { sync, before, after: report, outcomes }, options);
+    const step = { sync, before, after: report, outcomes };
+    state.backlog = backlogAfter(this.#outages.after(state.backlog, step, options), step, options);
     this.#schedule(state);
   }
 
@@ -125,31 +133,71 @@ export class Notifier {
   }
 
   #open(settings: TargetSettings): Recipient {
-    return new Recipient(settings, {
+    const recipient: Recipient = new Recipient(settings, {
       ...this.#options,
       cluster: this.#cluster,
       permits: this.#permits,
       stopping: this.#stopping.signal,
-      dueFrom: (sync) => {
-        const state = this.#syncs.get(sync);
-        if (!state || this.#options.isElsewhere(sync)) return [];
-        const isDue = (it: PendingNotification): boolean =>
-          it.to.includes(settings.name) && graceLeftMs(it, Date.now()) <= 0;
-        return state.backlog.owed.filter(isDue).map((item) => ({ ...item, sync, report: state.report }));
-      },
-      onDone: ({ sync, id }) => {
-        const state = this.#syncs.get(sync);
-        if (state) this.#strike(state, (item, name) => item.id === id && name === settings.name);
+      dueFrom: (sync) => this.#dueFrom(sync, recipient),
+      onDone: (done) => {
+        if (isOfCluster(done)) this.#outages.noteTold(done, settings.name);
+        for (const sync of isOfCluster(done) ? this.#holdersOf(done, done.sync) : [done.sync]) {
+          const state = this.#syncs.get(sync);
+          if (state) this.#strike(state, (item, name) => isSame(item, done) && name === settings.name);
+        }
       },
     });
+    return recipient;
+  }
+
+  #dueFrom(sync: string, recipient: Recipient): Delivery[] {
+    const target = recipient.settings.name;
+    const owedBy = (name: string): PendingNotification[] => {
+      const owed = this.#options.isElsewhere(name) ? [] : (this.#syncs.get(name)?.backlog.owed ?? []);
+      return owed.filter(
+        (it) => it.to.includes(target) && graceLeftMs(it, Date.now()) <= 0 && !this.#isSpent(it, target),
+      );
+    };
+    const state = this.#syncs.get(sync);
+    if (!state) return [];
+    return owedBy(sync).flatMap((item): Delivery[] => {
+      const delivery = { ...item, sync, report: state.report };
+      if (!isOfCluster(item)) return [delivery];
+      // One copy is sent, and the end of an outage only once its beginning has been.
+      for (const holder of this.#outages.holdersOf(item)) {
+        const first = owedBy(holder).find(isOfCluster);
+        if (first?.id !== item.id) continue;
+        if (holder !== sync || first !== item) return [];
+        break;
+      }
+      const followed = this.#options.syncsIn(item.cluster ?? "").filter((it) => recipient.follows(it.sync, it.report));
+      return [
+        {
+          ...delivery,
+          syncs: union(
+            [sync],
+            followed.map((it) => it.sync),
+          ).toSorted(),
+        },
+      ];
+    });
+  }
+
+  #holdersOf(notice: PendingNotice, sender: string): string[] {
+    return union([sender], [...this.#outages.holdersOf(notice)]);
+  }
+
+  #isSpent(item: PendingNotification, target: string): boolean {
+    return isOfCluster(item) && this.#outages.isSpent(item, target);
   }
 
   /** This process has become the sync's writer. If nobody else has been meanwhile, it knows more than the status. */
   #resume(sync: string, report: Report, saved: string | undefined): void {
     const known = this.#syncs.get(sync);
+    if (saved !== undefined && known?.saved === saved) return this.#adopt(Object.assign(known, { report }));
+    const backlog = saved === undefined ? undefined : decodeBacklog(saved);
+    this.#outages.resume(sync, backlog ?? { owed: [] });
     if (saved === undefined) return void this.#syncs.delete(sync);
-    if (known?.saved === saved) return this.#adopt(Object.assign(known, { report }));
-    const backlog = decodeBacklog(saved);
     const damaged = "The %s of its status is damaged, so what waited there is not sent.";
     if (!backlog) this.#options.log.warn({ sync, reason: "NotificationFailed" }, damaged, BACKLOG_KEY);
     this.#adopt({ sync, report, saved, backlog: backlog ?? { owed: [] } });
@@ -178,7 +226,10 @@ export class Notifier {
   #schedule(state: SyncState): void {
     const { sync, backlog } = state;
     const nowMs = Date.now();
-    const wanted = backlog.owed.filter((it) => it.to.length > 0 || graceLeftMs(it, nowMs) > 0);
+    const unspent = backlog.owed.map((item) =>
+      isOfCluster(item) ? { ...item, to: item.to.filter((name) => !this.#isSpent(item, name)) } : item,
+    );
+    const wanted = unspent.filter((it) => it.to.length > 0 || graceLeftMs(it, nowMs) > 0);
     const overflow = overflowOf(wanted);
     const owed = wanted.slice(overflow.length);
     this.#noteDropped(overflow);
@@ -223,6 +274,10 @@ export class Notifier {
     await api.patch(address, patch, versionOf(status), { ...call, metadataOnly: true });
     if (state.saved === saved) state.saved = text;
   }
+}
+
+function isSame(one: PendingNotification, other: PendingNotification): boolean {
+  return one.id === other.id && (!isOfCluster(one) || !isOfCluster(other) || one.kind === other.kind);
 }
 
 function setsStatuses({ settings }: Recipient): boolean {

@@ -1,7 +1,8 @@
 import type { Logger } from "pino";
 import { readValue } from "../inputs/value.ts";
 import { messageOf } from "../model/errors.ts";
-import { globMatcher } from "../model/glob.ts";
+import { HOME } from "../model/cluster.ts";
+import { nameMatcher } from "../model/glob.ts";
 import { printable } from "../model/text.ts";
 import { notifications } from "../model/traffic.ts";
 import { NOTICE_KINDS, type TargetSettings } from "../settings/on-call.ts";
@@ -39,6 +40,7 @@ export class Recipient {
   readonly #poster: HttpPoster;
   readonly #channel: Channel;
   readonly #isNamed: (sync: string) => boolean;
+  readonly #isCluster: (...names: string[]) => boolean;
   /** Syncs take turns. Those whose last attempt failed go last, so that an item that always fails holds up no other sync. */
   readonly #ready = new Set<string>();
   readonly #failed = new Set<string>();
@@ -46,17 +48,23 @@ export class Recipient {
   #lastComplaint = "";
 
   constructor(settings: TargetSettings, options: RecipientOptions) {
-    const { ca, syncs = ["*"] } = settings;
+    const { ca, syncs = [], clusters = [] } = settings;
     this.settings = settings;
     this.#options = options;
     this.#poster = new HttpPoster(async () => (ca ? readValue(options.inputs, ca) : ""), this.#life.signal);
     this.#channel = channelOf(settings, { ...options, poster: this.#poster });
-    this.#isNamed = namedBy(syncs);
+    this.#isNamed = nameMatcher(syncs);
+    this.#isCluster = nameMatcher(clusters);
     for (const result of ["sent", "failed", "delayed", "dropped"] as const) this.#count(result, 0);
   }
 
-  follows(sync: string, { labels }: Report): boolean {
-    return this.#isNamed(sync) && Object.entries(this.settings.labels).every(([key, it]) => labels?.[key] === it);
+  follows(sync: string, { labels, cluster }: Report): boolean {
+    const names = cluster === undefined ? [HOME, this.#options.cluster] : [cluster];
+    return (
+      this.#isCluster(...names) &&
+      this.#isNamed(sync) &&
+      Object.entries(this.settings.labels).every(([key, it]) => labels?.[key] === it)
+    );
   }
 
   wants(item: PendingNotification): boolean {
@@ -136,14 +144,6 @@ export class Recipient {
       this.#options.log.warn({ reason: "NotificationFailed", target }, "Cannot notify %s. %s", target, printable(why));
     this.#lastComplaint = why;
   }
-}
-
-/** Given to picomatch as one list, `!a` would let in all that is not `a`, whatever the other globs say. */
-function namedBy(globs: readonly string[]): (sync: string) => boolean {
-  const wanted = globs.filter((glob) => !glob.startsWith("!"));
-  const ignore = globs.filter((glob) => /^!./.test(glob)).map((glob) => glob.slice(1));
-  const [isWanted, isIgnored] = [globMatcher(wanted.length > 0 ? wanted : ["*"]), globMatcher(ignore)];
-  return (sync) => isWanted(sync) && !isIgnored(sync);
 }
 
 function channelOf(settings: TargetSettings, options: ChannelOptions): Channel {

@@ -3,7 +3,9 @@ import { inputError } from "../model/inputs.ts";
 import { standardSignature } from "../net/webhook-signature.ts";
 import type { TargetSettings } from "../settings/on-call.ts";
 import type { PendingNotice } from "./backlog.ts";
-import type { Channel, ChannelOptions } from "./channel.ts";
+import type { Channel, ChannelOptions, Delivery } from "./channel.ts";
+
+const MOST_NAMES = 100;
 
 /** One request for each event, as Standard Webhooks specifies. Its id stays the same through retries and restarts. */
 export function webhook(
@@ -14,12 +16,13 @@ export function webhook(
     takes: (item) => "kind" in item,
     mostAtOnce: 1,
     pauseMs: (sent) => (sent === 0 ? 0 : 50),
-    buildRequest: async ([{ id: uuid, sync, report, kind, time, facts }]) => {
+    buildRequest: async ([item]) => {
       const secret = await readValue(inputs, settings.secret);
       if (secret === "") throw inputError(settings.secret, "there is nothing to sign with. Put a secret in it.");
-      const data = { cluster, sync, ...facts, source: report.source, labels: report.labels };
-      const body = JSON.stringify({ type: `sync.${kind}`, timestamp: time, data });
-      const [id, timestamp] = [`msg_${uuid}`, String(Math.floor(Date.now() / 1000))];
+      const { about = "sync", kind, time } = item;
+      const body = JSON.stringify({ type: `${about}.${kind}`, timestamp: time, data: dataOf(item, cluster) });
+      // An outage and its end have one id in the backlog.
+      const [id, timestamp] = [`msg_${item.id}${item.about ? `_${kind}` : ""}`, String(Math.floor(Date.now() / 1000))];
       const signature = standardSignature(secret, id, timestamp, Buffer.from(body));
       return {
         url: settings.urlFrom ? await readValue(inputs, settings.urlFrom) : (settings.url ?? ""),
@@ -28,4 +31,11 @@ export function webhook(
       };
     },
   };
+}
+
+function dataOf({ cluster, about, sync, syncs = [], facts, report }: Delivery<PendingNotice>, own: string): object {
+  const where = cluster === undefined ? { cluster: own } : { cluster, agentCluster: own };
+  if (!about) return { ...where, sync, ...facts, source: report.source, labels: report.labels };
+  const { reason, message } = facts;
+  return { ...where, reason, message, syncCount: syncs.length, syncs: syncs.slice(0, MOST_NAMES) };
 }

@@ -81,6 +81,7 @@ const target = z
     gitlab: gitlab.optional().describe("Sets commit statuses on GitLab"),
     ca,
     syncs: z.array(z.string().min(1)).min(1).optional().describe("Names or globs. Default: every sync"),
+    clusters: z.array(z.string().min(1)).min(1).optional().describe("Only syncs in these clusters: names or globs"),
     labels: z.record(z.string(), z.string()).default({}).describe("Only syncs that have all of these labels"),
     events: z
       .array(z.enum(NOTICE_KINDS))
@@ -98,10 +99,10 @@ const notifications = z.strictObject({
   cluster: z
     .string()
     .regex(/^[\w.:@/-]{1,100}$/, "must be up to 100 letters, digits and . : @ / _ -")
-    .describe("The name of this cluster in every notification"),
+    .describe("What notifications call the agent's own cluster"),
   grace: duration("0s", "1d")
     .default(USUAL_GRACE)
-    .describe("How long an outage of Git, a chart repository or the API server lasts before it is told"),
+    .describe("How long an outage of Git, a chart repository or a cluster lasts before it is told"),
   targets: z
     .array(target)
     .refine((all) => new Set(all.map(({ name }) => name)).size === all.length, "must each have a name of their own")

@@ -62,7 +62,7 @@ function changes({ sync, before, after, outcomes }: Step): News[] {
     return names.length > 0 ? [`${action} ${listSome(names, 5)}`] : [];
   });
   if (parts.length > 0) return [info("Applied", `${shortId(after.attemptedRevision)}: ${parts.join("; ")}`)];
-  const recovered = before.errors.length > 0 && after.errors.length === 0;
+  const recovered = !before.outage && before.errors.length > 0 && after.errors.length === 0;
   return recovered ? [info("Recovered", headlineOf(after, sync).message)] : [];
 }
 
@@ -111,8 +111,9 @@ function health({ before, after }: Step): News[] {
   return [isIll(after) ? warning("Unhealthy", describeUnhealthy(after)) : info("Healthy", describeUnhealthy(after))];
 }
 
+/** The outage of a whole cluster is told once, and not by each of its syncs. */
 function failure({ sync, before, after }: Step): News[] {
-  if (after.errors.length === 0 || isEqual(before.errors, after.errors)) return [];
+  if (after.outage || after.errors.length === 0 || isEqual(before.errors, after.errors)) return [];
   const { reason, message } = headlineOf(after, sync);
   return [warning(reason, message)];
 }

@@ -37,6 +37,7 @@ function notifyingAfter(grace, targets) {
     readKey: async () => Buffer.from("the agent's key"),
     isElsewhere: (name) => elsewhere.has(name),
     awaitsTargets: () => false,
+    syncsIn: () => [],
   });
   onTestFinished(() => notifier.close());
   const configure = (all) =>
