@@ -204,3 +204,32 @@ tests:
         eval_time: 25h
         exp_samples:
           - { labels: '{alertname="SetpointPinForgotten", sync="forgotten"}', value: 1 }
+
+  - name: a lost cluster raises one alert, and a sync that fails for itself another
+    interval: 1m
+    input_series:
+      - series: 'setpoint_leader{pod="a"}'
+        values: 1x30
+      - series: 'setpoint_cluster_reachable{cluster="east"}'
+        values: 0x30
+      - series: 'setpoint_cluster_reachable{cluster="hub", exported_cluster="north"}'
+        values: 0x30
+      - series: 'setpoint_cluster_reachable{cluster="hub", exported_cluster="west"}'
+        values: 1x30
+      - series: 'setpoint_sync_errors{cluster="east", sync="shop"}'
+        values: 1x30
+      - series: 'setpoint_sync_outage{cluster="east", sync="shop"}'
+        values: 1x30
+      - series: 'setpoint_sync_errors{cluster="hub", exported_cluster="north", sync="cart"}'
+        values: 1x30
+      - series: 'setpoint_sync_outage{cluster="hub", exported_cluster="north", sync="cart"}'
+        values: 1x30
+      - series: 'setpoint_sync_errors{cluster="hub", exported_cluster="west", sync="broken"}'
+        values: 1x30
+    promql_expr_test:
+      - expr: sum by (alertname, cluster, exported_cluster, sync) (ALERTS{alertstate="firing"})
+        eval_time: 20m
+        exp_samples:
+          - { labels: '{alertname="SetpointClusterUnreachable", cluster="east"}', value: 1 }
+          - { labels: '{alertname="SetpointClusterUnreachable", cluster="hub", exported_cluster="north"}', value: 1 }
+          - { labels: '{alertname="SetpointSyncFailing", cluster="hub", sync="broken"}', value: 1 }

@@ -1,5 +1,6 @@
 # An installation is told by `cluster, namespace, job`, any of which may be absent. Each expression drops the other labels
 # of a scrape, since they can differ between pods: a standby would count as leaderless, and a new leader restart an alert.
+# The series of another cluster have a `cluster` of their own, which a scrape that adds one renames to `exported_cluster`.
 groups:
   - name: setpoint-agent
     rules:
@@ -56,12 +57,23 @@ groups:
           summary: Some syncs are no longer declared, and nothing looks after their objects.
           description: Run `setpoint status`. Declare them again, or run `setpoint remove`.
 
+  - name: setpoint-clusters
+    rules:
+      - alert: SetpointClusterUnreachable
+        expr: max by (cluster, exported_cluster, namespace, job) (setpoint_cluster_reachable) == 0
+        for: 5m
+        labels: { severity: warning }
+        annotations:
+          summary: Setpoint cannot use the cluster {{ or $labels.exported_cluster $labels.cluster }}.
+          description: Nothing is applied or repaired there. Run `setpoint status --summary` for the cause.
+
   - name: setpoint-syncs
     rules:
       # The phase would not do: it can pass through Syncing at a retry.
       - alert: SetpointSyncFailing
         expr: >-
           max by (cluster, namespace, job, sync) (setpoint_sync_errors) > 0
+          unless max by (cluster, namespace, job, sync) (setpoint_sync_outage)
           unless max by (cluster, namespace, job, sync) (setpoint_sync_phase{phase="Suspended"})
         for: 10m
         labels: { severity: warning }
@@ -88,6 +100,7 @@ groups:
         expr: >-
           time() - max by (cluster, namespace, job, sync) (setpoint_sync_last_successful_poll_timestamp_seconds)
           > 3 * max by (cluster, namespace, job, sync) (setpoint_sync_poll_interval_seconds) + 600
+          unless max by (cluster, namespace, job, sync) (setpoint_sync_outage)
           unless max by (cluster, namespace, job, sync) (setpoint_sync_phase{phase="Suspended"})
         for: 5m
         labels: { severity: warning }

@@ -5,6 +5,7 @@ import type { CheckFlags } from "./check.ts";
 import type { DiffFlags } from "./diff.ts";
 import type { Flags } from "./flags.ts";
 import type { BulkAction } from "./requests.ts";
+import { withStatusViews } from "./status-options.ts";
 import type { ReadingFlags } from "./status.ts";
 import type { SteeringFlags } from "./steering.ts";
 import type { UiFlags } from "./ui.ts";
@@ -100,7 +101,7 @@ export function defineSyncing(setpoint: Command): void {
 }
 
 export function defineReading(setpoint: Command): void {
-  reading(setpoint.command("status"))
+  withStatusViews(reading(setpoint.command("status")))
     .description("show all syncs, those that need attention first, or one in detail")
     .argument("[name]", "a sync")
     .option(...SELECTOR)

@@ -1,37 +1,38 @@
-import { difference } from "es-toolkit";
+import { difference, uniq } from "es-toolkit";
 import { tolerate } from "../kube/errors.ts";
 import { UsageError } from "../model/errors.ts";
+import { nameMatcher } from "../model/glob.ts";
+import { listSome, printable } from "../model/text.ts";
 import { adviceFor, type ClusterFlags, type Advice } from "../steer/advice.ts";
 import type { Board } from "../steer/board.ts";
+import { clusterOf } from "../steer/deployment.ts";
 import { syncsIn, type Named } from "../steer/names.ts";
 import { lookupIn, readable } from "../steer/readable.ts";
 import type { SyncView } from "../steer/view.ts";
 import { isSuspended } from "../applyset/marks.ts";
 import { withBoard } from "./board.ts";
 import type { Flags } from "./flags.ts";
+import type { Format } from "./status-formats.ts";
+import type { StatusViewFlags } from "./status-options.ts";
 import { print, terminalWidth, jsonLines, say } from "./terminal.ts";
 import { detail } from "./views/detail.ts";
-import { wrap } from "./views/layout.ts";
 
-export interface ReadingFlags extends Flags {
+export interface ReadingFlags extends Flags, StatusViewFlags {
   readonly selector?: string;
   readonly watch?: boolean;
   readonly output: "text" | "json";
 }
 
-/** One way of showing syncs. `news` gets those that have changed, and the names of those that are gone. */
-interface Format {
-  readonly whole: (views: SyncView[]) => string[];
-  readonly news: (changed: SyncView[], gone: string[], all: SyncView[]) => string[];
-}
-
 export async function status(name: string | undefined, flags: ReadingFlags): Promise<void> {
-  const { selector, watch = false, output } = flags;
-  if (name !== undefined && selector !== undefined) throw new UsageError("Give a name or --selector, not both.");
+  const { selector, cluster, summary, revisions, watch = false, output } = flags;
+  const [other] = Object.entries({ selector, cluster, summary, revisions }).find(([, it]) => it !== undefined) ?? [];
+  if (name !== undefined && other) throw new UsageError(`Give a name or --${other}, not both.`);
   await withBoard(
     flags,
     { names: name === undefined ? [] : [name], selector, watch },
     async (board, signal, { api }) => {
+      const isWanted = nameMatcher(cluster ?? []);
+      const shown = (): SyncView[] => board.views.filter((it) => isWanted(clusterOf(it)));
       const clusterFlags = { ...flags, namespace: board.namespace };
       // Only the other statuses have the names of those above and below it.
       const isInTree = board.views.some(({ report }) => report.object ?? report.readiness);
@@ -40,19 +41,29 @@ export async function status(name: string | undefined, flags: ReadingFlags): Pro
           ? await syncsIn(api, board.namespace, { signal }).catch(tolerate(403))
           : undefined;
       const format =
-        output === "json"
+        output === "json" && !summary && !revisions
           ? asJson(name, clusterFlags)
           : name === undefined
-            ? await asTable()
+            ? await listFormat(flags, board)
             : asDetail(clusterFlags, known ?? []);
-      if (board.views.length === 0) {
-        const which = selector === undefined ? "There are no syncs" : "No sync matches the selector";
-        say(`${which} in the namespace ${board.namespace}.`);
-      }
-      if (watch) await follow(board, format, output === "text" && process.stdout.isTTY, signal);
-      else print(format.whole(board.views));
+      if (shown().length === 0) say(whyNone(flags, board));
+      if (watch) await follow(board, shown, format, output === "text" && process.stdout.isTTY, signal);
+      else print(format.whole(shown()));
     },
   );
+}
+
+function whyNone({ selector, cluster = [] }: ReadingFlags, { views, namespace }: Board): string {
+  const clusters = uniq(views.map(clusterOf)).toSorted();
+  if (clusters.length > 0)
+    return printable(`No sync is in the cluster ${cluster.join()}. Those with syncs are: ${listSome(clusters, 20)}.`);
+  return `${selector === undefined ? "There are no syncs" : "No sync matches the selector"} in the namespace ${namespace}.`;
+}
+
+async function listFormat({ summary, revisions, output }: ReadingFlags, board: Board): Promise<Format> {
+  const { asRevisions, asSummary, asTable } = await import("./status-formats.ts");
+  if (summary) return asSummary(output === "json");
+  return revisions ? asRevisions(output === "json", () => board.views) : asTable(() => board.views);
 }
 
 function asJson(name: string | undefined, clusterFlags: ClusterFlags): Format {
@@ -73,35 +84,22 @@ function asDetail(clusterFlags: ClusterFlags, known: readonly Named[]): Format {
   return { whole, news: (changed) => [...whole(changed), ""] };
 }
 
-async function asTable(): Promise<Format> {
-  const { inTreeOrder, overview, tally } = await import("./views/overview.ts");
-  let hasHeader = false;
-  return {
-    whole: (views) => {
-      if (views.length === 0) return [];
-      const footer = process.stdout.isTTY && views.length > 1 ? ["", wrap(tally(views), terminalWidth())] : [];
-      return [...overview(views, terminalWidth()), ...footer];
-    },
-    news: (changed, gone, all) => {
-      const [header = "", ...rows] = overview(all, Infinity);
-      const order = inTreeOrder(all).map(({ item }) => item);
-      const lines = [...(hasHeader ? [] : [header]), ...changed.map((view) => rows[order.indexOf(view)] ?? "")];
-      hasHeader = true;
-      return [...lines, ...gone.map((name) => `${name}  Removed`)];
-    },
-  };
-}
-
-async function follow(board: Board, format: Format, isLive: boolean, signal: AbortSignal): Promise<void> {
+async function follow(
+  board: Board,
+  shown: () => SyncView[],
+  format: Format,
+  isLive: boolean,
+  signal: AbortSignal,
+): Promise<void> {
   const { append, changedOnly, redraw } = await import("./follow.ts");
-  if (isLive) return redraw(board, () => format.whole(board.views), signal);
+  if (isLive) return redraw(board, () => format.whole(shown()), signal);
   const changedOf = changedOnly<SyncView>(
     ({ name }) => name,
     ({ report, agent, headline }) => [report.times.changed, agent, headline],
   );
   let names: string[] = [];
   const news = (): string[] => {
-    const { views } = board;
+    const views = shown();
     const before = names;
     names = views.map(({ name }) => name);
     const [changed, gone] = [changedOf(views), difference(before, names)];
@@ -117,6 +115,7 @@ function statusJson(view: SyncView, next: readonly Advice[]): object {
     name,
     object: report.object,
     parent: report.parent,
+    cluster: clusterOf(view),
     ...headline,
     health,
     attention: needsAttention,

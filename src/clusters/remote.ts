@@ -74,7 +74,11 @@ export class RemoteCluster {
       route: () => line()?.route() ?? Promise.reject(this.outage),
       renew: (rejected) => line()?.renew(rejected),
     };
-    const client = new Client(current, { admit: (request, call) => this.#admit(request, call), doubt: this.#doubt });
+    const client = new Client(current, {
+      cluster: name,
+      admit: (request, call) => this.#admit(request, call),
+      doubt: this.#doubt,
+    });
     this.cluster = clusterOver(current, client, () => this.#close());
     this.#stopListening = parts.directory.listen(() => void this.#reread());
     if (parts.onChange) void this.#follow();
@@ -155,7 +159,7 @@ export class RemoteCluster {
       version,
       line,
       owned,
-      probe: new Api(new Client(line, UNGUARDED)),
+      probe: new Api(new Client(line, { ...UNGUARDED, cluster: this.name })),
       secret: login?.secret,
     });
   }

@@ -4,7 +4,7 @@ import pRetry from "p-retry";
 import { ClusterOutage } from "../model/cluster.ts";
 import { messageOf, SyncError } from "../model/errors.ts";
 import { isObject, parseJson, type JsonObject } from "../model/json.ts";
-import { apiRequests } from "../model/traffic.ts";
+import { countRequest } from "../model/traffic.ts";
 import { abortable } from "../time/waits.ts";
 import { setClusterClock } from "./clock.ts";
 import type { Line, Route } from "./credentials.ts";
@@ -23,6 +23,8 @@ export interface Call extends SendOptions {
 
 /** Stands between a client and another cluster than the agent's own. */
 export interface Gate {
+  /** The name under which requests are counted. */
+  readonly cluster: string;
   /** Comes before each attempt, and throws if that is not to be made. */
   admit(request: ApiRequest, call: Call): Promise<void>;
   /** Follows an attempt that got no answer, or whose credentials were refused. */
@@ -75,12 +77,12 @@ export class Client {
     const sentMs = Date.now();
     const response = await dispatch(route, request, call).catch((error: unknown) => {
       call.signal.throwIfAborted();
-      apiRequests.add({ method: request.method, code: "none" });
+      countRequest(this.gate?.cluster, request.method, "none");
       return this.#unreachable(error, call);
     });
     if (!this.gate) setClusterClock(response.headers.date, sentMs);
     const code = response.statusCode ?? 0;
-    apiRequests.add({ method: request.method, code: String(code) });
+    countRequest(this.gate?.cluster, request.method, String(code));
     if (code < 300) return response;
     if (code === 401) this.credentials.renew(loading);
     if ([401, 502, 503, 504].includes(code)) this.gate?.doubt();

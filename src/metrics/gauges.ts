@@ -1,8 +1,13 @@
 import { countBy } from "es-toolkit";
+import { HOME } from "../model/cluster.ts";
+import { byCluster } from "../model/deployment.ts";
 import { VERSION } from "../model/names.ts";
+import { formatCharts } from "../model/revision.ts";
+import { shortId } from "../model/source.ts";
 import type { SyncSettings } from "../settings/schema.ts";
 import type { Report } from "../state/report.ts";
 import { headlineOf, needsAttention } from "../status/headline.ts";
+import { outageIn } from "../status/outage.ts";
 import { parseDuration } from "../time/duration.ts";
 
 /** What the probes and metrics read of the agent, afresh at each request. */
@@ -55,7 +60,25 @@ export const AGENT_GAUGES: readonly MetricSpec<AgentSample>[] = [
       return Object.entries(amounts).map(([reason, amount]) => [amount, { reason }]);
     },
   },
+  ofCluster("reachable", "1 if another cluster can be used, 0 if not. Absent until it is known.", (syncs) => {
+    if (syncs.some(({ report }) => outageIn(report))) return 0;
+    return syncs.some(({ report }) => report.reached) ? 1 : undefined;
+  }),
+  ofCluster("syncs", "Syncs that deploy to another cluster.", (syncs) => syncs.length),
 ];
+
+function ofCluster(
+  name: string,
+  help: string,
+  valueOf: (syncs: readonly SyncSample[]) => number | undefined,
+): MetricSpec<AgentSample> {
+  const read = ({ syncs }: AgentSample): Point[] =>
+    [...byCluster(syncs.map((it) => ({ ...it, cluster: it.settings.cluster ?? HOME })))].flatMap(([cluster, its]) => {
+      const value = cluster === HOME ? undefined : valueOf(its);
+      return value === undefined ? [] : [[value, { cluster }]];
+    });
+  return { name: `cluster_${name}`, help, labels: ["cluster"], read };
+}
 
 export const SYNC_GAUGES: readonly MetricSpec<SyncSample>[] = [
   {
@@ -73,6 +96,14 @@ export const SYNC_GAUGES: readonly MetricSpec<SyncSample>[] = [
     labels: ["health"],
     read: ({ report }) => (report.health ? [[1, { health: report.health }]] : []),
   },
+  {
+    name: "sync_revision_info",
+    help: "1, for the revision that was last applied in whole.",
+    labels: ["revision", "chart"],
+    read: ({ report: { revision, charts } }) =>
+      revision === undefined ? [] : [[1, { revision: shortId(revision), chart: formatCharts(charts) }]],
+  },
+  ofReport("outage", "1 while its whole cluster cannot be used. Absent otherwise.", (it) => outageIn(it) && 1),
   ofReport("attention", "1 if a person is needed.", (report) => Number(needsAttention(report))),
   ofReport("errors", "Errors of the last pass. They stay during a retry.", ({ counts }) => counts.failed ?? 0),
   ofReport("objects", "Objects that Git declares.", ({ counts }) => counts.objects ?? 0),

@@ -1,8 +1,17 @@
 import { collectDefaultMetrics, Counter, Gauge, Histogram, Registry } from "prom-client";
+import { remoteOf } from "../model/cluster.ts";
 import { CHANGES, only } from "../model/outcome.ts";
-import { apiRequests, gitRequests, notifications, pushWebhooks, statusWrites, Tally } from "../model/traffic.ts";
+import {
+  apiRequests,
+  clusterRequests,
+  gitRequests,
+  notifications,
+  pushWebhooks,
+  statusWrites,
+  Tally,
+} from "../model/traffic.ts";
 import type { ReportChange } from "../status/store.ts";
-import { AGENT_GAUGES, SYNC_GAUGES, type AgentSample, type MetricSpec, type Point } from "./gauges.ts";
+import { AGENT_GAUGES, SYNC_GAUGES, type AgentSample, type MetricSpec, type Point, type SyncSample } from "./gauges.ts";
 
 /** Gauges with a counter's suffix, which `promtool check metrics` refuses. Each has a twin without it. */
 const MISNAMED = ["handles", "requests", "resources"].map((what) => `nodejs_active_${what}_total`);
@@ -31,13 +40,14 @@ export function addMetrics(registry: Registry, sample: () => AgentSample): (chan
   for (const spec of AGENT_GAUGES) add(spec);
   for (const { labels = [], read, ...spec } of SYNC_GAUGES) {
     const readAll = ({ syncs }: AgentSample): Point[] =>
-      syncs.flatMap((it) => read(it).map(([value, more]): Point => [value, { sync: it.settings.name, ...more }]));
-    add({ ...spec, labels: ["sync", ...labels], read: readAll });
+      syncs.flatMap((it) => read(it).map(([value, more]): Point => [value, { ...labelsOf(it), ...more }]));
+    add({ ...spec, labels: ["sync", "cluster", ...labels], read: readAll });
   }
   const changes = new Tally<"action">();
   addTally("status_writes_total", "Writes of a status ConfigMap.", ["checkpoint"], statusWrites);
   for (const action of CHANGES) changes.add({ action }, 0);
-  addTally("api_requests_total", "Requests to the Kubernetes API server.", ["method", "code"], apiRequests);
+  addTally("api_requests_total", "Requests to the agent's own API server.", ["method", "code"], apiRequests);
+  addTally("cluster_api_requests_total", "Requests to other clusters.", ["cluster", "code"], clusterRequests);
   addTally("git_requests_total", "Ref listings and fetches from Git servers.", ["operation", "result"], gitRequests);
   addTally("webhooks_total", "Push webhooks received.", ["result"], pushWebhooks);
   addTally("notifications_total", "Notifications, by how they fared.", ["target", "result"], notifications);
@@ -48,10 +58,10 @@ export function addMetrics(registry: Registry, sample: () => AgentSample): (chan
   add({
     name: "sync_drift_repairs_total",
     help: "Changes in the cluster that were undone.",
-    labels: ["sync"],
+    labels: ["sync", "cluster"],
     read({ syncs }) {
       repairs = new Map(syncs.map(({ settings: { name } }) => [name, repairs.get(name) ?? 0]));
-      return Array.from(repairs, ([sync, amount]) => [amount, { sync }]);
+      return syncs.map((it) => [repairs.get(it.settings.name) ?? 0, labelsOf(it)]);
     },
   });
   const latency = new Histogram({
@@ -68,6 +78,12 @@ export function addMetrics(registry: Registry, sample: () => AgentSample): (chan
     }
     if (isNewlyApplied(change)) void observeAge(sample(), change, latency);
   };
+}
+
+/** The agent's own cluster has no label, and so gets the one that Prometheus adds for the installation, if any. */
+function labelsOf({ settings }: SyncSample): Record<string, string> {
+  const cluster = remoteOf(settings);
+  return cluster === undefined ? { sync: settings.name } : { sync: settings.name, cluster };
 }
 
 /** The age of a first, pinned or unpinned commit says nothing about speed, nor does one that changed nothing here. */

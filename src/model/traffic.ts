@@ -15,7 +15,14 @@ export class Tally<Label extends string> {
 }
 
 export const apiRequests = new Tally<"method" | "code">();
+export const clusterRequests = new Tally<"cluster" | "code">();
 export const gitRequests = new Tally<"operation" | "result">();
 export const pushWebhooks = new Tally<"result">();
 export const notifications = new Tally<"target" | "result">();
 export const statusWrites = new Tally<"checkpoint">();
+
+/** Requests to other clusters are counted apart, so that one which is down does not pass for a fault of the agent's own. */
+export function countRequest(cluster: string | undefined, method: string, code: string): void {
+  if (cluster === undefined) apiRequests.add({ method, code });
+  else clusterRequests.add({ cluster, code });
+}

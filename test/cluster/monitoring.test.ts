@@ -62,7 +62,7 @@ test("metrics follow a sync through commits, drift and an outage, and forget it 
     ...JSON.parse(shipped("dashboard.json")).panels.flatMap(({ targets }) => targets),
   ];
   const named = new Set(queries.flatMap(({ expr }) => expr.match(/\b(?:setpoint|process|nodejs)_\w+/g)));
-  const served = new Set(text.match(/^\w+/gm));
+  const served = new Set(text.match(/^\w+|(?<=^# TYPE )\w+/gm));
   expect([...named].filter((name) => !served.has(name))).toEqual([]);
   const manual = readFileSync(join(projectRoot, "docs/monitoring.md"), "utf8");
   expect(text.match(/(?<=# TYPE )setpoint_\w+/g)!.filter((name) => !manual.includes(`\`${name}\``))).toEqual([]);

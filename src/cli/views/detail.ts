@@ -1,4 +1,5 @@
 import { isSuspended, passingPinOf, pinOf } from "../../applyset/marks.ts";
+import { lossOf } from "../../model/deployment.ts";
 import { describeUnsupported } from "../../model/originals.ts";
 import { describeAhead, describeCommit, describeKeys, formatCharts } from "../../model/revision.ts";
 import { isChartRepo } from "../../model/source-id.ts";
@@ -6,6 +7,7 @@ import { count, listSome, printable } from "../../model/text.ts";
 import type { Report } from "../../state/report.ts";
 import { describeDrift } from "../../status/headline.ts";
 import type { Advice } from "../../steer/advice.ts";
+import { contactOf } from "../../steer/deployment.ts";
 import { subjectOf } from "../../steer/history.ts";
 import type { Named } from "../../steer/names.ts";
 import type { SyncView } from "../../steer/view.ts";
@@ -19,7 +21,10 @@ const MOST_CHILDREN = 10;
 
 export function detail(view: SyncView, advice: readonly Advice[], known: readonly Named[], width: number): string[] {
   const { name, headline, health, report } = view;
-  const states = [headline.phase, ...(health ? [health] : [])].map((state) => paint(styleOfState(state), state));
+  const shownHealth = health ?? (report.outage && "health unknown");
+  const states = [headline.phase, ...(shownHealth ? [shownHealth] : [])].map((state) =>
+    paint(styleOfState(state), state),
+  );
   const title = `${paint("bold", printable(report.object ?? name))}  ${states.join(", ")}`;
   // Where the headline only repeats a line below, that line says it better.
   const isListed = ["Synced", "Failed", "OutOfSync"].includes(headline.phase) || headline.reason === "Suspended";
@@ -49,6 +54,7 @@ function factsOf(view: SyncView, known: readonly Named[]): [string, string | und
     ["Sync", report.object && view.name],
     ["Parent", report.parent && labelOf(report.parent)],
     ["Declares", listSome(children.toSorted(), MOST_CHILDREN)],
+    ["Cluster", describeCluster(view)],
     ["Source", source.repo],
     [isChart ? "Follows" : "Ref", source.ref ?? "the remote's HEAD"],
     ["Path", isChart ? undefined : source.path],
@@ -68,6 +74,12 @@ function factsOf(view: SyncView, known: readonly Named[]): [string, string | und
     ["Depends on", report.dependsOn?.map(labelOf).join(", ")],
     ["Agent", describeAgent(view)],
   ];
+}
+
+function describeCluster(view: SyncView): string | undefined {
+  const { cluster, reached } = view.report;
+  const loss = lossOf({ contact: contactOf(view) });
+  return cluster && cluster + (reached ? ` at ${reached.server}` : "") + (loss ? `, lost ${relative(loss.since)}` : "");
 }
 
 function describeCharts({ charts, history: [last] }: Report): string {

@@ -21,6 +21,8 @@ const LEAST_PROSE = 20;
 const STYLES: Partial<Record<string, Style>> = {
   Synced: "green",
   Healthy: "green",
+  Reachable: "green",
+  Unreachable: "red",
   Syncing: "cyan",
   Progressing: "cyan",
   Failed: "red",

@@ -1,0 +1,82 @@
+import { countBy, groupBy, sortBy } from "es-toolkit";
+import type { Health } from "./health.ts";
+import { count } from "./text.ts";
+
+/** What one sync has put in its cluster, as `status` and the page compare it with other syncs. */
+export interface Deployment {
+  /** The sync's name, and the interpreted object that declares it. */
+  readonly id: string;
+  readonly object: string | undefined;
+  readonly cluster: string;
+  /** `unknown`: no agent is running to tell. */
+  readonly contact: "reachable" | "unknown" | ClusterLoss;
+  readonly phase: string;
+  readonly health: Health | undefined;
+  readonly needsAttention: boolean;
+  readonly source: { readonly repo: string; readonly ref?: string | undefined; readonly path: string };
+  readonly revision: string | undefined;
+  readonly charts: readonly { readonly name: string; readonly version: string }[];
+  /** The short ids of the revisions that changed something and were applied in whole, the newest first. */
+  readonly releases: readonly string[];
+  /** A revision that has been begun, and is not applied in whole. */
+  readonly trying: string | undefined;
+  readonly pin: string | undefined;
+  readonly waiting: { readonly reason: string; readonly until: string | undefined } | undefined;
+  /** The syncs that a revision has to pass before it comes here. */
+  readonly promoteFrom: readonly string[];
+}
+
+export interface ClusterLoss {
+  readonly since: string;
+  readonly reason: string;
+  readonly message: string;
+}
+
+export interface ClusterSummary {
+  readonly name: string;
+  readonly state: "Reachable" | "Unreachable" | "Unknown";
+  readonly outage: ClusterLoss | undefined;
+  readonly syncs: number;
+  readonly attention: number;
+  readonly phases: Readonly<Record<string, number>>;
+}
+
+export const inNameOrder = new Intl.Collator("en", { numeric: true }).compare;
+
+export function lossOf({ contact }: Pick<Deployment, "contact">): ClusterLoss | undefined {
+  return typeof contact === "string" ? undefined : contact;
+}
+
+export function healthOf(sync: Pick<Deployment, "contact" | "health">): Health | "Unknown" | undefined {
+  return lossOf(sync) ? "Unknown" : sync.health;
+}
+
+/** Those that are lost first, and then those that need attention. */
+export function clustersOf(all: readonly Deployment[]): ClusterSummary[] {
+  const rank = ({ outage, attention }: ClusterSummary): number => (outage ? 0 : attention > 0 ? 1 : 2);
+  return Array.from(byCluster(all), ([name, syncs]): ClusterSummary => {
+    const [outage] = sortBy(
+      syncs.flatMap((it) => lossOf(it) ?? []),
+      ["since"],
+    );
+    const isSeen = syncs.some(({ contact }) => contact === "reachable");
+    return {
+      name,
+      state: outage ? "Unreachable" : isSeen ? "Reachable" : "Unknown",
+      outage,
+      syncs: syncs.length,
+      attention: syncs.filter(({ needsAttention }) => needsAttention).length,
+      phases: countBy(syncs, ({ phase }) => phase),
+    };
+  }).toSorted((a, b) => rank(a) - rank(b) || inNameOrder(a.name, b.name));
+}
+
+export function byCluster<T extends Pick<Deployment, "cluster">>(all: readonly T[]): Map<string, T[]> {
+  return new Map(Object.entries(groupBy(all, ({ cluster }) => `/${cluster}`)).map(([key, it]) => [key.slice(1), it]));
+}
+
+/** "12 syncs, 1 needs attention" */
+export function describeSyncs({ syncs, attention }: Pick<ClusterSummary, "syncs" | "attention">): string {
+  const needy = attention === 0 ? "" : `, ${attention} ${attention === 1 ? "needs" : "need"} attention`;
+  return count(syncs, "sync") + needy;
+}

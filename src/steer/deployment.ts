@@ -1,0 +1,41 @@
+import { omit } from "es-toolkit";
+import { HOME } from "../model/cluster.ts";
+import type { Deployment } from "../model/deployment.ts";
+import { shortId } from "../model/source.ts";
+import { outageIn } from "../status/outage.ts";
+import type { SyncView } from "./view.ts";
+
+export function clusterOf({ report }: SyncView): string {
+  return report.cluster ?? HOME;
+}
+
+export function deploymentOf(view: SyncView): Deployment {
+  const { name, report, headline, health, needsAttention, controls } = view;
+  const { source, revision, attemptedRevision, waiting, history } = report;
+  return {
+    id: name,
+    object: report.object,
+    cluster: clusterOf(view),
+    contact: contactOf(view),
+    phase: headline.phase,
+    health,
+    needsAttention,
+    source,
+    revision,
+    charts: report.charts ?? [],
+    releases: history.filter(({ outcome }) => outcome === "Synced").map((it) => shortId(it.revision)),
+    trying: attemptedRevision === revision ? undefined : attemptedRevision,
+    pin: controls.pin,
+    waiting: headline.phase === "Waiting" && waiting ? { reason: waiting.reason, until: undefined } : undefined,
+    promoteFrom: [],
+  };
+}
+
+/** The status itself was read from the agent's own cluster. Of any other, only a running agent can tell. */
+export function contactOf({ report, agent }: SyncView): Deployment["contact"] {
+  if (report.cluster === undefined) return "reachable";
+  if (agent.state === "dead" || report.activity === "orphaned") return "unknown";
+  const outage = outageIn(report);
+  if (outage) return omit(outage, ["cluster"]);
+  return report.reached && agent.state !== "none" ? "reachable" : "unknown";
+}
