@@ -15,9 +15,11 @@ export async function ui(flags: UiFlags): Promise<void> {
   // A mistake in the flags is to show now, and not at the first diff.
   if (flags.repo !== undefined) await settingsOf(flags);
   await withBoard(flags, { watch: true }, async (board, stop, cluster) => {
-    const sources = repositoriesOf(flags, await optionalSettings(flags));
-    const forecaster = new Forecaster({ board, cluster, sources, readSettings: () => findSettings(flags) });
-    const server = await servePage(flags.port ?? 0, (socket) => welcome(socket, { board, cluster, forecaster }));
+    const [settings, { kubeconfig }] = [await optionalSettings(flags), flags];
+    const sources = repositoriesOf(flags, settings);
+    const forecaster = new Forecaster({ board, cluster, kubeconfig, sources, readSettings: () => findSettings(flags) });
+    const backend = { board, cluster, kubeconfig, settings, forecaster };
+    const server = await servePage(flags.port ?? 0, (socket) => welcome(socket, backend));
     sayCluster(cluster, board.namespace);
     say("Whoever opens this address acts with your rights. Ctrl-C stops it.");
     print([server.url]);

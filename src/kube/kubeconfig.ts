@@ -33,7 +33,7 @@ const POD_TOKEN = "/var/run/secrets/kubernetes.io/serviceaccount/token";
 /** Looks where kubectl looks. The library's own search lets the last file win and falls back to localhost. */
 export function findCluster({ kubeconfig, context, root = "" }: ClusterChoice, env: NodeJS.ProcessEnv): FoundCluster {
   if (kubeconfig !== undefined) return choose([load(kubeconfig)], context);
-  const candidates = env.KUBECONFIG ? env.KUBECONFIG.split(delimiter) : [join(homedir(), ".kube", "config")];
+  const candidates = usualFiles(env);
   const files = candidates.filter((file) => existsSync(file)).map(load);
   if (files.some(({ config }) => config.contexts.length > 0)) return choose(files, context);
   if (!env.KUBERNETES_SERVICE_HOST || !existsSync(root + POD_TOKEN)) {
@@ -44,6 +44,19 @@ export function findCluster({ kubeconfig, context, root = "" }: ClusterChoice, e
   const config = new KubeConfig();
   config.loadFromCluster(root);
   return { ...choose([{ config, raw: {}, folder: root }], context), context: "in-cluster" };
+}
+
+/** The contexts whose server has this origin. */
+export function contextsAt({ kubeconfig }: ClusterChoice, env: NodeJS.ProcessEnv, origin: string): string[] {
+  const files = (kubeconfig === undefined ? usualFiles(env) : [kubeconfig]).filter((it) => existsSync(it)).map(load);
+  const serverOf = (cluster: string): string =>
+    entryIn(files, "cluster", cluster, (config) => config.getCluster(cluster))?.parsed.server ?? "";
+  const contexts = files.flatMap(({ config }) => config.contexts);
+  return contexts.filter(({ cluster }) => URL.parse(serverOf(cluster))?.origin === origin).map(({ name }) => name);
+}
+
+function usualFiles(env: NodeJS.ProcessEnv): string[] {
+  return env.KUBECONFIG ? env.KUBECONFIG.split(delimiter) : [join(homedir(), ".kube", "config")];
 }
 
 function load(file: string): KubeconfigFile {

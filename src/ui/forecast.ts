@@ -10,19 +10,18 @@ import type { Revision } from "../model/revision.ts";
 import { settingsHash } from "../settings/digests.ts";
 import type { Settings, SyncSettings } from "../settings/schema.ts";
 import type { PlanSummary } from "../state/report.ts";
-import type { Board } from "../steer/board.ts";
 import { askForPreview } from "../steer/exchange.ts";
 import { TIP } from "../steer/preview.ts";
 import type { SyncView } from "../steer/view.ts";
 import type { Changes } from "./protocol.ts";
+import { ViewerDirectory, type Viewer } from "./viewer-directory.ts";
 
 /** The full diff, or why it cannot be had. */
 type Compared =
   | { readonly changes: Changes; readonly obstacle?: never }
   | { readonly changes?: never; readonly obstacle: string };
 
-export interface ForecastPlace extends Omit<DryRunPlace, "settings"> {
-  readonly board: Board;
+export interface ForecastPlace extends Omit<DryRunPlace, "settings">, Omit<Viewer, "settings"> {
   /** Read at each use, since files and definitions change while the page is open. */
   readonly readSettings: () => Promise<Settings>;
 }
@@ -81,7 +80,9 @@ export class Forecaster {
         return { obstacle: "The settings found here differ from the agent's. For the full diff, pass its --config." };
       this.#compared.set(name, sync);
       const { diffCluster } = await import("../diff/cluster.ts");
-      const [diff] = await diffCluster({ ...this.#place, settings }, [sync], { revision }, signal);
+      const directory = new ViewerDirectory({ ...this.#place, settings });
+      const place = { ...this.#place, settings, directory };
+      const [diff] = await diffCluster(place, [sync], { revision }, signal).finally(() => directory.close());
       if (!diff?.commit) return { obstacle: `The full diff failed on this machine: ${diff?.errors.join(" ")}` };
       return { changes: changesIn(diff) };
     } catch (error) {

@@ -1,9 +1,9 @@
 import type { ObjectDiff, SyncDiff } from "../diff/result.ts";
+import type { Deployment } from "../model/deployment.ts";
 import type { FailureReason } from "../model/errors.ts";
 import type { Health } from "../model/health.ts";
 import type { ObjectRef } from "../model/identity.ts";
 import type { Revision } from "../model/revision.ts";
-import type { Report } from "../state/report.ts";
 import type { Preview } from "../steer/preview.ts";
 import type { SyncView } from "../steer/view.ts";
 
@@ -13,17 +13,12 @@ export const TOKEN = "token";
 export const BEAT_MS = 1000;
 
 /** One line of the overview. */
-export interface SyncRow extends Readonly<SyncView["headline"]>, Pick<SyncView, "health" | "needsAttention"> {
-  readonly id: string;
-  /** The interpreted object that declares it, and the sync whose output has that. */
-  readonly object: string | undefined;
+export interface SyncRow extends Omit<Deployment, "phase">, Readonly<SyncView["headline"]> {
+  /** The sync whose output has its `object`. */
   readonly parent: string | undefined;
   /** How many fields and objects are not honoured. */
   readonly unsupported: number;
-  readonly source: Report["source"];
-  readonly revision: string | undefined;
   readonly subject: string | undefined;
-  readonly pin: string | undefined;
   readonly objects: number;
   readonly changed: string;
   readonly labels: Readonly<Record<string, string>>;
@@ -66,6 +61,8 @@ export interface FleetState {
 export interface TreeState {
   readonly isLoaded: boolean;
   readonly notes: readonly string[];
+  /** Why the cluster with the members cannot be read, and what to do. */
+  readonly obstacle?: string | undefined;
 }
 
 export interface Change extends Partial<Pick<ObjectDiff, "reason" | "origin" | "hunks">> {

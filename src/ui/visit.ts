@@ -8,6 +8,7 @@ import type { Cluster } from "../kube/cluster.ts";
 import { messageOf } from "../model/errors.ts";
 import { replacesOriginal, shownRef } from "../model/originals.ts";
 import type { Board } from "../steer/board.ts";
+import { deploymentOf } from "../steer/deployment.ts";
 import { rollbackTarget, subjectOf } from "../steer/history.ts";
 import { namedAs } from "../steer/names.ts";
 import { readable, readableText, type Lookup } from "../steer/readable.ts";
@@ -25,12 +26,12 @@ import {
   type TreeNode,
   type TreeState,
 } from "./protocol.ts";
+import { LocatedTree, locationOf, type Location } from "./tree/located-tree.ts";
 import { asReported } from "./tree/observation.ts";
-import { MemberTree } from "./tree/tree.ts";
+import type { Viewer } from "./viewer-directory.ts";
 
-interface Backend {
+interface Backend extends Viewer {
   readonly cluster: Cluster;
-  readonly board: Board;
   readonly forecaster: Forecaster;
 }
 
@@ -108,35 +109,40 @@ function keepInTouch(socket: WebSocket, page: PageCalls): void {
 }
 
 /** Keeps the page told of one sync and its members. Returns the way to stop. */
-function viewSync(sync: string, { board, cluster }: Backend, page: PageCalls): () => void {
+function viewSync(sync: string, backend: Backend, page: PageCalls): () => void {
+  const { board, cluster } = backend;
   const life = new AbortController();
   const mirror = new Mirror<TreeNode, TreeState>((news) => page.tree(sync, news));
   let shown: SyncView | undefined;
+  let tree: LocatedTree | undefined;
+  let location: Location;
   const tell = throttle(() => {
     if (life.signal.aborted) return;
     const view = board.get(sync);
     if (view && view !== shown) page.detail(detailOf(view, board));
     shown = view;
-    const { nodes, ...rest } = tree.snapshot();
+    if (!view || !isEqual(location, locationOf(view))) closeTree();
+    location = view && locationOf(view);
+    if (view) tree ??= new LocatedTree(backend, cluster, sync, location, tell);
+    const { nodes, ...rest } = tree?.snapshot() ?? { nodes: [], notes: [], isLoaded: false };
     mirror.show(asReported(nodes, view).map(asOriginal), rest);
   }, PACE_MS);
-  const watchMembers = (): MemberTree => new MemberTree(cluster, board.addressOf(sync), tell);
-  let tree = watchMembers();
+  const closeTree = (): void => {
+    tree?.close();
+    tree = undefined;
+  };
   let hadProblem = board.problem !== undefined;
   const stopListening = board.listen(() => {
     // The tree's watches have been through the same outage, and may not know it yet.
-    if (hadProblem && !board.problem) {
-      tree.close();
-      tree = watchMembers();
-    }
+    if (hadProblem && !board.problem) closeTree();
     hadProblem = board.problem !== undefined;
-    if (board.get(sync) !== shown) tell();
+    if (!tree || board.get(sync) !== shown) tell();
   });
   tell();
   return () => {
     life.abort();
     stopListening();
-    tree.close();
+    closeTree();
   };
 }
 
@@ -180,21 +186,16 @@ function detailOf(view: SyncView, board: Board): SyncDetail {
   return { row: rowOf(view, board), report, agent, isSuspended: isSuspended(controls), canRollBack, isPinPassing };
 }
 
-function newRow({ name, report, headline, health, needsAttention, controls }: SyncView, board: Board): SyncRow {
-  const { source, revision, counts, times, labels = {}, dependsOn = [] } = report;
+function newRow(view: SyncView, board: Board): SyncRow {
+  const { report, headline } = view;
+  const { revision, counts, times, labels = {}, dependsOn = [] } = report;
   return {
-    id: name,
-    object: report.object,
-    parent: report.parent,
-    unsupported: counts.unsupported ?? 0,
+    ...deploymentOf(view),
     ...headline,
     message: readableText(headline.message, lookupOn(board)),
-    health,
-    needsAttention,
-    source,
-    revision,
+    parent: report.parent,
+    unsupported: counts.unsupported ?? 0,
     subject: subjectOf(report, revision),
-    pin: controls.pin,
     objects: counts.objects ?? 0,
     changed: times.changed,
     labels,

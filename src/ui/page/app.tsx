@@ -9,6 +9,7 @@ import { fleet, isLive, connection, cluster, viewed, type ConnectionState } from
 import { Overview } from "./overview/overview.tsx";
 import { Icon, Empty, Loading, Notice } from "./parts/indicators.tsx";
 import { Link } from "./parts/controls.tsx";
+import { Revisions } from "./revisions/revisions.tsx";
 import { params } from "./route.ts";
 import { SyncPage } from "./sync/page.tsx";
 
@@ -17,26 +18,32 @@ const PROBLEM_TITLES: Partial<Record<FailureReason, string>> = {
   ClusterAuthFailed: "You are no longer logged in to the cluster",
 };
 
+const VIEWS = [
+  { id: undefined, label: "Syncs", Panel: Overview },
+  { id: "revisions", label: "Revisions", Panel: Revisions },
+  { id: "graph", label: "Dependencies", Panel: Graph },
+] as const;
+
 export function App(): VNode {
   const main = useRef<HTMLElement>(null);
-  const isGraph = useComputed(() => params.value.view === "graph").value;
+  const view = useComputed(() => VIEWS.find(({ id }) => id === params.value.view) ?? VIEWS[0]).value;
   // Otherwise focus stays on a link that is gone, and the next Tab starts from nowhere.
-  useLayoutEffect(() => main.current?.focus({ preventScroll: true }), [viewed.value, isGraph]);
+  useLayoutEffect(() => main.current?.focus({ preventScroll: true }), [viewed.value, view]);
   useSignalEffect(() => {
     const urgent = [...fleet.value.rows.values()].filter((row) => row.needsAttention).length;
     document.title = `${urgent > 0 ? `(${urgent}) ` : ""}${viewed.value ? `${viewed.value} · ` : ""}Setpoint`;
   });
   return (
     <>
-      <TopBar isGraph={isGraph} />
+      <TopBar view={view} />
       <main ref={main} tabIndex={-1} class={isLive.value ? "" : "stale"}>
-        <Content isGraph={isGraph} />
+        <Content view={view} />
       </main>
     </>
   );
 }
 
-function TopBar({ isGraph }: { readonly isGraph: boolean }): VNode {
+function TopBar({ view }: { readonly view: (typeof VIEWS)[number] }): VNode {
   const state = connection.value === "connecting" ? "Connecting" : isLive.value ? "Live" : "Disconnected";
   return (
     <header class="top">
@@ -45,12 +52,11 @@ function TopBar({ isGraph }: { readonly isGraph: boolean }): VNode {
         <span>Setpoint</span>
       </span>
       <nav aria-label="Views">
-        <Link to={{}} aria-current={isGraph ? undefined : "page"}>
-          Syncs
-        </Link>
-        <Link to={{ view: "graph" }} aria-current={isGraph ? "page" : undefined}>
-          Dependencies
-        </Link>
+        {VIEWS.map(({ id, label }) => (
+          <Link key={label} to={{ view: id }} aria-current={id === view.id ? "page" : undefined}>
+            {label}
+          </Link>
+        ))}
       </nav>
       {cluster.value && (
         <span class="cluster" title={cluster.value.server}>
@@ -66,7 +72,7 @@ function TopBar({ isGraph }: { readonly isGraph: boolean }): VNode {
   );
 }
 
-function Content({ isGraph }: { readonly isGraph: boolean }): VNode {
+function Content({ view }: { readonly view: (typeof VIEWS)[number] }): VNode {
   const isLoaded = useComputed(() => fleet.value.isLoaded).value;
   const problem = useComputed(() => fleet.value.problem).value;
   if (connection.value === "refused") {
@@ -85,7 +91,7 @@ function Content({ isGraph }: { readonly isGraph: boolean }): VNode {
           {isLoaded && " What you see may be out of date."}
         </Notice>
       )}
-      {isLoaded ? <View isGraph={isGraph} /> : !outage && <Loading>Reading the syncs</Loading>}
+      {isLoaded ? <View view={view} /> : !outage && <Loading>Reading the syncs</Loading>}
     </>
   );
 }
@@ -102,9 +108,9 @@ function outageOf(state: ConnectionState, problem: FleetState["problem"]): { tit
   return { title, text: `${problem.message.replace(/\.?$/, ".")} Trying again.` };
 }
 
-function View({ isGraph }: { readonly isGraph: boolean }): VNode {
+function View({ view }: { readonly view: (typeof VIEWS)[number] }): VNode {
   if (viewed.value) return <SyncPage key={viewed.value} name={viewed.value} />;
-  return isGraph ? <Graph /> : <Overview />;
+  return <view.Panel />;
 }
 
 const THEMES = [

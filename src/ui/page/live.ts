@@ -50,8 +50,8 @@ const page: PageCalls = {
   detail: (news) => {
     if (news.row.id === viewed.value) detail.value = news;
   },
-  tree: (sync, { isLoaded, notes, ...delta }) => {
-    if (sync === viewed.value) tree.value = { nodes: merged(tree.value.nodes, delta), isLoaded, notes };
+  tree: (sync, { isLoaded, notes, obstacle, ...delta }) => {
+    if (sync === viewed.value) tree.value = { nodes: merged(tree.value.nodes, delta), isLoaded, notes, obstacle };
   },
 };
 

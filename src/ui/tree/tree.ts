@@ -1,6 +1,6 @@
 import { uniq, groupBy } from "es-toolkit";
 import { memberSelector } from "../../applyset/members.ts";
-import type { Address } from "../../kube/api.ts";
+import type { Address, Api } from "../../kube/api.ts";
 import { clusterNowMs } from "../../kube/clock.ts";
 import type { Cluster } from "../../kube/cluster.ts";
 import { hasCode } from "../../kube/errors.ts";
@@ -28,13 +28,15 @@ export class MemberTree {
   readonly #timer = setInterval(() => this.#tick(), TICK_MS);
   #scope: Scope | undefined;
 
+  /** The members are in `cluster`, and the status, `parent`, is at `home`. */
   constructor(
     private readonly cluster: Cluster,
+    home: Api,
     parent: Address,
     private readonly onChange: () => void,
   ) {
     this.#setId = setIdOf(parent.namespace, parent.name);
-    this.#parent = new Feed(cluster.api, {
+    this.#parent = new Feed(home, {
       locate: () => Promise.resolve({ ...parent, onlyName: parent.name }),
       metadataOnly: false,
       wholeEvents: true,

@@ -19,10 +19,11 @@ export function chosenLabels({ labels }: Params): string[] {
 }
 
 export function filtered(rows: readonly SyncRow[], params: Params): SyncRow[] {
-  const { q, phase, health, attention, needs } = params;
+  const { q, phase, health, attention, needs, cluster } = params;
   const labels = chosenLabels(params);
   return rows.filter(
     (row) =>
+      (!cluster || row.cluster === cluster) &&
       (!phase || row.phase === phase) &&
       (!health || row.health === health) &&
       (!attention || row.needsAttention) &&
@@ -53,5 +54,5 @@ function urgencyOf({ needsAttention, phase, health }: SyncRow): number {
 
 function searchable(row: SyncRow): (string | undefined)[] {
   const { repo, ref, path } = row.source;
-  return [row.id, row.object, repo, ref, path, row.revision, row.subject, row.reason, ...labelsOf(row)];
+  return [row.id, row.object, row.cluster, repo, ref, path, row.revision, row.subject, row.reason, ...labelsOf(row)];
 }

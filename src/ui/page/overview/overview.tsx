@@ -7,6 +7,7 @@ import { fleet, cluster } from "../live.ts";
 import { Chip, StateChips, SearchBox, Link } from "../parts/controls.tsx";
 import { Icon, Empty, Badge } from "../parts/indicators.tsx";
 import { amend, params } from "../route.ts";
+import { ClusterFilter, Outages, useClusters } from "./clusters.tsx";
 import { chosenLabels, filtered, labelsOf, sorted } from "./filter.ts";
 import { SyncTable } from "./table.tsx";
 
@@ -32,9 +33,12 @@ export function Overview(): VNode {
           {all.length.toLocaleString()} in {cluster.value?.namespace}
         </span>
       </div>
+      <Outages />
       <div class="toolbar wrap">
         <SearchBox label="Search name, path, commit or label" />
+        <ClusterFilter />
         <LabelFilter rows={rows} />
+        <GroupSwitch />
         {params.value.needs && (
           <Removable label={`Depends on ${params.value.needs}`} remove={() => amend({ needs: "" })} />
         )}
@@ -48,6 +52,16 @@ export function Overview(): VNode {
         </Empty>
       )}
     </>
+  );
+}
+
+function GroupSwitch(): VNode | null {
+  const isOn = !params.value.flat;
+  if (useClusters().length < 2) return null;
+  return (
+    <button type="button" class="chip" aria-pressed={isOn} onClick={() => amend({ flat: isOn ? "true" : "" })}>
+      Group by cluster
+    </button>
   );
 }
 

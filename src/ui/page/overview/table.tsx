@@ -1,15 +1,27 @@
 import { ArrowDown, Pin } from "lucide";
 import type { VNode } from "preact";
 import { memo } from "preact/compat";
+import { lastPartOf } from "../../../model/app-revisions.ts";
+import type { Branch } from "../../../model/branches.ts";
+import { byCluster, healthOf, lossOf, type ClusterSummary } from "../../../model/deployment.ts";
 import type { SyncRow } from "../../protocol.ts";
 import { useFirstRows, Link } from "../parts/controls.tsx";
 import { Icon, Attention, State } from "../parts/indicators.tsx";
 import { Ago, Commit, ObjectName, Prose } from "../parts/text.tsx";
 import { amend, params } from "../route.ts";
+import { ClusterHeading, useClusters } from "./clusters.tsx";
 import { nested } from "./filter.ts";
 
 export function SyncTable({ rows }: { readonly rows: readonly SyncRow[] }): VNode {
-  const [first, more] = useFirstRows(nested(rows, params.value));
+  const clusters = useClusters();
+  const isGrouped = clusters.length > 1 && !params.value.flat;
+  const inCluster = byCluster(rows);
+  const groups = clusters.filter(({ name }) => inCluster.has(name));
+  const lines = isGrouped
+    ? groups.flatMap((it) => [it, ...nested(inCluster.get(it.name) ?? [], params.value)])
+    : nested(rows, params.value);
+  const [first, more] = useFirstRows<ClusterSummary | Branch<SyncRow>>(lines);
+  const hasCluster = clusters.length > 1 && !isGrouped;
   return (
     <div class="card">
       <table class={rows.some(({ object }) => object) ? "syncs nested" : "syncs"} aria-label="Syncs">
@@ -19,14 +31,18 @@ export function SyncTable({ rows }: { readonly rows: readonly SyncRow[] }): VNod
             <th class="phase">Phase</th>
             <th class="health">Health</th>
             <th class="revision">Commit</th>
-            <th class="source">Source</th>
+            <th class="source">{hasCluster ? "Cluster" : "Source"}</th>
             <th class="objects">Objects</th>
             <SortHeader by="changed" label="Changed" />
           </tr>
         </thead>
-        {first.map(({ item, depth }) => (
-          <Row key={item.id} row={item} depth={depth} />
-        ))}
+        {first.map((it) =>
+          "item" in it ? (
+            <Row key={it.item.id} row={it.item} depth={it.depth} hasCluster={hasCluster} />
+          ) : (
+            <ClusterHeading key={`/${it.name}`} {...it} />
+          ),
+        )}
       </table>
       {more}
     </div>
@@ -45,9 +61,9 @@ function SortHeader({ by, label }: { readonly by: string; readonly label: string
   );
 }
 
-const Row = memo(({ row, depth }: { readonly row: SyncRow; readonly depth: number }): VNode => {
+const Row = memo(({ row, depth, hasCluster }: { row: SyncRow; depth: number; hasCluster: boolean }): VNode => {
   const { repo, ref, path } = row.source;
-  const repoName = repo.replace(/(\.git)?\/*$/, "").replace(/.*[/:]/, "");
+  const repoName = lastPartOf(repo);
   return (
     <tbody>
       <tr>
@@ -61,7 +77,7 @@ const Row = memo(({ row, depth }: { readonly row: SyncRow; readonly depth: numbe
           <State of={row.phase} />
         </td>
         <td class="health">
-          <State of={row.health} />
+          <State of={healthOf(row)} />
         </td>
         <td class="revision">
           {row.revision && <Commit id={row.revision} />}
@@ -74,7 +90,7 @@ const Row = memo(({ row, depth }: { readonly row: SyncRow; readonly depth: numbe
           {row.subject}
         </td>
         <td class="source muted" title={[repo, ref, path].filter(Boolean).join(" · ")}>
-          {path === "." || repo === "" ? repoName : `${repoName}/${path}`}
+          {hasCluster ? row.cluster : path === "." || repo === "" ? repoName : `${repoName}/${path}`}
         </td>
         <td class="objects muted">{row.objects.toLocaleString()}</td>
         <td class="changed muted">
@@ -86,8 +102,10 @@ const Row = memo(({ row, depth }: { readonly row: SyncRow; readonly depth: numbe
   );
 });
 
-function Why({ needsAttention, phase, reason, message, unsupported }: SyncRow): VNode | null {
-  const isQuiet = !needsAttention && (phase === "Synced" || reason === "Applying");
+function Why(row: SyncRow): VNode | null {
+  const { needsAttention, phase, reason, message, unsupported } = row;
+  // An outage is told once, above the table.
+  const isQuiet = lossOf(row) !== undefined || (!needsAttention && (phase === "Synced" || reason === "Applying"));
   if (isQuiet && unsupported === 0) return null;
   return (
     <tr class="why">

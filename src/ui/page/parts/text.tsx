@@ -18,6 +18,12 @@ export function Ago({ time, suffix = " ago" }: { readonly time: string; readonly
   );
 }
 
+/** "in 25m", or "now" once it has passed. */
+export function fromNow(time: string): string {
+  const leftMs = Date.parse(time) - nowMs.value;
+  return leftMs >= MINUTE_MS ? `in ${ms(leftMs)}` : leftMs > 0 ? "within a minute" : "now";
+}
+
 function localTime(time: string): string {
   return new Date(time).toLocaleString(undefined, { dateStyle: "medium", timeStyle: "medium" });
 }

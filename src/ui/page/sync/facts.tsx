@@ -46,6 +46,12 @@ export function Facts({ row, report, agent }: SyncDetail): VNode {
         </Fact>
       )}
       {report.charts && <Fact label="Chart">{formatCharts(report.charts)}</Fact>}
+      {report.cluster && (
+        <Fact label="Cluster">
+          <Link to={{ cluster: report.cluster }}>{report.cluster}</Link>
+          <div class="muted">{report.reached?.server}</div>
+        </Fact>
+      )}
       <Fact label="Source">
         <div>{source.repo}</div>
         {!isChartRepo(source.repo) && source.path} <span class="muted">at</span>{" "}

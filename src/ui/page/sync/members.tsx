@@ -16,7 +16,7 @@ import { branchesOf, narrowed } from "./outline.ts";
 import { TreeView } from "./tree.tsx";
 
 export function Members({ report }: SyncDetail): VNode {
-  const { nodes, isLoaded, notes } = tree.value;
+  const { nodes, isLoaded, notes, obstacle } = tree.value;
   const { q, health } = params.value;
   const all = useMemo(() => branchesOf([...nodes.values()]), [nodes]);
   const healths = countBy([...nodes.values()], (node) => node.health ?? "");
@@ -33,6 +33,10 @@ export function Members({ report }: SyncDetail): VNode {
       <Hints icon={EyeOff} notes={notes} />
       {branches.length > 0 ? (
         <TreeView branches={branches} marks={marksOf(report)} isNarrowed={isNarrowed} />
+      ) : obstacle ? (
+        <Empty icon={EyeOff} title="The members cannot be read">
+          {obstacle}
+        </Empty>
       ) : !isLoaded ? (
         <Loading>Reading the members</Loading>
       ) : isNarrowed ? (

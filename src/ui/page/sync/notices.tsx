@@ -1,9 +1,11 @@
 import { Hand, Pin, Trash2, TriangleAlert } from "lucide";
 import type { VNode } from "preact";
+import { lossOf } from "../../../model/deployment.ts";
 import { describeAhead } from "../../../model/revision.ts";
 import { shortId } from "../../../model/source.ts";
 import { count } from "../../../model/text.ts";
 import type { SyncDetail } from "../../protocol.ts";
+import { OutageNotice } from "../overview/clusters.tsx";
 import { Notice, STATES } from "../parts/indicators.tsx";
 import { Ago, Commit, ObjectName, Prose, Unlisted } from "../parts/text.tsx";
 import { Ask } from "./actions.tsx";
@@ -39,7 +41,15 @@ function Standing({ row: { phase, reason, message, needsAttention }, report }: S
   );
 }
 
-function Errors({ report: { errors, counts, attemptedRevision } }: SyncDetail): VNode | null {
+function Errors({ row, report: { errors, counts, attemptedRevision } }: SyncDetail): VNode | null {
+  const loss = lossOf(row);
+  if (loss) {
+    return (
+      <OutageNotice cluster={row.cluster} loss={loss}>
+        Nothing is applied or repaired there until it is back.
+      </OutageNotice>
+    );
+  }
   if (errors.length === 0) return null;
   const total = counts.failed ?? errors.length;
   const at = attemptedRevision ? ` at ${shortId(attemptedRevision)}` : "";

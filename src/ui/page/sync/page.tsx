@@ -1,6 +1,7 @@
 import { useComputed } from "@preact/signals";
 import { SearchX } from "lucide";
 import type { VNode } from "preact";
+import { healthOf } from "../../../model/deployment.ts";
 import { detail, fleet, cluster } from "../live.ts";
 import { Link } from "../parts/controls.tsx";
 import { Empty, Loading, State } from "../parts/indicators.tsx";
@@ -44,7 +45,7 @@ export function SyncPage({ name }: { readonly name: string }): VNode {
         </h1>
         <span class="badges" role="status">
           <State of={sync.row.phase} />
-          <State of={sync.row.health} />
+          <State of={healthOf(sync.row)} />
         </span>
         <ActionBar {...sync} />
       </div>
