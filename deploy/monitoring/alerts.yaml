@@ -90,7 +90,7 @@ groups:
       - alert: SetpointSyncStuck
         expr: >-
           max by (cluster, namespace, job, sync)
-          (setpoint_sync_phase{phase="Syncing"} or setpoint_sync_phase{reason=~"Dependency.*|PruneStuck"})
+          (setpoint_sync_phase{phase="Syncing"} or setpoint_sync_phase{reason=~"Dependency.*|Stage(NotFound|Cycle|SourceDiffers)|PruneStuck"})
         for: 30m
         labels: { severity: warning }
         annotations:

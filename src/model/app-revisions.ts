@@ -1,7 +1,7 @@
 // Which revision runs where. An app is what its source says, whatever its syncs are called.
 
-import { countBy, groupBy, uniq } from "es-toolkit";
-import { inNameOrder, lossOf, type Deployment } from "./deployment.ts";
+import { countBy, groupBy, maxBy, uniq } from "es-toolkit";
+import { inNameOrder, lossOf, type Deployment, type ShownWait } from "./deployment.ts";
 import type { Health } from "./health.ts";
 import { normalUrl } from "./repo-url.ts";
 import { formatCharts } from "./revision.ts";
@@ -30,9 +30,11 @@ export interface RevisionGroup {
   readonly isPinned: boolean;
   readonly needsAttention: boolean;
   readonly trying: string | undefined;
-  readonly waiting: Deployment["waiting"];
+  readonly waiting: ShownWait | undefined;
   readonly places: readonly Place[];
 }
+
+type GroupState = Omit<RevisionGroup, "places">;
 
 export interface Place {
   readonly cluster: string;
@@ -67,22 +69,31 @@ export function remarksOn(group: RevisionGroup, when: (time: string) => string):
     isBehind && "behind",
     isPinned && "pinned",
     trying && `${phase === "Failed" ? "tried" : "trying"} ${shortId(trying)}`,
-    waiting && `${waiting.reason}${waiting.until ? `, ends ${when(waiting.until)}` : ""}`,
+    waiting && describeWait(waiting, when),
   ].filter((it) => typeof it === "string");
 }
 
-/** Syncs of one source, but for a folder that is named after their cluster, and the stages that promotion links to them. */
+/** "Soaking (5d0c1e2 in shop-staging), ends in 12m" */
+function describeWait({ reason, revision, sync, until }: ShownWait, when: (time: string) => string): string {
+  const awaited = revision === undefined ? "" : ` (${shortId(revision)}${sync === undefined ? "" : ` in ${sync}`})`;
+  return reason + awaited + (until === undefined ? "" : `, ends ${when(until)}`);
+}
+
+/** Syncs of one source, but for a folder that is named after their cluster, and the stages and steps that promotion links. */
 function appsOf<T extends Deployment>(all: readonly T[]): T[][] {
   const known = all.filter(({ source }) => source.repo !== "");
   const keys = new Map(known.map((it) => [it.id, `${repoOf(it)} ${patternOf(it).join("/")}`]));
   const byName = new Map(known.map((it) => [it.id, it]));
   const joined = new Map<string, string>();
   const rootOf = (key = ""): string => (joined.has(key) ? rootOf(joined.get(key)) : key);
-  for (const sync of known)
-    for (const earlier of sync.promoteFrom.flatMap((name) => byName.get(name) ?? [])) {
+  const firstOfRollout = new Map(known.toReversed().map((it) => [it.step?.of, it.id]));
+  for (const sync of known) {
+    const linked = [...sync.promoteFrom, sync.step && firstOfRollout.get(sync.step.of)];
+    for (const earlier of linked.flatMap((name) => byName.get(name ?? "") ?? [])) {
       const [one, other] = [rootOf(keys.get(sync.id)), rootOf(keys.get(earlier.id))];
       if (one !== other && isOverlayOf(sync, earlier)) joined.set(one, other);
     }
+  }
   return Object.values(groupBy(known, ({ id }) => rootOf(keys.get(id))));
 }
 
@@ -151,16 +162,33 @@ function groupsOf<T extends Deployment>(
   };
   const entries = syncs
     .filter(isShown)
-    .map((it) => ({ stage: stages.get(it.id) ?? 0, state: stateOf(it, passed), place: placeOf(it) }))
+    .map((it) => ({
+      stage: stages.get(it.id) ?? 0,
+      step: it.step?.index ?? 0,
+      state: stateOf(it, passed),
+      place: placeOf(it),
+    }))
     .toSorted(
       (a, b) =>
         a.stage - b.stage ||
+        a.step - b.step ||
         Number(a.state.isBehind) - Number(b.state.isBehind) ||
         inNameOrder(a.place.label, b.place.label),
     );
-  return Object.values(groupBy(entries, ({ state }) => JSON.stringify(state))).flatMap((alike) =>
-    alike[0] ? [{ ...alike[0].state, places: alike.map(({ place }) => place) }] : [],
-  );
+  const likeness = ({ waiting, ...state }: GroupState): string =>
+    JSON.stringify([state, waiting?.reason, waiting?.revision]);
+  return Object.values(groupBy(entries, ({ state }) => likeness(state))).flatMap((alike) => {
+    const waiting = sharedWait(alike.flatMap(({ state }) => state.waiting ?? []));
+    return alike[0] ? [{ ...alike[0].state, waiting, places: alike.map(({ place }) => place) }] : [];
+  });
+}
+
+/** It ends when the last of them does. */
+function sharedWait(waits: readonly ShownWait[]): ShownWait | undefined {
+  const [first] = waits;
+  const ends = waits.map(({ until }) => until);
+  const until = ends.includes(undefined) ? undefined : maxBy(ends, (it) => Date.parse(it ?? ""));
+  return first && { ...first, sync: waits.every(({ sync }) => sync === first.sync) ? first.sync : undefined, until };
 }
 
 /** The releases that a sync has left behind. A pin goes back, and so shows nothing. */
@@ -168,7 +196,7 @@ function passedBy({ releases: [last, ...earlier], pin }: Deployment): string[] {
   return pin === undefined ? uniq(earlier).filter((it) => it !== last) : [];
 }
 
-function stateOf(sync: Deployment, passed: ReadonlySet<string>): Omit<RevisionGroup, "places"> {
+function stateOf(sync: Deployment, passed: ReadonlySet<string>): GroupState {
   const { revision, phase, health, needsAttention, trying, waiting, releases } = sync;
   return {
     revision,

@@ -21,9 +21,20 @@ export interface Deployment {
   /** A revision that has been begun, and is not applied in whole. */
   readonly trying: string | undefined;
   readonly pin: string | undefined;
-  readonly waiting: { readonly reason: string; readonly until: string | undefined } | undefined;
+  readonly waiting: ShownWait | undefined;
   /** The syncs that a revision has to pass before it comes here. */
   readonly promoteFrom: readonly string[];
+  /** Its place in a rollout. */
+  readonly step: { readonly of: string; readonly index: number } | undefined;
+}
+
+export interface ShownWait {
+  readonly reason: string;
+  /** For a stage or a step: the revision that is on its way, and the sync that holds it up. */
+  readonly revision: string | undefined;
+  readonly sync: string | undefined;
+  /** Set only if it is known to end then. */
+  readonly until: string | undefined;
 }
 
 export interface ClusterLoss {
@@ -79,4 +90,17 @@ export function byCluster<T extends Pick<Deployment, "cluster">>(all: readonly T
 export function describeSyncs({ syncs, attention }: Pick<ClusterSummary, "syncs" | "attention">): string {
   const needy = attention === 0 ? "" : `, ${attention} ${attention === 1 ? "needs" : "need"} attention`;
   return count(syncs, "sync") + needy;
+}
+
+/** "2 of the rollout agent, 25% at once" */
+export function describeStep({
+  of,
+  index,
+  atOnce,
+}: {
+  of: string;
+  index: number;
+  atOnce?: number | string | undefined;
+}): string {
+  return `${index} of the rollout ${of}${atOnce === undefined ? "" : `, ${atOnce} at once`}`;
 }

@@ -1,7 +1,8 @@
 import { omit } from "es-toolkit";
 import { HOME } from "../model/cluster.ts";
-import type { Deployment } from "../model/deployment.ts";
+import type { Deployment, ShownWait } from "../model/deployment.ts";
 import { shortId } from "../model/source.ts";
+import type { Report } from "../state/report.ts";
 import { outageIn } from "../status/outage.ts";
 import type { SyncView } from "./view.ts";
 
@@ -11,7 +12,7 @@ export function clusterOf({ report }: SyncView): string {
 
 export function deploymentOf(view: SyncView): Deployment {
   const { name, report, headline, health, needsAttention, controls } = view;
-  const { source, revision, attemptedRevision, waiting, history } = report;
+  const { source, revision, attemptedRevision, history } = report;
   return {
     id: name,
     object: report.object,
@@ -26,9 +27,18 @@ export function deploymentOf(view: SyncView): Deployment {
     releases: history.filter(({ outcome }) => outcome === "Synced").map((it) => shortId(it.revision)),
     trying: attemptedRevision === revision ? undefined : attemptedRevision,
     pin: controls.pin,
-    waiting: headline.phase === "Waiting" && waiting ? { reason: waiting.reason, until: undefined } : undefined,
-    promoteFrom: [],
+    waiting: headline.phase === "Waiting" ? waitIn(report) : undefined,
+    promoteFrom: report.promoteFrom ?? [],
+    step: report.step,
   };
+}
+
+/** The `until` of any other wait is when it will be overdue. */
+function waitIn({ waiting }: Report): ShownWait | undefined {
+  if (!waiting) return undefined;
+  const { reason, awaited, until } = waiting;
+  const hasEnd = awaited !== undefined || reason === "WindowClosed";
+  return { reason, revision: awaited?.revision, sync: awaited?.sync, until: hasEnd ? until : undefined };
 }
 
 /** The status itself was read from the agent's own cluster. Of any other, only a running agent can tell. */

@@ -11,7 +11,7 @@ import { settingsHash } from "../settings/digests.ts";
 import type { Settings, SyncSettings } from "../settings/schema.ts";
 import type { PlanSummary } from "../state/report.ts";
 import { askForPreview } from "../steer/exchange.ts";
-import { TIP } from "../steer/preview.ts";
+import { PROMOTED_SETTINGS, TIP } from "../steer/preview.ts";
 import type { SyncView } from "../steer/view.ts";
 import type { Changes } from "./protocol.ts";
 import { ViewerDirectory, type Viewer } from "./viewer-directory.ts";
@@ -64,7 +64,11 @@ export class Forecaster {
     signal: AbortSignal,
   ): Promise<Changes> {
     if (!preview.commit || preview.objects.length === 0) return { ...preview, notes: [] };
-    const { changes, obstacle } = await this.#compare(view, { settings, commit: preview.commit.id }, signal);
+    const isPromotion = settings === PROMOTED_SETTINGS;
+    if (isPromotion && view.report.promotion?.pending)
+      return namesOnly(preview, "Only the agent knows which of its settings go with that commit.");
+    const revision = { commit: preview.commit.id, settings: isPromotion ? undefined : settings };
+    const { changes, obstacle } = await this.#compare(view, revision, signal);
     if (!changes) return namesOnly(preview, obstacle);
     const compared = new Map(changes.objects.map((it) => [it.object, it]));
     return { ...preview, objects: preview.objects.map((it) => ({ ...compared.get(it.object), ...it })), notes: [] };

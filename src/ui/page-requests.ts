@@ -4,11 +4,20 @@ import * as z from "zod";
 import { pinOf } from "../applyset/marks.ts";
 import { clusterNowMs } from "../kube/clock.ts";
 import type { Revision } from "../model/revision.ts";
+import { PROMOTE_NOW } from "../state/promotion.ts";
 import type { Board } from "../steer/board.ts";
 import { askForPreview, viewNamed } from "../steer/exchange.ts";
 import { revisionFor } from "../steer/history.ts";
 import { planPin } from "../steer/moves.ts";
-import { deletionsIn, hasSameStakes, isPlanned, revisionIn, TIP, type Preview } from "../steer/preview.ts";
+import {
+  deletionsIn,
+  hasSameStakes,
+  isPlanned,
+  PROMOTED_SETTINGS,
+  revisionIn,
+  TIP,
+  type Preview,
+} from "../steer/preview.ts";
 import { planHasChanged, type SteeringRequest } from "../steer/requests.ts";
 import { steer } from "../steer/steer.ts";
 import { parseDuration } from "../time/duration.ts";
@@ -25,7 +34,7 @@ const TIMEOUT_MS = 120_000;
 
 export const nameSchema = z.string().max(253);
 const revisionSchema = z.object({ commit: z.string().max(600), settings: z.string().max(40).optional() });
-const verbSchema = z.enum(["resync", "resume", "unpin", "rollback"]);
+const verbSchema = z.enum(["resync", "resume", "unpin", "rollback", "promote"]);
 const actionSchema = z.union([
   z.object({ verb: z.literal("suspend"), reason: z.string().max(200), duration: z.string() }),
   z.object({ verb: z.literal("approve"), heldId: z.string() }),
@@ -72,10 +81,11 @@ export function pageRequests(board: Board, forecaster: Forecaster, life: AbortSi
     shownById.clear();
     if (shown?.sync !== sync || shown.request.action !== action.verb)
       throw new Error("That preview is no longer known, so nothing was done. Look again.");
-    const to = "commit" in shown.request ? shown.request : undefined;
+    const { request } = shown;
+    const to = "commit" in request ? request : "to" in request ? { commit: request.to } : undefined;
     if (!hasSameStakes((await planOf(sync, action.verb, to, signal)).preview, shown.preview))
       throw new Error(`Git or ${sync} has changed since the preview, so nothing was done. Look again.`);
-    return shown.request;
+    return request;
   }
 
   async function planOf(sync: string, verb: PassAction, to: Revision | undefined, signal: AbortSignal): Promise<Plan> {
@@ -83,6 +93,11 @@ export function pageRequests(board: Board, forecaster: Forecaster, life: AbortSi
       const revision = revisionFor(verb, viewNamed(board, sync), to ?? {});
       const { commit, settings, from, preview } = await planPin(board, sync, revision, signal);
       return { sync, request: { action: verb, commit, settings, from }, preview };
+    }
+    if (verb === "promote") {
+      const revision = { commit: to?.commit ?? PROMOTE_NOW, settings: PROMOTED_SETTINGS };
+      const { commit, preview } = await planPin(board, sync, revision, signal);
+      return { sync, request: { action: verb, to: commit }, preview };
     }
     const pin = verb === "unpin" ? undefined : pinOf(viewNamed(board, sync).controls);
     const preview = await askForPreview(board, sync, pin ?? TIP, signal);

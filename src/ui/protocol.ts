@@ -71,7 +71,7 @@ export interface Change extends Partial<Pick<ObjectDiff, "reason" | "origin" | "
 }
 
 export interface Changes
-  extends Pick<SyncDiff, "commit" | "errors" | "notes">, Pick<Preview, "charts" | "changedSettings"> {
+  extends Pick<SyncDiff, "commit" | "errors" | "notes">, Pick<Preview, "charts" | "changedSettings" | "passedOver"> {
   readonly objects: readonly Change[];
   /** By action, `unchanged` included. They count what `objects` leaves out too. */
   readonly counts: Readonly<Record<string, number>>;
@@ -85,7 +85,7 @@ export type Action =
   | { readonly verb: PassAction; readonly proposal: string };
 
 /** The actions after which the agent makes a pass. */
-export type PassAction = "resync" | "resume" | "unpin" | "rollback";
+export type PassAction = "resync" | "resume" | "unpin" | "rollback" | "promote";
 
 /** What an action would do. The page confirms it by its `id`. */
 export interface Proposal {

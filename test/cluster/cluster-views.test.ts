@@ -9,6 +9,7 @@ import { clusterRole, configMap, roleBinding } from "../harness/objects.ts";
 import { ANY_PORT, scrape, urlOf } from "../harness/on-call.ts";
 import { run } from "../harness/processes.ts";
 import { test as base } from "../harness/remotes.ts";
+import { command, stage, takes, versionOf, waits } from "../harness/stages.ts";
 import { inTerminal } from "../harness/terminal.ts";
 
 const test = base.extend<{ browser: Browser }>({ browser: [browserFixture, { scope: "file" }] });
@@ -197,4 +198,51 @@ test("a viewer who may not read a cluster's Secret needs a context that leads to
   east.leadTo(west);
   await page.reload();
   await text(page.locator(".empty")).toContain("Your context mine leads to another cluster.");
+});
+
+test("a stage shows what it waits for and until when, and the page promotes it past its soak", async ({
+  browser,
+  repo,
+  cluster,
+  east,
+  setpoint,
+}) => {
+  await cluster.apply(east.secret());
+  const prod = stage("prod", { path: "shop/prod", cluster: "east", promoteFrom: ["staging"], soak: "2h" });
+  setpoint.configure([stage("staging", { path: "shop/staging" }), prod]);
+  const version = (it: string) => ({
+    "shop/staging/a.yaml": configMap("staging", { version: it }),
+    "shop/prod/a.yaml": configMap("prod", { version: it }),
+  });
+  const first = await repo.commit(version("one"), "Open the shop");
+  await setpoint.start();
+  await waits(setpoint, "prod", "Soaking", first);
+  const ui = await startUi(setpoint, "--config", setpoint.config);
+  const { page, problems } = await browser.open(`${ui.url}&view=graph`);
+  await expect.poll(() => page.locator(".edge.promotion.blocking").count()).toBe(1);
+  await page.getByTitle("prod, after staging").click();
+  await text(page.getByRole("region", { name: "Soaking" })).toContain("It ends in 2h.");
+  await page.getByRole("button", { name: "Promote" }).click();
+  const dialog = page.getByRole("dialog");
+  await text(dialog).toMatch(
+    /Open the shop.*passes over 1 gate.*soak staging has been Healthy.*ConfigMap.*version: one/s,
+  );
+  await dialog.getByRole("button", { name: "Promote" }).click();
+  await takes(setpoint, "prod", first);
+  expect(await versionOf(east.cluster, "prod")).toBe("one");
+
+  const second = await repo.commit(version("two"));
+  await waits(setpoint, "prod", "Soaking", second);
+  const [old, fresh] = [first, second].map((it) => it.slice(0, 7));
+  const wait = `behind; Soaking (${fresh} in staging), ends in 2h`;
+  expect(cells((await command(setpoint, "status --revisions")).stdout).slice(1)).toEqual([
+    ["shop/*", fresh, "Healthy", "in-cluster", "-"],
+    ["shop/*", old, "Healthy", "east", wait],
+  ]);
+  expect((await command(setpoint, "status prod")).stdout).toMatch(
+    /ends in 2h\nPromoted +from staging\nSoak +2h\n[^]*Passed over.*\n +- soak: /,
+  );
+  await page.getByRole("link", { name: "Revisions" }).click();
+  await text(page.getByRole("table")).toContain(wait);
+  expect(problems).toEqual([]);
 });

@@ -1,9 +1,10 @@
 import { isSuspended, passingPinOf, pinOf } from "../../applyset/marks.ts";
-import { lossOf } from "../../model/deployment.ts";
+import { describeStep, lossOf } from "../../model/deployment.ts";
 import { describeUnsupported } from "../../model/originals.ts";
 import { describeAhead, describeCommit, describeKeys, formatCharts } from "../../model/revision.ts";
 import { isChartRepo } from "../../model/source-id.ts";
 import { count, listSome, printable } from "../../model/text.ts";
+import { describeGates } from "../../state/promotion.ts";
 import type { Report } from "../../state/report.ts";
 import { describeDrift } from "../../status/headline.ts";
 import type { Advice } from "../../steer/advice.ts";
@@ -72,6 +73,9 @@ function factsOf(view: SyncView, known: readonly Named[]): [string, string | und
     ["Suspended", report.suspension?.isDeclared ? "by its settings, which `resume` does not change" : undefined],
     ["Waiting", waiting && `${waiting.reason}, began ${relative(waiting.since)}${until(waiting.until)}`],
     ["Depends on", report.dependsOn?.map(labelOf).join(", ")],
+    ["Promoted", report.promoteFrom && `from ${report.promoteFrom.map(labelOf).join(", ")}`],
+    ["Step", report.step && describeStep(report.step)],
+    ["Soak", report.promoteFrom || report.step ? report.soak : undefined],
     ["Agent", describeAgent(view)],
   ];
 }
@@ -104,6 +108,7 @@ function findings(report: Report, width: number): string[] {
   const { errors, unhealthy, leaving, drift, ignored, retained, counts } = report;
   const list = (title: string, style: Style, texts: readonly string[], total = texts.length): string[] =>
     section(paint(style, title), texts, total, width);
+  const { passedOver = [] } = report.history[0] ?? {};
   const repairs = drift.repaired.slice(0, MOST_REPAIRS).map((it) => `${relative(it.time)}: ${describeDrift(it)}`);
   const ailments = unhealthy.map(({ object, health, why }) => `${object} is ${health}: ${why}`);
   const open = drift.open.map((it) => describeDrift(it) + (it.fighting ? ", again and again" : ""));
@@ -112,6 +117,11 @@ function findings(report: Report, width: number): string[] {
     ...list("Errors", "red", failures, counts.failed),
     ...list("Not healthy", styleOfState(report.health), ailments, counts.unhealthy),
     ...list("Not honoured", "yellow", report.unsupported?.map(describeUnsupported) ?? [], counts.unsupported),
+    ...list(
+      "Passed over by its last release",
+      "yellow",
+      passedOver.map((it) => describeGates([it])),
+    ),
     ...pendingPlan(report, width),
     ...heldPrunes(report, width),
     ...withheldManifests(report, width),

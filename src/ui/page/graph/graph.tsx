@@ -1,9 +1,10 @@
 import { SearchX, Workflow } from "lucide";
 import type { VNode } from "preact";
 import { useMemo, useState } from "preact/hooks";
+import { healthOf } from "../../../model/deployment.ts";
 import { count } from "../../../model/text.ts";
 import { fleet } from "../live.ts";
-import { filtered, sorted } from "../overview/filter.ts";
+import { awaitedBy, filtered, sorted } from "../overview/filter.ts";
 import { SearchBox, Link } from "../parts/controls.tsx";
 import { Empty, Attention, State } from "../parts/indicators.tsx";
 import { params } from "../route.ts";
@@ -14,13 +15,16 @@ const MOST_EDGES = 300;
 
 export function Graph(): VNode {
   const rows = sorted([...fleet.value.rows.values()], { sort: "name" });
-  const all = rows.flatMap(({ id, dependsOn }) =>
-    dependsOn.filter((from) => from !== id).map((from) => ({ from, to: id })),
+  const all = rows.flatMap((row) =>
+    awaitedBy(row)
+      .filter((from) => from !== row.id)
+      .map((from) => ({ from, to: row.id })),
   );
   if (all.length === 0) {
     return (
       <Empty icon={Workflow} title="No sync depends on another">
-        Give a sync <code>dependsOn</code> to make it wait until others are synced and healthy.
+        Give a sync <code>dependsOn</code> to make it wait until others are synced and healthy, or{" "}
+        <code>promoteFrom</code> to have it take only what has soaked in them.
       </Empty>
     );
   }
@@ -35,7 +39,9 @@ export function Graph(): VNode {
       <div class="heading wrap">
         <h1>Dependencies</h1>
         <span class="muted">
-          Each sync waits for those that point to it.{alone > 0 && ` Not drawn: ${count(alone, "sync")} with none.`}
+          Each sync waits for those that point to it.
+          {rows.some(({ promoteFrom }) => promoteFrom.length > 0) && " A thick line is a promotion."}
+          {alone > 0 && ` Not drawn: ${count(alone, "sync")} with none.`}
         </span>
       </div>
       <div class="toolbar wrap">
@@ -60,13 +66,30 @@ function Canvas({ edges, groups }: { edges: Edge[]; groups: Map<string, SyncGrou
   return (
     <div class="card graph">
       <svg width={width} height={height} role="group" aria-label="Dependencies between syncs">
-        <marker id="arrow" viewBox="0 0 8 8" refX="8" refY="4" markerWidth="5" markerHeight="5" orient="auto">
+        <marker
+          id="arrow"
+          viewBox="0 0 8 8"
+          refX="8"
+          refY="4"
+          markerUnits="userSpaceOnUse"
+          markerWidth="8"
+          markerHeight="8"
+          orient="auto"
+        >
           <path d="M0 0L8 4L0 8z" />
         </marker>
         {curves.map(({ from, to, path }) => {
           const { phase, health = "Healthy" } = groups.get(from)?.[0] ?? {};
-          const isBlocking = groups.get(to)?.[0].phase === "Waiting" && (phase !== "Synced" || health !== "Healthy");
-          const classes = ["edge", isBlocking && "blocking", lit.has(`${from} ${to}`) && "lit"];
+          const later = groups.get(to)?.[0];
+          const isPromotion = later?.promoteFrom.includes(from);
+          const isUnready = later?.dependsOn.includes(from) && (phase !== "Synced" || health !== "Healthy");
+          const isBlocking = later?.phase === "Waiting" && (isUnready || later.waiting?.sync === from);
+          const classes = [
+            "edge",
+            isPromotion && "promotion",
+            isBlocking && "blocking",
+            lit.has(`${from} ${to}`) && "lit",
+          ];
           return <path d={path} class={classes.filter(Boolean).join(" ")} marker-end="url(#arrow)" />;
         })}
         {boxes.map(({ name, x, y }) => (
@@ -94,12 +117,13 @@ function Box({
   const label = isMany ? `${group.length} syncs` : (row?.object?.replace(/.*\//, "") ?? name);
   const whole = (id: string): string => fleet.value.rows.get(id)?.object ?? id;
   const title = isMany ? label : whole(name);
+  const awaited = row ? awaitedBy(row) : [];
   const [enter, leave] = [(): void => point(name), (): void => point()];
   return (
     <Link
-      to={isMany ? { needs: row?.dependsOn.join(), phase: row?.phase, health: row?.health } : { sync: name }}
+      to={isMany ? { needs: awaited.join(), phase: row?.phase, health: row?.health } : { sync: name }}
       class={isMany ? "box many" : row && !row.needsAttention ? "box" : "box urgent"}
-      title={row?.dependsOn.length ? `${title}, after ${row.dependsOn.map(whole).join(", ")}` : title}
+      title={awaited.length > 0 ? `${title}, after ${awaited.map(whole).join(", ")}` : title}
       data-row
       {...{ onMouseEnter: enter, onFocus: enter, onMouseLeave: leave, onBlur: leave }}
     >
@@ -108,7 +132,7 @@ function Box({
         {row && <Attention {...row} />}
       </span>
       <span class="meta wrap">
-        {row ? <State of={row.phase} /> : "Not found"} <State of={row?.health} />
+        {row ? <State of={row.phase} /> : "Not found"} <State of={row && healthOf(row)} />
       </span>
     </Link>
   );

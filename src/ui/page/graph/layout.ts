@@ -81,9 +81,11 @@ export type SyncGroup = readonly [SyncRow, ...SyncRow[]];
  * attention and that nothing waits for share a box, under the name of the first.
  */
 export function fold(rows: readonly SyncRow[]): Map<string, SyncGroup> {
-  const awaited = new Set(rows.flatMap(({ dependsOn }) => dependsOn));
-  const likeness = ({ id, needsAttention, dependsOn, phase, health }: SyncRow): string =>
-    JSON.stringify(needsAttention || awaited.has(id) ? id : [dependsOn.toSorted(), phase, health]);
+  const awaited = new Set(rows.flatMap(({ dependsOn, promoteFrom }) => [...dependsOn, ...promoteFrom]));
+  const likeness = ({ id, needsAttention, dependsOn, promoteFrom, phase, health }: SyncRow): string =>
+    JSON.stringify(
+      needsAttention || awaited.has(id) ? id : [dependsOn.toSorted(), promoteFrom.toSorted(), phase, health],
+    );
   const groups = Object.values(groupBy(rows, likeness)).flatMap(([first, ...others]): SyncGroup[] => {
     if (!first) return [];
     return others.length + 1 >= LEAST_IN_GROUP ? [[first, ...others]] : [first, ...others].map((row) => [row]);

@@ -14,6 +14,10 @@ export function labelsOf({ labels }: SyncRow): string[] {
   return Object.entries(labels).map(([key, value]) => `${key}=${value}`);
 }
 
+export function awaitedBy({ dependsOn, promoteFrom }: SyncRow): string[] {
+  return [...new Set([...dependsOn, ...promoteFrom])];
+}
+
 export function chosenLabels({ labels }: Params): string[] {
   return labels?.split(",") ?? [];
 }
@@ -27,7 +31,7 @@ export function filtered(rows: readonly SyncRow[], params: Params): SyncRow[] {
       (!phase || row.phase === phase) &&
       (!health || row.health === health) &&
       (!attention || row.needsAttention) &&
-      (!needs || needs.split(",").every((name) => row.dependsOn.includes(name))) &&
+      (!needs || needs.split(",").every((name) => awaitedBy(row).includes(name))) &&
       labels.every((label) => labelsOf(row).includes(label)) &&
       (!q || matchesWords(q, searchable(row))),
   );

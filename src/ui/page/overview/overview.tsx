@@ -40,7 +40,7 @@ export function Overview(): VNode {
         <LabelFilter rows={rows} />
         <GroupSwitch />
         {params.value.needs && (
-          <Removable label={`Depends on ${params.value.needs}`} remove={() => amend({ needs: "" })} />
+          <Removable label={`Comes after ${params.value.needs}`} remove={() => amend({ needs: "" })} />
         )}
       </div>
       <StateFilters all={all} />

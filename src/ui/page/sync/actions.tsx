@@ -1,5 +1,5 @@
 import { signal } from "@preact/signals";
-import { Pause, PinOff, Play, RefreshCw, TriangleAlert, Undo2, X, type IconNode } from "lucide";
+import { ChevronsRight, Pause, PinOff, Play, RefreshCw, TriangleAlert, Undo2, X, type IconNode } from "lucide";
 import type { VNode } from "preact";
 import { messageOf } from "../../../model/errors.ts";
 import type { Revision } from "../../../model/revision.ts";
@@ -31,8 +31,11 @@ export async function perform(sync: string, action: Action): Promise<void> {
 }
 
 export function ActionBar({ row, isSuspended, canRollBack }: SyncDetail): VNode {
+  const isStage = row.promoteFrom.length > 0 || row.step !== undefined;
+  const canPromote = isStage && !isSuspended && (row.waiting !== undefined || row.pin !== undefined);
   return (
     <div class="actions wrap">
+      {canPromote && <Ask verb="promote" icon={ChevronsRight} label="Promote" />}
       {canRollBack && <Ask verb="rollback" icon={Undo2} label="Roll back" />}
       {row.pin && <Ask verb="unpin" icon={PinOff} label="Unpin" />}
       <Ask

@@ -1,7 +1,8 @@
 import { omit, sum } from "es-toolkit";
-import { ChevronRight, CircleCheck, Info } from "lucide";
+import { ChevronRight, CircleCheck, Info, TriangleAlert } from "lucide";
 import type { VNode } from "preact";
 import type { DiffAction, Hunk } from "../../../diff/result.ts";
+import { count } from "../../../model/text.ts";
 import type { Change, Changes } from "../../protocol.ts";
 import { useFirstRows } from "../parts/controls.tsx";
 import { Icon, Empty, Notice, Hints, STATES, type Tone } from "../parts/indicators.tsx";
@@ -28,7 +29,7 @@ const MOST_OPEN = 20;
 
 /** The changes, under the revision that they lead to. */
 export function PlanBody(changes: Changes): VNode {
-  const { commit, charts, changedSettings } = changes;
+  const { commit, charts, changedSettings, passedOver = [] } = changes;
   return (
     <>
       {commit && (
@@ -40,6 +41,17 @@ export function PlanBody(changes: Changes): VNode {
         <p class="meta wrap">
           <Release {...changes} />
         </p>
+      )}
+      {passedOver.length > 0 && (
+        <Notice tone="warn" icon={TriangleAlert} title={`It passes over ${count(passedOver.length, "gate")}`}>
+          <ul>
+            {passedOver.map(({ gate, why }) => (
+              <li>
+                <span class="tag warn">{gate}</span> {why}
+              </li>
+            ))}
+          </ul>
+        </Notice>
       )}
       <ChangeList {...changes} />
     </>

@@ -23,6 +23,10 @@ const PASS_ACTIONS: Readonly<Record<PassAction, { readonly label: string; readon
     label: "Roll back",
     effect: "Pins the sync to this commit and its settings until you unpin it. No hook runs again.",
   },
+  promote: {
+    label: "Promote",
+    effect: "Takes this revision now, and ends a pin. The sync follows later promotions as before.",
+  },
 };
 
 const DURATIONS = { "Until resumed": "", "30 minutes": "30m", "1 hour": "1h", "4 hours": "4h", "1 day": "24h" };

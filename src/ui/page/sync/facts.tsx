@@ -1,4 +1,5 @@
 import type { ComponentChildren, VNode } from "preact";
+import { describeStep } from "../../../model/deployment.ts";
 import { formatCharts } from "../../../model/revision.ts";
 import { isChartRepo } from "../../../model/source-id.ts";
 import { isOci } from "../../../model/source.ts";
@@ -24,6 +25,7 @@ export function Facts({ row, report, agent }: SyncDetail): VNode {
     rows.filter(({ parent }) => parent === row.id),
     {},
   );
+  const later = rows.filter(({ promoteFrom }) => promoteFrom.includes(row.id));
   const dependents = rows.filter(({ dependsOn }) => dependsOn.includes(row.id));
   return (
     <dl class="facts">
@@ -63,6 +65,10 @@ export function Facts({ row, report, agent }: SyncDetail): VNode {
       {row.object && <Fact label="Sync">{row.id}</Fact>}
       <Neighbours label="Declared by" names={row.parent ? [row.parent] : []} all={{}} />
       <Neighbours label="Declares" names={children.map(({ id }) => id)} all={{}} />
+      <Neighbours label="Promoted from" names={row.promoteFrom} all={{ view: "graph", q: row.id }} />
+      <Neighbours label="Promotes to" names={later.map(({ id }) => id)} all={{ needs: row.id }} />
+      {report.step && <Fact label="Step">{describeStep(report.step)}</Fact>}
+      {report.soak && (report.promoteFrom ?? report.step) && <Fact label="Soak">{report.soak}</Fact>}
       <Neighbours label="Depends on" names={row.dependsOn} all={{ view: "graph", q: row.id }} />
       <Neighbours label="Needed by" names={dependents.map(({ id }) => id)} all={{ needs: row.id }} />
       {labelsOf(row).length > 0 && (

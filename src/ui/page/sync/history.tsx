@@ -32,6 +32,11 @@ export function History({ row, report: { history } }: SyncDetail): VNode {
                 <State of={entry === current ? row.health : health} />
                 <span>{formatCounts(changes) || "No changes"}</span>
                 <Ago time={time} />
+                {entry.passedOver?.map(({ gate, why }) => (
+                  <span class="tag warn" title={why}>
+                    Passed over {gate}
+                  </span>
+                ))}
               </div>
             </div>
             {isSynced && (revision !== current?.revision || settings !== current.settings) && (

@@ -7,7 +7,7 @@ import { count } from "../../../model/text.ts";
 import type { SyncDetail } from "../../protocol.ts";
 import { OutageNotice } from "../overview/clusters.tsx";
 import { Notice, STATES } from "../parts/indicators.tsx";
-import { Ago, Commit, ObjectName, Prose, Unlisted } from "../parts/text.tsx";
+import { Ago, Commit, fromNow, ObjectName, Prose, Unlisted } from "../parts/text.tsx";
 import { Ask } from "./actions.tsx";
 import { PendingPlan } from "./plan.tsx";
 
@@ -30,13 +30,14 @@ export function Notices(sync: SyncDetail): VNode {
   );
 }
 
-function Standing({ row: { phase, reason, message, needsAttention }, report }: SyncDetail): VNode | null {
+function Standing({ row: { phase, reason, message, needsAttention, waiting }, report }: SyncDetail): VNode | null {
   if (phase === "Failed" || phase === "Synced" || (phase === "Syncing" && !report.waiting)) return null;
   if (reason === "ApprovalNeeded") return null;
   const look = needsAttention && STATES[phase].tone === "calm" ? ({ tone: "warn" } as const) : {};
   return (
     <Notice {...STATES[phase]} {...look} title={reason.replaceAll(/(?<=[a-z])[A-Z]/g, (it) => ` ${it.toLowerCase()}`)}>
       {message}
+      {waiting?.until && <p class="muted">It ends {fromNow(waiting.until)}.</p>}
     </Notice>
   );
 }
