@@ -77,7 +77,7 @@ export class ClusterDirectory {
 
   async #find(name: string): Promise<DeclaredCluster> {
     const settings = this.#settings();
-    const written = clustersInSettings(settings).find((it) => it.name === name);
+    const [written] = clustersInSettings(settings.clusters?.filter((it) => it.name === name));
     if (written) return written;
     const { all, byName } = await this.#listed();
     const found =
@@ -133,6 +133,9 @@ export class ClusterDirectory {
   }
 }
 
+/** One change among a thousand Secrets has every cluster ask again. */
+const PARSED = new WeakMap<Uint8Array, Json>();
+
 /** Or else words on why there is none. A parser's own would quote the credentials. */
 function kubeconfigIn(data: ReadonlyMap<string, Uint8Array>): { readonly read: Json } | string {
   const textOf = (key: string): string => decodeText(data.get(key) ?? new Uint8Array()) ?? "";
@@ -144,8 +147,10 @@ function kubeconfigIn(data: ReadonlyMap<string, Uint8Array>): { readonly read: J
     KUBECONFIG_KEYS.find((it) => data.has(it)) ?? (data.size === 1 ? [...data.keys()].join() : ""),
   );
   if (!bytes) return `has its kubeconfig under none of the keys ${KUBECONFIG_KEYS.join(", ")}.`;
-  const [error, read] = attempt(() => parseKubeconfig(bytes));
-  return error ? "has a kubeconfig that is not valid YAML." : { read };
+  const [error, read] = attempt(() => PARSED.get(bytes) ?? parseKubeconfig(bytes));
+  if (error) return "has a kubeconfig that is not valid YAML.";
+  PARSED.set(bytes, read);
+  return { read };
 }
 
 function subjectOf({ namespace, secret }: { readonly namespace: string; readonly secret: string }): string {

@@ -1,4 +1,4 @@
-import { mapValues, omit } from "es-toolkit";
+import { mapValues, noop, omit } from "es-toolkit";
 import { core, nameOf, versionOf, type Api } from "../kube/api.ts";
 import { hasCode } from "../kube/errors.ts";
 import { Feed } from "../kube/feed.ts";
@@ -27,12 +27,21 @@ const LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration";
 
 /** What was read for a `LabelledRef`, in order of name. */
 export function secretsIn({ values }: Input): LabelledSecret[] {
-  const texts = (map: JsonObject): Record<string, string> => mapValues(map, (it) => (typeof it === "string" ? it : ""));
-  return Array.from(values, ([name, bytes]) => {
-    const secret = parseJson(Buffer.from(bytes).toString());
-    const [labels, annotations] = [texts(objectAt(secret, "labels")), texts(objectAt(secret, "annotations"))];
-    return { name, labels, annotations, data: new Map(bytesAt(secret, "data")) };
-  });
+  return Array.from(values, ([name, bytes]) => ({ name, ...contentOf(bytes) }));
+}
+
+const CONTENTS = new WeakMap<Uint8Array, Omit<LabelledSecret, "name">>();
+
+/** One that has not changed keeps the very same content, so that its readers can tell. */
+function contentOf(bytes: Uint8Array): Omit<LabelledSecret, "name"> {
+  const known = CONTENTS.get(bytes);
+  if (known) return known;
+  const secret = parseJson(Buffer.from(bytes).toString());
+  const texts = (key: string): Record<string, string> =>
+    mapValues(objectAt(secret, key), (it) => (typeof it === "string" ? it : ""));
+  const content = { labels: texts("labels"), annotations: texts("annotations"), data: new Map(bytesAt(secret, "data")) };
+  CONTENTS.set(bytes, content);
+  return content;
 }
 
 export function entryOf(secret: JsonObject): [string, Buffer] {
@@ -44,7 +53,7 @@ export function entryOf(secret: JsonObject): [string, Buffer] {
   return [nameOf(secret), Buffer.from(canonicalJson(kept))];
 }
 
-/** Listed once, and again only after a watch has shown a change, or to prove an account's right to them. */
+/** Listed once, and then followed by watch. An account lists them again after each change, and to prove its right to them. */
 export class LabelledInput implements WatchedInput {
   readonly #feed: Feed<string> | undefined;
   #reading: Promise<Values> | undefined;
@@ -58,20 +67,27 @@ export class LabelledInput implements WatchedInput {
     private readonly signal: AbortSignal,
   ) {
     if (!notify) return;
-    const see = (versions: string): void => {
+    const see = (versions: string, next?: Promise<Values>): void => {
       const isChange = this.#versions !== undefined && this.#versions !== versions;
       this.#versions = versions;
       if (!isChange) return;
-      this.#reading = undefined;
+      this.#reading = next;
+      next?.catch(noop);
       notify();
     };
     this.#feed = new Feed(api(), {
       locate: () => Promise.resolve(core("secrets", ref.namespace)),
       selector: ref.secretsLabelled,
       metadataOnly: true,
+      wholeEvents: ref.account === undefined,
       keep: versionOf,
       onList: (versions) => see(versions.join()),
-      onEvent: (object, isGone) => see(`${isGone ? "gone" : "now"} ${versionOf(object)}`),
+      onEvent: (object, isGone) => {
+        const amend = (values: Values): Values =>
+          new Map([...[...values].filter(([name]) => name !== nameOf(object)), ...(isGone ? [] : [entryOf(object)])]);
+        const next = ref.account === undefined ? this.#reading?.then(amend) : undefined;
+        see(`${isGone ? "gone" : "now"} ${versionOf(object)}`, next);
+      },
     });
     signal.addEventListener("abort", () => this.#feed?.close());
   }
