@@ -31,7 +31,7 @@ export function isOwnServer(server: string): boolean {
   return OWN_SERVER.test(server);
 }
 
-export function clustersInSettings(clusters: ClusterSettings["clusters"] = []): DeclaredCluster[] {
+export function clustersInSettings({ clusters = [] }: Pick<ClusterSettings, "clusters">): DeclaredCluster[] {
   return clusters.map(({ name, kubeconfig, context, labels = {}, server }) => ({
     name,
     labels,
@@ -43,7 +43,7 @@ export function clustersInSettings(clusters: ClusterSettings["clusters"] = []): 
 
 /** Those of the settings, and then those of Secrets. A name of the settings hides a Secret's. Two Secrets may have one name. */
 export async function readClusters(inputs: Inputs, settings: ClusterSettings): Promise<DeclaredCluster[]> {
-  const written = clustersInSettings(settings.clusters);
+  const written = clustersInSettings(settings);
   const taken = new Set(written.map(({ name }) => name));
   const inNamespace = async (namespace: string): Promise<DeclaredCluster[]> => {
     const [ours = [], argocds = []] = await Promise.all(

@@ -77,7 +77,7 @@ export class ClusterDirectory {
 
   async #find(name: string): Promise<DeclaredCluster> {
     const settings = this.#settings();
-    const [written] = clustersInSettings(settings.clusters?.filter((it) => it.name === name));
+    const [written] = clustersInSettings({ clusters: settings.clusters?.filter((it) => it.name === name) });
     if (written) return written;
     const { all, byName } = await this.#listed();
     const found =

@@ -15,6 +15,8 @@ export interface RemoteParts {
   readonly directory: ClusterDirectory;
   /** The agent's own cluster, which a name may stand for too. */
   readonly home: Cluster;
+  /** Is awaited before the first request. */
+  readonly untilGreeting?: () => Promise<void>;
   /** Set to follow the cluster: called when it is lost, first reached after that, or spent. */
   readonly onChange?: (() => void) | undefined;
 }
@@ -129,6 +131,7 @@ export class RemoteCluster {
   }
 
   async #ask(): Promise<void> {
+    if (this.id === undefined && !this.outage) await this.#parts.untilGreeting?.();
     const [startedMs, before] = [performance.now(), this.#contact];
     const late = AbortSignal.timeout(LONGEST_CHECK_MS);
     try {

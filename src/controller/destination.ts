@@ -4,6 +4,7 @@ import { RemoteParents } from "../applyset/remote-parent.ts";
 import { Search } from "../applyset/search.ts";
 import type { ClusterDirectory } from "../clusters/directory.ts";
 import { RemoteCluster } from "../clusters/remote.ts";
+import type { ClusterTurns } from "../clusters/turns.ts";
 import type { Cluster } from "../kube/cluster.ts";
 import type { ClusterIdentity, ClusterOutage } from "../model/cluster.ts";
 import { HealthWatches } from "../monitor/watches.ts";
@@ -20,6 +21,7 @@ export interface Home {
   readonly hashKey: HashKey;
   readonly queue: WorkQueue;
   readonly directory: ClusterDirectory;
+  readonly turns: ClusterTurns;
   readonly syncNames: () => string[];
   /** The identity of that cluster. */
   readonly id: () => Promise<string>;
@@ -63,9 +65,12 @@ export class Destination implements WatchedCluster {
 
   /** The members of the sets with these ids are indexed from the start. */
   constructor(home: Home, name: string | undefined, setIds: readonly string[]) {
-    const { namespace, watch, directory } = home;
+    const { namespace, watch, directory, turns } = home;
     const onChange = watch ? (): void => this.#changed() : undefined;
-    this.remote = name === undefined ? undefined : new RemoteCluster(name, { directory, home: home.cluster, onChange });
+    this.remote =
+      name === undefined
+        ? undefined
+        : new RemoteCluster(name, { directory, home: home.cluster, untilGreeting: turns.untilGreeting, onChange });
     const cluster = (this.cluster = this.remote ? home.adapt(this.remote.cluster) : home.cluster);
     this.home = home.cluster;
     this.namespace = namespace;
@@ -73,7 +78,12 @@ export class Destination implements WatchedCluster {
     this.hashKey = home.hashKey;
     this.syncNames = home.syncNames;
     this.signal = this.#life.signal;
-    this.queue = this.remote ? new WorkQueue() : home.queue;
+    const answers = (): Promise<boolean> =>
+      this.reach(this.signal).then(
+        () => true,
+        () => false,
+      );
+    this.queue = this.remote ? new WorkQueue(turns.of(answers)) : home.queue;
     this.members = new Members(cluster, setIds, watch);
     this.healthWatches = new HealthWatches(cluster, this.members);
     this.search = new Search(cluster, this.members.selector);

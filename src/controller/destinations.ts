@@ -1,3 +1,4 @@
+import { ClusterTurns } from "../clusters/turns.ts";
 import { remoteOf } from "../model/cluster.ts";
 import { Destination, type Home } from "./destination.ts";
 
@@ -26,10 +27,10 @@ export class Destinations {
   readonly #onSpent = new Set<() => void>();
 
   /** `setIdsIn` gives the sets whose members are indexed from the start. */
-  constructor(home: Home, setIdsIn: (cluster: string | undefined) => readonly string[]) {
-    this.#home = home;
+  constructor(home: Omit<Home, "turns">, setIdsIn: (cluster: string | undefined) => readonly string[]) {
+    this.#home = { ...home, turns: new ClusterTurns() };
     this.#setIdsIn = setIdsIn;
-    this.own = new Destination(home, undefined, setIdsIn(undefined));
+    this.own = new Destination(this.#home, undefined, setIdsIn(undefined));
   }
 
   /** Opens none. */

@@ -32,9 +32,16 @@ export class WorkQueue {
     background: new FairLine(new Slots(2, 2000, { intervalCap: 10, interval: 50 })),
   };
 
+  readonly #inTurn: (start: () => Promise<void>) => Promise<void>;
+
+  /** `inTurn` may keep a job that has its slot waiting for other queues. */
+  constructor(inTurn = (start: () => Promise<void>): Promise<void> => start()) {
+    this.#inTurn = inTurn;
+  }
+
   /** One key of the queue. Groups, such as repositories, take turns however many jobs each has waiting. */
   job(group: string, work: (run: JobRun) => Promise<void> | void): Job {
-    return new Job(work, (lane, start) => this.#lines[lane].add(group, start));
+    return new Job(work, (lane, start) => this.#lines[lane].add(group, () => this.#inTurn(start)));
   }
 
   /** Starts no background job for a moment, so that the process and the API server are free for `work`. */
