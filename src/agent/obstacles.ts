@@ -28,6 +28,10 @@ export async function obstacleTo(known: KnownSync, around: Surroundings, asking:
   const problem = file.problem ?? catalog.listing.problems.find((it) => !isOfRunningSync(it, manager) && !isOfCopy(it));
   if (problem) return `the agent reports ${problem.reason}`;
 
+  const lost = catalog.lostClusterOf(wasDeclaredBy);
+  // Guard: the agent's own cluster loses nothing when the entry that described it is removed.
+  if (lost !== undefined) return `the cluster ${lost} is not declared`;
+
   const definition = wasDeclaredBy?.type === "definition" ? wasDeclaredBy.name : undefined;
   const isMissing = definition !== undefined && !catalog.settings.definitions?.has(definition);
   // Guard: a sync is not retired while Git may still hold its definition.

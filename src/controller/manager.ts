@@ -143,8 +143,11 @@ export class Manager implements ParentPlace, RefSurroundings {
     record: () => ChartMemory & Pick<SetRecord, "clusterSecrets">,
     onChange?: () => void,
   ): Renders {
-    const { cluster, home, servedApis, namespace, watch, signal } = this.destinations.of(settings);
-    const place = { cluster: clusterAs(cluster, settings), home, servedApis, namespace, watch, signal };
+    const destination = this.destinations.of(settings);
+    const { cluster, home, servedApis, namespace, watch, signal } = destination;
+    const clusterId = async (): Promise<string | undefined> =>
+      (destination.arrival ?? (await destination.reach(signal))).cluster?.id;
+    const place = { cluster: clusterAs(cluster, settings), clusterId, home, servedApis, namespace, watch, signal };
     return new Renders(settings, this, {
       charts: (notify) => new Charts(place, settings, record, notify),
       onChange,

@@ -92,7 +92,8 @@ async function removeFrom(
   const [unlisted] = (await set.observe(scope)).values();
   if (unlisted) throw unlisted;
 
-  const kept = new KeptValues(set.cluster, () => scope.namespaces);
+  const clusterId = (): Promise<string | undefined> => Promise.resolve(store.state.record.cluster?.id);
+  const kept = new KeptValues({ cluster: set.cluster, clusterId }, () => scope.namespaces);
   // Released objects keep their own values.
   const areValuesKept =
     !removal.prune || (await new SavedRenders(cluster.api, namespace, parent.sync, kept.keep).prepareLoss(call));

@@ -1,5 +1,5 @@
 import { groupBy, limitAsync, noop } from "es-toolkit";
-import { digest } from "../model/digest.ts";
+import { digest, shortDigest } from "../model/digest.ts";
 import { asSyncError } from "../model/errors.ts";
 import type { SavedRender, Skipped } from "../model/manifest.ts";
 import type { Pause } from "../time/pacer.ts";
@@ -8,10 +8,11 @@ import { throwFirst } from "./files/parse-files.ts";
 import type { RepoEntry } from "./files/resolve.ts";
 import type { FileListing, SourceFile, ToolFolder } from "./files/walk.ts";
 import { Selection } from "./programs/selection.ts";
+import { Interned, Share } from "./shared.ts";
 import type { Build, BuildResult, Tool, ToolContext, UsedChart } from "./tool.ts";
 
 /** A build has a signal of its own. Without one, the context has the render's. */
-export type ContextFor = (folder: RepoEntry, signal?: AbortSignal) => ToolContext;
+export type ContextFor = (folder: RepoEntry, build?: Pick<ToolContext, "signal" | "share">) => ToolContext;
 
 /** A tool that is also told what is in a path that it is to build whole. */
 export type ListingTool = (...given: [...Parameters<Tool>, contents?: FileListing]) => Promise<Build>;
@@ -22,6 +23,8 @@ export interface Sources {
   readonly skipped: readonly Skipped[];
   readonly saved: readonly SavedRender[];
   readonly charts: readonly UsedChart[];
+  /** Set if a run with stand-ins has failed for a reason that may pass. */
+  readonly lacksStandIn?: boolean;
   /** See `Rendered.clusterSecrets`. */
   readonly clusterSecrets?: readonly string[] | undefined;
 }
@@ -39,11 +42,13 @@ interface Started {
   key: string | undefined;
   readonly fresh: boolean;
   readonly result: Promise<Sources>;
+  readonly share: Share | undefined;
   /** Undefined once it has ended. */
   cancel: (() => void) | undefined;
 }
 
 const PLANS_AT_ONCE = 8;
+const OUTPUTS = new Interned<SourceFile>();
 
 /**
  * Runs one sync's tools, each only when something that it reads has changed. A build outlives an aborted render, since
@@ -51,11 +56,13 @@ const PLANS_AT_ONCE = 8;
  */
 export class Builds {
   readonly #tools: Record<ToolName, ListingTool>;
+  readonly #newShare: () => Share;
   /** By folder. */
   readonly #started = new Map<string, Started>();
   #isClosed = false;
 
-  constructor(tools: Record<ToolName, ListingTool>) {
+  constructor(tools: Record<ToolName, ListingTool>, newShare = (): Share => new Share()) {
+    this.#newShare = newShare;
     this.#tools = tools;
   }
 
@@ -73,7 +80,7 @@ export class Builds {
     const plan = async ({ tool, target, contents }: ToolFolder): Promise<Planned> => {
       await pause();
       const controller = new AbortController();
-      const context = contextFor(target, controller.signal);
+      const context = contextFor(target, { signal: controller.signal, share: this.#newShare() });
       const build = await this.#tools[tool](target, context, contents);
       return { ...build, path: target.path, context, cancel: () => controller.abort() };
     };
@@ -105,12 +112,13 @@ export class Builds {
 
   close(): void {
     this.#isClosed = true;
-    this.cancel();
+    for (const path of this.#started.keys()) this.#drop(path);
   }
 
   /** One that has not ended stays listed until it has, so that the folder's next build can wait for that. */
   #drop(path: string): void {
     const build = this.#started.get(path);
+    build?.share?.release();
     if (!build?.cancel) return void this.#started.delete(path);
     build.key = undefined;
     build.cancel();
@@ -123,13 +131,16 @@ export class Builds {
     // A resync that newer commits keep replacing must get to its end too.
     if (before?.key === key && (!context.fresh || (before.fresh && before.cancel))) return before.result;
     this.#drop(path);
+    const { share } = context;
+    const own = async (): Promise<Sources> => asSources(await planned.run(), context.secrets);
+    const decisive = planned.sharedBy && [...planned.sharedBy, path, context.isRoot, key];
     const run = async (earlier: Promise<unknown> | undefined): Promise<Sources> => {
       await earlier?.catch(noop);
       try {
         context.signal.throwIfAborted();
-        const outputs = await planned.run();
-        if (outputs.some((it) => "bytes" in it && it.standIn?.retry)) build.key = undefined;
-        return asSources(outputs, context.secrets);
+        const sources = await (share && decisive ? share.get(decisive, context, own, isWhole) : own());
+        if (!isWhole(sources)) build.key = undefined;
+        return sources;
       } catch (error) {
         // A key or an input that is put right changes no digest, so only the tool's own verdict is final.
         const { retry, reason } = asSyncError(error);
@@ -137,9 +148,10 @@ export class Builds {
         throw error;
       } finally {
         build.cancel = undefined;
+        if (build.key === undefined) share?.release();
       }
     };
-    const build: Started = { key, fresh: context.fresh, cancel, result: run(before?.result) };
+    const build: Started = { key, fresh: context.fresh, cancel, share, result: run(before?.result) };
     this.#started.set(path, build);
     return build.result;
   }
@@ -162,6 +174,10 @@ async function allOrFirstError<T>(work: readonly Promise<T>[]): Promise<T[]> {
   return Promise.all(work);
 }
 
+function isWhole({ lacksStandIn }: Sources): boolean {
+  return !lacksStandIn;
+}
+
 function asSources(outputs: readonly BuildResult[], secrets: ReadonlySet<string>): Sources {
   const printed = outputs.filter((output) => "bytes" in output);
   const files = Object.entries(groupBy(printed, ({ file }) => file)).map(([file, parts]) => {
@@ -171,10 +187,15 @@ function asSources(outputs: readonly BuildResult[], secrets: ReadonlySet<string>
     const standIn = words && { words, bytes: twins.length === parts.length ? joined(twins) : undefined };
     const decisive = [bytes, JSON.stringify([...secrets].toSorted()), standIn ? (standIn.bytes ?? "failed") : ""];
     const id = digest(Buffer.concat(decisive.map((it) => digest(it)))).toString("hex");
-    return { file, id, printed: { bytes, secrets, standIn, chartPart: parts[0]?.chartPart } };
+    const chartPart = parts[0]?.chartPart;
+    const source = { file, id, printed: { bytes, secrets, standIn, chartPart } };
+    // Charts that differ from cluster to cluster still print most of their files alike.
+    const known = shortDigest(JSON.stringify([...(words ?? [])]), 32);
+    return chartPart === undefined ? source : OUTPUTS.of(JSON.stringify([id, file, chartPart, known]), source);
   });
   return {
     files,
+    lacksStandIn: printed.some(({ standIn }) => standIn?.retry),
     skipped: outputs.filter((it) => "why" in it),
     saved: outputs.filter((it) => "save" in it),
     charts: outputs.filter((it) => "chart" in it),

@@ -33,6 +33,7 @@ import { Patcher } from "./patches/patcher.ts";
 import { pluginTool } from "./plugin/build.ts";
 import { joinQueue, type QueuePlace } from "./programs/turns.ts";
 import type { RendererSettings } from "./registry.ts";
+import { SharedWork, type Share } from "./shared.ts";
 import { Decryptor } from "./sops/decryptor.ts";
 import { readVariables, type Variables } from "./substitute/variables.ts";
 import type { ToolContext } from "./tool.ts";
@@ -52,6 +53,8 @@ export interface RenderSurroundings extends ChartSurroundings, Pick<SyncSources,
   readonly inputs: Inputs;
   /** The agent's own. */
   readonly namespace: string;
+  /** Without it, the sync shares nothing with others. */
+  readonly shared?: SharedWork | undefined;
   /** May give something in place of a file that could not be decrypted. */
   readonly withoutKey?:
     | ((error: unknown, bytes: Uint8Array, file: string, context: ToolContext) => Promise<Uint8Array>)
@@ -97,6 +100,12 @@ interface LastRender {
   readonly read: unknown;
   readonly files: ParsedFiles;
   readonly rendered: Rendered;
+  readonly share: Share;
+}
+
+/** The files of a render, and their objects once they are patched. */
+interface Parsed extends Pick<Rendered, "manifests" | "skipped"> {
+  readonly files: ParsedFiles;
 }
 
 const DEFAULT_TIMEOUT_MS = 120_000;
@@ -133,6 +142,7 @@ export class Renderer {
   readonly #editor: Editor;
   readonly #copier: Copier;
   readonly #place: QueuePlace;
+  readonly #newShare: () => Share;
   #last: LastRender | undefined;
   #withheldFiles: ParsedFiles | undefined;
 
@@ -159,8 +169,9 @@ export class Renderer {
       generate: generateTool(settings.generate),
       plugin: pluginTool(settings, surroundings.agentOnly.plugins),
     };
-    this.#builds = new Builds(tools);
-    this.#chartBuilds = isUpstream ? new Builds(tools) : undefined;
+    this.#newShare = (surroundings.shared ?? new SharedWork()).forSync(this.#settings);
+    this.#builds = new Builds(tools, this.#newShare);
+    this.#chartBuilds = isUpstream ? new Builds(tools, this.#newShare) : undefined;
     this.#patcher = new Patcher(settings.patches, settings.helm);
     this.#editor = new Editor(settings);
     this.#copier = new Copier({ ...settings, hasWebhooks: !!surroundings.agentOnly.webhooks }, surroundings.namespace);
@@ -184,6 +195,7 @@ export class Renderer {
   close(): void {
     this.#builds.close();
     this.#chartBuilds?.close();
+    this.#last?.share.release();
   }
 
   async #visible(snapshot: Snapshot): Promise<Snapshot> {
@@ -209,7 +221,6 @@ export class Renderer {
     const found = await this.#find({ snapshot, start, contextFor, signal }, isUpgrading);
     const { sources } = found;
     signal.throwIfAborted();
-    const files = await parseFiles(sources.files, last?.files, variables, () => contextFor(start));
     const read = [
       sources.files.map(({ file, id }) => [file, id]),
       sources.skipped,
@@ -221,15 +232,37 @@ export class Renderer {
     // A concurrent call may have rendered the same files meanwhile.
     const same = (): LastRender | undefined =>
       [this.#last, last].find((other) => isUsable(other) && isDeepStrictEqual(other.read, read));
-    const patched =
-      same()?.rendered ?? (await this.#patcher.apply(assemble(found, files), variables, contextFor(start)));
-    const result = same() ?? {
-      files,
-      rendered: this.#copier.apply(withNamespaceMetadata(this.#editor.apply(patched), this.#settings)),
+    const parse = async (): Promise<Parsed> => {
+      const files = await parseFiles(sources.files, last?.files, variables, () => contextFor(start));
+      const { manifests, skipped } = await this.#patcher.apply(assemble(found, files), variables, contextFor(start));
+      return { files, manifests, skipped };
     };
-    const startId = found.isStatic ? start.id : undefined;
-    this.#last = { ...result, startId, variablesVersion, read };
-    return result.rendered;
+    const result = same() ?? (await this.#made(found, variables, { signal, fresh }, parse));
+    const kept = same() ?? result;
+    for (const { share } of [result, this.#last ?? result]) if (share !== kept.share) share.release();
+    this.#last = { ...kept, startId: found.isStatic ? start.id : undefined, variablesVersion, read };
+    return kept.rendered;
+  }
+
+  /** Another sync that has read the same may have parsed and patched it already. */
+  async #made(
+    found: Found,
+    variables: Variables | undefined,
+    asking: Pick<ToolContext, "signal" | "fresh">,
+    parse: () => Promise<Parsed>,
+  ): Promise<Pick<LastRender, "files" | "rendered" | "share">> {
+    const [{ patches, helm }, { sources }, share] = [this.#settings, found, this.#newShare()];
+    const ids = sources.files.map(({ file, id, printed }) => [file, id, printed?.chartPart]);
+    try {
+      const decisive = ["parse", ids, sources.skipped, variables?.id, patches, helm?.editCrds];
+      const { files, ...objects } = await share.get(decisive, asking, parse);
+      asking.signal.throwIfAborted();
+      const edited = this.#editor.apply({ ...assemble(found, new Map()), ...objects });
+      return { files, share, rendered: this.#copier.apply(withNamespaceMetadata(edited, this.#settings)) };
+    } catch (error) {
+      share.release();
+      throw error;
+    }
   }
 
   async #find(job: Job, withholdsBeside: boolean): Promise<Found> {
@@ -306,7 +339,7 @@ export class Renderer {
     const forFiles = { signal, pause: pacer(signal), ticket: { place: this.#place } };
     return (folder, ofBuild) => {
       const context: ToolContext = {
-        ...(ofBuild ? { signal: ofBuild, pause: pacer(ofBuild), ticket: { place: this.#place } } : forFiles),
+        ...(ofBuild ? { ...ofBuild, pause: pacer(ofBuild.signal), ticket: { place: this.#place } } : forFiles),
         snapshot,
         inputs: this.#inputs,
         variables,

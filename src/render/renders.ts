@@ -10,6 +10,7 @@ import { followAll } from "./followed.ts";
 import { refuseLostSecret } from "./generate/clusters.ts";
 import type { Charts } from "./helm/cluster.ts";
 import { type RenderOptions, type RenderSettings, type RenderSurroundings, type Texts } from "./renderer.ts";
+import { SharedWork } from "./shared.ts";
 import type { WithSources } from "./sources/each.ts";
 import { SourcesRenderer } from "./sources/renderer.ts";
 
@@ -57,6 +58,9 @@ interface Loading {
 /** After this, a render that hangs no longer keeps the next from starting, which may be that of a rollback. */
 const PATIENCE_MS = 10_000;
 
+/** A process has one `Sources`. */
+const SHARED = new WeakMap<object, SharedWork>();
+
 /** What one sync's commits render to. It renders one at a time, and keeps the last. */
 export class Renders {
   readonly ref: TrackedRef;
@@ -82,6 +86,7 @@ export class Renders {
     this.ref = followAll(settings, around, onChange);
     this.charts = options.charts?.(onChange);
     const { cacheDir, agentOnly } = around.sources;
+    if (!SHARED.has(around.sources)) SHARED.set(around.sources, new SharedWork());
     const surroundings = {
       inputs: this.ref.inputs,
       namespace: around.inputs.options.namespace,
@@ -90,6 +95,8 @@ export class Renders {
       agentOnly,
       sourceOf: around.sources.sourceOf.bind(around.sources),
       withoutKey: options.withoutKey,
+      // Each sync has to tell for itself which values were made up.
+      shared: options.withoutKey ? undefined : SHARED.get(around.sources),
     };
     this.#newRenderer = () => new SourcesRenderer(settings, surroundings);
     this.#renderer = this.#newRenderer();

@@ -5,6 +5,7 @@ import type { Pause } from "../time/pacer.ts";
 import type { RepoEntry } from "./files/resolve.ts";
 import type { Selection } from "./programs/selection.ts";
 import type { RunOptions } from "./programs/workspace.ts";
+import type { Share } from "./shared.ts";
 import type { Variables } from "./substitute/variables.ts";
 
 /** What a tool is lent for one folder of one commit. It is also what `runProgram` takes. */
@@ -14,6 +15,8 @@ export interface ToolContext extends RunOptions {
   /** Set if the sync has `substitute`. */
   readonly variables?: Variables | undefined;
   readonly pause: Pause;
+  /** Set for a build, whose results other syncs may take. */
+  readonly share?: Share | undefined;
   /** A resync: nothing may come from a cache. */
   readonly fresh: boolean;
   /** Whether the sync has yet to move on from what 0.1.0 rendered. */
@@ -58,6 +61,8 @@ export interface Build {
   readonly selection: Selection;
   /** Of all else that decides the output and can change while the process runs, such as inputs' versions. */
   readonly digest: string;
+  /** Set if another sync with the same settings, selection and digest would get the same output: what else it depends on. */
+  readonly sharedBy?: readonly unknown[];
   /** Called only if the selection or the digest has changed. It also lists the files that add no object. */
   run(): Promise<readonly BuildResult[]>;
 }

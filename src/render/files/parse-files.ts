@@ -19,6 +19,8 @@ import type { SourceFile } from "./walk.ts";
 export type ParsedFiles = ReadonlyMap<string, ParsedFile & { readonly id: string }>;
 
 const READ_AHEAD = 4;
+/** What a chart has printed parses alike for every sync, since no variables are filled into it. */
+const OF_CHARTS = new WeakMap<SourceFile, ParsedFile & { readonly id: string }>();
 
 export function throwFirst(errors: readonly SyncError[]): void {
   const [first] = errors;
@@ -58,8 +60,8 @@ export async function parseFiles(
   const spend = budget();
   const changed: SourceFile[] = [];
   for (const source of files) {
-    const kept = known?.get(source.file);
-    if (kept?.id === source.id) {
+    const kept = [known?.get(source.file), OF_CHARTS.get(source)].find((it) => it?.id === source.id);
+    if (kept) {
       parsed.set(source.file, kept);
       spend(source, kept);
     } else changed.push(source);
@@ -73,7 +75,9 @@ export async function parseFiles(
       const result = await parseOpened(opened, chartPart === undefined ? variables : undefined);
       const manifests =
         chartPart === undefined ? result.manifests : result.manifests.map((it) => ({ ...it, chartPart }));
-      parsed.set(source.file, { ...result, manifests, id: source.id });
+      const file = OF_CHARTS.get(source) ?? { ...result, manifests, id: source.id };
+      if (chartPart !== undefined) OF_CHARTS.set(source, file);
+      parsed.set(source.file, file);
       spend(source, result);
     } catch (error) {
       if (!(error instanceof SyncError) || error.reason === "LimitExceeded" || error.retry) throw error;

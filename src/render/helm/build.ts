@@ -99,8 +99,10 @@ async function runOffline(declared: Release, context: ToolContext): Promise<Run>
 
 async function runInCluster(declared: Release, path: string, cluster: Charts, context: ToolContext): Promise<Run> {
   const bytes = await cluster.saved(path, context.fresh);
-  const saved = await unpack(bytes);
-  const known = context.fresh ? undefined : saved?.versions;
+  const [stored, clusterId] = await Promise.all([unpack(bytes), cluster.id()]);
+  // Guard: what a chart has looked up or drawn for one cluster does not follow its sync to another.
+  const saved = stored?.cluster === clusterId ? stored : undefined;
+  const known = context.fresh ? undefined : stored?.versions;
   const { release: resolved, versions } = await withRangesResolved(declared, known ?? {}, context);
   // The saved output does not say who had signed its charts.
   for (const remote of remotesOf(resolved)) if (await resolved.signersOf(remote)) await resolved.download(remote);
@@ -118,7 +120,7 @@ async function runInCluster(declared: Release, path: string, cluster: Charts, co
     await refuseSpoiled(saved.printed, memo.printed, variables, release.subject);
   for (const secret of memo.secrets) context.secrets.add(secret);
   const isSaved = memo === saved && isEqual(saved.versions ?? {}, versions);
-  const save = bytes && isSaved ? bytes : await pack({ ...memo, versions, counter }, release.subject);
+  const save = bytes && isSaved ? bytes : await pack({ ...memo, versions, counter, cluster: clusterId }, release.subject);
   const changes =
     memo.standIn?.changes && (await withCreatorAnnotations({ ...memo, printed: memo.standIn.changes }, release));
   const standIn = memo.standIn && { ...memo.standIn, changes };

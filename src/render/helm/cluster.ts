@@ -22,6 +22,8 @@ import { SavedRenders } from "./saved-renders.ts";
 /** The cluster as the sync's account has it, and where the agent keeps its state. */
 export interface ChartsPlace {
   readonly cluster: Cluster;
+  /** Undefined for the agent's own cluster. */
+  readonly clusterId: () => Promise<string | undefined>;
   readonly home: Cluster;
   readonly namespace: string;
   readonly servedApis: ServedApis;
@@ -76,7 +78,7 @@ export class Charts {
     this.#place = place;
     this.#sync = name;
     this.#limits = limits;
-    this.#kept = new KeptValues(place.cluster, () => {
+    this.#kept = new KeptValues(place, () => {
       const { namespaces } = record().scope;
       return namespaces.length === 0 || namespaces.includes(targetNamespace) ? [targetNamespace] : namespaces;
     });
@@ -86,6 +88,11 @@ export class Charts {
   /** Whether a chart asks about the cluster. */
   get isFollowing(): boolean {
     return this.#isFollowing;
+  }
+
+  /** Undefined for the agent's own cluster. */
+  id(): Promise<string | undefined> {
+    return this.#place.clusterId();
   }
 
   /** Changes whenever `capabilities` or `saved` may answer otherwise. */

@@ -18,6 +18,12 @@ import { renderIn, renderSecret } from "./saved-renders.ts";
 
 const KEPT = "kept";
 
+interface Place {
+  readonly cluster: Cluster;
+  /** Undefined for the agent's own. */
+  readonly clusterId: () => Promise<string | undefined>;
+}
+
 /**
  * What a chart has stopped printing while its storage stays, with the passwords that the data was set up with. It is a
  * Secret beside the claims, which own it. So Kubernetes deletes it with them, whatever has become of the sync, and
@@ -25,11 +31,13 @@ const KEPT = "kept";
  */
 export class KeptValues {
   readonly #cluster: Cluster;
+  readonly #clusterId: Place["clusterId"];
   readonly #likelyNamespaces: () => readonly string[];
 
   /** `likelyNamespaces` is for an output that does not tell the namespace of its release. */
-  constructor(cluster: Cluster, likelyNamespaces: () => readonly string[]) {
+  constructor({ cluster, clusterId }: Place, likelyNamespaces: () => readonly string[]) {
     this.#cluster = cluster;
+    this.#clusterId = clusterId;
     this.#likelyNamespaces = likelyNamespaces;
   }
 
@@ -38,6 +46,8 @@ export class KeptValues {
     const before = await unpack(saved);
     // Guard: the random values of a saved output are kept for the storage that stays.
     if (!before || before.drawsRandom === false) return true;
+    // Guard: the random values of one cluster are not kept in another.
+    if (before.cluster !== (await this.#clusterId())) return true;
     const [objects, memo] = [await templatedIn(before.printed), await unpack(next)];
     const after = memo && {
       objects: await templatedIn(memo.printed),

@@ -10,6 +10,8 @@ import type { Printed } from "./printed.ts";
 export interface ChartRender {
   /** A digest of the chart, its values and its release. */
   readonly inputs: string;
+  /** The id of the cluster that it was rendered for. Undefined for the agent's own. */
+  readonly cluster?: string | undefined;
   /** Undefined if the chart never asks about the cluster. */
   readonly capabilities: Capabilities | undefined;
   /** What its `crds/` define. They are among the capabilities from the first render on. */

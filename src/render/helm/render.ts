@@ -8,12 +8,13 @@ import { lookupKey, type Gateway, type Lookup } from "./gateway.ts";
 import { inherit, inheritAll, type Predecessor } from "./inherit.ts";
 import { asInstallOrUpgrade } from "./install-or-upgrade.ts";
 import { documentOf, ONE_BY_ONE, ownAmong, withCreatedObjects, type OwnLookup } from "./lookups.ts";
-import type { ChartRender } from "./memo.ts";
+import type { ChartRender, StandInOutput } from "./memo.ts";
 import { withApis, withOwnApis } from "./own-apis.ts";
 import { fullIdOf, templatedIn, type Printed } from "./printed.ts";
 import { CLOCK_TICK_MS } from "./random-values.ts";
 import { releaseId, type Release } from "./release.ts";
 import { withLiveChecksums, withSavedChecksums, withSavedRandomValues } from "./rerender.ts";
+import { sharedRun } from "./shared-runs.ts";
 import { withStaged } from "./stage.ts";
 import { copiesSecretValue, printsSecret, standInOutput, throwWithheld, type Rendering } from "./stand-in.ts";
 import { retried, template, type Staged } from "./template.ts";
@@ -62,6 +63,8 @@ export async function renderInCluster(
   if (mayHold && isEqual(earlier.capabilities ?? capabilities, capabilities))
     return withStandIn(earlier, rendering(earlier.upgrades !== undefined));
   let wasUpgrade = false;
+  /** By output, what decided each that holds for other clusters too. */
+  const portable = new Map<Printed, readonly unknown[]>();
   // Runs with stand-ins need a turn of their own, so they come only after this one has ended.
   const memo = await withStaged(release, context, (staged, traits) => {
     if (traits.asksCluster) cluster.follow();
@@ -70,6 +73,14 @@ export async function renderInCluster(
       cluster.withGateway(capabilities, async (gateway) => {
         gateways.set(isUpgrade, gateway);
         wasUpgrade = isUpgrade;
+        const print = async (how: Staged, isAnew: boolean): Promise<Printed> => {
+          const decisive = [inputs, release.options, how.isUpgrade, traits.asksCluster && capabilities];
+          const run = (): Promise<Printed> => template(how, gateway, context);
+          if (isAnew || inputs === "") return run();
+          const { printed, isShared } = await sharedRun(decisive, traits, gateway, context, run);
+          if (isShared) portable.set(printed, decisive);
+          return printed;
+        };
         return {
           inputs,
           capabilities: traits.asksCluster ? capabilities : undefined,
@@ -78,7 +89,7 @@ export async function renderInCluster(
           drawsRandom: traits.drawsRandom,
           hasTests: release.hasTests,
           ownApis,
-          ...(await printWhole({ ...staged, isUpgrade }, background, gateway, context)),
+          ...(await printWhole({ ...staged, isUpgrade }, { ...background, print }, gateway, context)),
         };
       });
     const renderWith = (offered: Capabilities): Promise<ChartRender> => {
@@ -91,7 +102,10 @@ export async function renderInCluster(
   // Another run would draw other random values, and have the same output saved again.
   if (earlier?.standIn?.changes && isEqual(memo.printed, earlier.printed)) return { ...memo, standIn: earlier.standIn };
   if (!hasSecrets() && !(memo.drawsRandom && printsSecret(memo.printed))) return { ...memo, standIn: null };
-  return { ...memo, standIn: await standInOutput(memo.printed, rendering(memo.upgrades !== undefined)) };
+  const run = (): Promise<StandInOutput> => standInOutput(memo.printed, rendering(memo.upgrades !== undefined));
+  const [, decisive] = [...portable].find(([printed]) => isEqual(printed, memo.printed)) ?? [];
+  const shared = decisive && context.share?.get(["stand-in", ...decisive], context, run, ({ retry }) => !retry);
+  return { ...memo, standIn: await (shared ?? run()) };
 }
 
 /** Makes up for a run with stand-ins that failed by chance, or that 0.1.0 never made. The output stays as it is. */
@@ -108,17 +122,19 @@ interface Background {
   readonly saved: ChartRender | undefined;
   readonly traits: ChartTraits;
   readonly cluster: Charts;
+  /** Unless `isAnew`, it may answer with what an earlier run has printed. */
+  readonly print: (staged: Staged, isAnew: boolean) => Promise<Printed>;
 }
 
 /** Renders once or more, so that random values, and objects that a `lookup` hides, stay as the cluster has them. */
 async function printWhole(
   staged: Staged,
-  { release, earlier, saved, traits, cluster }: Background,
+  { release, earlier, saved, traits, cluster, print: run }: Background,
   gateway: Gateway,
   context: ToolContext,
 ): Promise<Pick<ChartRender, "looksOutside" | "secrets" | "printed" | "created">> {
-  const print = (how = staged): Promise<Printed> =>
-    template(how, gateway, context).catch((error: unknown) => {
+  const print = (how = staged, isAnew = false): Promise<Printed> =>
+    run(how, isAnew).catch((error: unknown) => {
       // What a lookup finds may be otherwise next time.
       throw error instanceof SyncError && gateway.lookups.length > 0 ? retried(error) : error;
     });
@@ -135,7 +151,7 @@ async function printWhole(
   let latest = await print();
   if (earlier && !isEqual(latest, earlier.printed)) {
     await staged.workspace.sleep(CLOCK_TICK_MS);
-    latest = await withSavedRandomValues(earlier.printed, latest, await print(), context.secrets);
+    latest = await withSavedRandomValues(earlier.printed, latest, await print(staged, true), context.secrets);
     const own = await ownAmong(gateway.lookups, earlier.printed, release.namespace);
     if (own.length > 0) latest = await withSavedChecksums(earlier.printed, latest, () => printAsAtFirst(own));
   }

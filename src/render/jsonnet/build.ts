@@ -59,6 +59,7 @@ export function jsonnetTool({ path, jsonnet: settings = {} }: JsonnetUser): Tool
     return {
       selection,
       digest: shortDigest(JSON.stringify(decisive), 32),
+      sharedBy: ["jsonnet"],
       run: () => withStandIn(selection, context, run),
     };
   };

@@ -64,7 +64,9 @@ export function kustomize(settings: KustomizeSettings, around: Sources, mayBeEmp
     };
     const ofCharts = survey.usesHelm && [context.variables?.version, context.isUpgrading];
     const digest = shortDigest(JSON.stringify([plan.generated, ofCharts, plan.overrides.components]), 32);
-    return { selection: survey.selection, digest, run: () => withStandIn(survey.selection, context, run) };
+    // A remote base may have a chart too.
+    const sharedBy = ["kustomize", (survey.usesHelm || survey.usesNetwork) && context.variables?.id];
+    return { selection: survey.selection, digest, sharedBy, run: () => withStandIn(survey.selection, context, run) };
   };
 }
 

@@ -1,3 +1,4 @@
+import { canonicalJson, shortDigest } from "../../model/digest.ts";
 import { inputError, type Inputs } from "../../model/inputs.ts";
 import { decodeText } from "../../model/text.ts";
 import { standInText, type Words } from "../../secrets/stand-ins.ts";
@@ -7,7 +8,10 @@ import type { SubstituteSettings } from "./settings.ts";
 export interface Variables {
   /** Whether an input could not be read, so that a variable which seems unset may not be. */
   readonly isPartial?: boolean;
+  /** Of its inputs. */
   readonly version: string;
+  /** The same for two syncs only if they have the same variables. */
+  readonly id: string;
   /** Set if they are filled in as Flux does it. */
   readonly flux?: { readonly isOff: boolean; readonly isStrict: boolean } | undefined;
   get(name: string): Given | undefined;
@@ -29,8 +33,10 @@ export async function readVariables(
   };
   const isPartial = sources.some((it) => it.isUnknown);
   const hasAny = isPartial || Object.keys(vars).length > 0 || sources.some(({ values }) => values.size > 0);
+  const version = sources.map((it) => it.version).join();
   return {
-    version: sources.map(({ version }) => version).join(),
+    version,
+    id: shortDigest(canonicalJson([vars, from, shown, flux, version]), 32),
     get,
     isPartial,
     flux: flux && { isOff: !hasAny && !flux.always, isStrict: flux.strict !== false },
