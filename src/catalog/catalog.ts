@@ -4,7 +4,7 @@ import type { Fleet } from "../claims/fleet.ts";
 import type { Basis, Freshness } from "../claims/question.ts";
 import { nameOf, type Api } from "../kube/api.ts";
 import { shortDigest } from "../model/digest.ts";
-import type { Copy } from "../model/interpreted.ts";
+import { toolOfCopy, type Copy } from "../model/interpreted.ts";
 import { textAt, type JsonObject } from "../model/json.ts";
 import type { Manifest } from "../model/manifest.ts";
 import { isGenerated, ownClusterOf, type SyncOrigin } from "../model/sync-origin.ts";
@@ -12,7 +12,7 @@ import { DEFINITION_KEY } from "../model/tenancy.ts";
 import { printable } from "../model/text.ts";
 import { followsConfigMaps, type Settings } from "../settings/schema.ts";
 import type { RefSurroundings } from "../source/ref.ts";
-import { copyIn } from "./copies.ts";
+import { copyIn, type WithClusters } from "./copies.ts";
 import { Definitions } from "./definitions.ts";
 import { SyncGenerator } from "./generator.ts";
 import { KnownClusters, type ClusterSurroundings } from "./known-clusters.ts";
@@ -32,7 +32,7 @@ export class Catalog implements Fleet {
   definitions: Definitions | undefined;
   listing: SyncListing = { syncs: new Map(), broken: new Map(), refused: [], problems: [] };
   /** The written settings, with all that `listing` adds to them. */
-  settings: Settings;
+  settings: WithClusters;
   /** Whether a sync that `listing` lacks is known to be gone. */
   isComplete = false;
   readonly #around: CatalogSurroundings;
@@ -95,8 +95,11 @@ export class Catalog implements Fleet {
       ? (this.definitions ?? new Definitions(written.namespace, this.#around, this.#update))
       : undefined;
     for (const dropped of before.filter((it) => !this.providers.includes(it))) dropped.close();
+    // Otherwise the first Application would wait for them.
+    if (written.syncs.some(({ interpret }) => interpret?.includes("argocd"))) void this.#clusters.start();
     this.#update();
     await Promise.all(this.providers.map((it) => it.start()));
+    if (this.#awaitsClusters) await this.#clusters.start();
   }
 
   async peek(basis: Basis | undefined, freshness: Freshness): ReturnType<Fleet["peek"]> {
@@ -104,6 +107,7 @@ export class Catalog implements Fleet {
     const unlistedStatuses = (): KnownSync[] =>
       this.#around.statuses().filter(({ name }) => !this.listing.syncs.has(name));
     const peeks = await Promise.all(providers.map((it) => it.peek(basis, freshness, unlistedStatuses)));
+    if (this.#awaitsClusters) await this.#clusters.start();
     if (xor(providers, this.providers).length > 0) return this.peek(basis, freshness);
     const unlisted = peeks.flatMap((it) => it.unlisted ?? []);
     if (peeks.every(({ candidates }) => !candidates)) return { settings: this.settings, unlisted };
@@ -118,15 +122,27 @@ export class Catalog implements Fleet {
 
   readonly #noticeClusters = (): void => {
     for (const generator of this.generators) generator.noticeClusters();
+    if (this.#hasApplications) this.#update();
   };
+
+  get #hasApplications(): boolean {
+    return this.definitions?.copies.some(isOfArgocd) ?? false;
+  }
+
+  /** Until they have been tried, Applications are not known, and not taken to lack their cluster. */
+  get #awaitsClusters(): boolean {
+    return !this.#clusters.listing && this.#hasApplications;
+  }
 
   readonly #update = (): void => {
     const [written, { providers }] = [this.#written, this];
     const lists = providers.map((it) => it.list(written));
+    const isAwaiting = this.#awaitsClusters;
+    if (isAwaiting) void this.#clusters.start();
     const listing = this.#merge((it) => lists[providers.indexOf(it)]);
     this.listing = { ...listing, problems: [...providers.flatMap((it) => it.problem ?? []), ...listing.problems] };
     this.settings = withListing(written, listing);
-    this.isComplete = !lists.includes(undefined);
+    this.isComplete = !lists.includes(undefined) && !isAwaiting;
     const configMaps = [...lists.flat().map((it) => it?.configMap), ...(this.definitions?.copies ?? [])];
     const definitions = configMaps.flatMap((it) => textAt(it, "metadata", "resourceVersion") ?? []);
     const { syncs, generators, defaults, tenants } = written;
@@ -147,12 +163,14 @@ export class Catalog implements Fleet {
       ...Array.from(running, ([name, { origin }]) => [name, origin] as const),
     ]);
     const admitted = this.definitions?.readmitted(running, this.#written) ?? running;
+    const { listing: clusters } = this.#clusters;
     return mergeWithCopies(
       this.#written,
       candidates.flatMap((it) => it ?? []),
-      this.definitions?.copies ?? [],
+      this.definitions?.copies.filter((it) => clusters ?? !isOfArgocd(it)) ?? [],
       holders,
       admitted,
+      clusters,
     );
   }
 
@@ -168,12 +186,16 @@ export class Catalog implements Fleet {
   }
 }
 
-export function withListing(written: Settings, { syncs, refused }: SyncListing): Settings {
+function isOfArgocd(copy: JsonObject): boolean {
+  return toolOfCopy(nameOf(copy)) === "argocd";
+}
+
+export function withListing(written: Settings, { syncs, refused, clusters }: SyncListing): WithClusters {
   const declared = [...syncs.values()];
   const definitions = declared.flatMap(({ configMap, settings: { name: sync } }) =>
     configMap
       ? [[nameOf(configMap), { sync, text: textAt(configMap, "data", DEFINITION_KEY), configMap }] as const]
       : [],
   );
-  return { ...written, syncs: declared.map(({ settings }) => settings), refused, definitions: new Map(definitions) };
+  return { ...written, syncs: declared.map(({ settings }) => settings), refused, definitions: new Map(definitions), clusterListing: clusters };
 }

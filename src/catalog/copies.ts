@@ -4,6 +4,7 @@ import { declaredBy } from "../interpret/declared.ts";
 import { rightsBelow, rightsOf, type Rights } from "../interpret/rights.ts";
 import type { Surroundings } from "../interpret/translation.ts";
 import { nameOf } from "../kube/api.ts";
+import type { ClusterListing } from "../model/cluster-facts.ts";
 import { keyOf, kindId } from "../model/identity.ts";
 import { copyNameOf, declaresSync, isCopy, TOOLS, type Copy } from "../model/interpreted.ts";
 import { isObject, parseJson, textAt, type JsonObject } from "../model/json.ts";
@@ -46,6 +47,13 @@ export function copyIn(configMap: JsonObject): Copy | undefined {
   return COPIES.get(configMap);
 }
 
+export interface WithClusters extends Settings {
+  /** Set if Argo CD's objects are interpreted. */
+  readonly clusterListing?: ClusterListing | undefined;
+}
+
+const NO_CLUSTERS: ClusterListing = { all: [] };
+
 /** A candidate, with all that it was made from. */
 interface Known {
   readonly file: Settings;
@@ -66,8 +74,9 @@ const KNOWN = new WeakMap<Copy, Known>();
 export function candidatesOfCopies(
   configMaps: readonly JsonObject[],
   syncs: (name: string) => SyncSettings | undefined,
-  file: Settings,
+  file: WithClusters,
   only?: readonly string[],
+  clusters = file.clusterListing ?? NO_CLUSTERS,
 ): Candidate[] {
   const inForce = configMaps.flatMap((configMap) => {
     const copy = copyIn(configMap);
@@ -83,6 +92,7 @@ export function candidatesOfCopies(
     return {
       find: (ref) => [byKey.get(keyOf(ref))].find((it) => it && isSeen(it)),
       all: memoize((kind: string) => byKind[kind]?.filter(isSeen) ?? []),
+      ofClusters: (question) => question(clusters),
     };
   });
 
@@ -109,7 +119,7 @@ export function candidatesOfCopies(
   });
 }
 
-function recorded({ root, find, all }: Surroundings): { recording: Surroundings; checks: Known["checks"] } {
+function recorded({ root, find, all, ofClusters }: Surroundings): { recording: Surroundings; checks: Known["checks"] } {
   const checks: Known["checks"][number][] = [];
   const recording: Surroundings = {
     root,
@@ -124,6 +134,11 @@ function recorded({ root, find, all }: Surroundings): { recording: Surroundings;
         (later) => later.all(kind).length === found.length && later.all(kind).every((it, at) => it === found[at]),
       );
       return found;
+    },
+    ofClusters: (question) => {
+      const answer = ofClusters(question);
+      checks.push((later) => isEqual(later.ofClusters(question), answer));
+      return answer;
     },
   };
   return { recording, checks };

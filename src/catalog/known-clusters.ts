@@ -4,6 +4,7 @@ import { ClusterDirectory } from "../clusters/directory.ts";
 import type { ClusterSettings } from "../clusters/settings.ts";
 import { InputStore } from "../inputs/store.ts";
 import type { ClusterFacts, ClusterListing } from "../model/cluster-facts.ts";
+import { secretNamedBy } from "../model/cluster.ts";
 import { asSyncError, type SyncError } from "../model/errors.ts";
 import { decodeText } from "../model/text.ts";
 import { abortable } from "../time/waits.ts";
@@ -77,8 +78,9 @@ export class KnownClusters {
     const isDoubted = this.#isDoubted && this.#inputs.options.watch;
     this.#isDoubted = false;
     const listing = isDoubted ? this.#listUnwatched() : this.#directory.list();
+    // A name of that form would be taken for a Secret in any namespace.
     const result = await abortable(
-      listing.then((all) => all.map(factsOf), asSyncError),
+      listing.then((all) => all.filter(({ name }) => !secretNamedBy(name)).map(factsOf), asSyncError),
       signal,
     );
     const before = [this.all, this.failure?.message];
@@ -101,11 +103,11 @@ export class KnownClusters {
 }
 
 /** For when the Secrets cannot be listed. */
-export function partialListing(settings: ClusterSettings, { message }: SyncError): ClusterListing {
+function partialListing(settings: ClusterSettings, { message }: SyncError): ClusterListing {
   return { all: clustersInSettings(settings).map(factsOf), unread: message };
 }
 
-export function factsOf({ access, ...facts }: DeclaredCluster): ClusterFacts {
+function factsOf({ access, ...facts }: DeclaredCluster): ClusterFacts {
   const secret = access && "data" in access ? access : undefined;
   const textOf = (key: string): string => decodeText(secret?.data.get(key) ?? new Uint8Array())?.trim() ?? "";
   const namespaces = textOf("namespaces").match(/[^\s,]+/g);

@@ -1,4 +1,5 @@
 import { isEqual, pick, sortBy } from "es-toolkit";
+import type { ClusterListing } from "../model/cluster-facts.ts";
 import { SyncError } from "../model/errors.ts";
 import type { Lineage } from "../model/interpreted.ts";
 import { textAt, type JsonObject } from "../model/json.ts";
@@ -33,6 +34,8 @@ export interface SyncListing {
   readonly broken: ReadonlyMap<string, Broken>;
   readonly refused: readonly Refused[];
   readonly problems: readonly Problem[];
+  /** Those that the destinations of Applications were looked for in. */
+  readonly clusters?: ClusterListing | undefined;
 }
 
 /** As `merge`, with the syncs that the `copies` of interpreted objects declare. Those depend on their roots, which are among the others. */
@@ -42,10 +45,12 @@ export function mergeWithCopies(
   copies: readonly JsonObject[],
   holders: ReadonlyMap<string, SyncOrigin>,
   running: SyncListing["syncs"],
+  clusters: ClusterListing | undefined,
 ): SyncListing {
   const roots = merge(file.syncs, candidates, holders, running);
-  const declared = candidatesOfCopies(copies, (name) => roots.syncs.get(name)?.settings, file);
-  return declared.length > 0 ? merge(file.syncs, [...candidates, ...declared], holders, running) : roots;
+  const declared = candidatesOfCopies(copies, (name) => roots.syncs.get(name)?.settings, file, undefined, clusters);
+  const all = declared.length > 0 ? merge(file.syncs, [...candidates, ...declared], holders, running) : roots;
+  return { ...all, clusters };
 }
 
 /** `holders` says what declared each name until now. A name stays with its holder, so that no newcomer takes over a sync. */

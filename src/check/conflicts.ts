@@ -1,7 +1,9 @@
 // What is wrong between syncs that each render.
 
 import { groupBy, uniq } from "es-toolkit";
+import { namespacesOf } from "../clusters/declared.ts";
 import type { DesiredSet } from "../desired/desired.ts";
+import { HOME, secretNamedBy } from "../model/cluster.ts";
 import { formatRef, groupOf } from "../model/identity.ts";
 import { toolOfKind } from "../model/interpreted.ts";
 import { shownRef } from "../model/originals.ts";
@@ -44,8 +46,18 @@ export function notesOn(tree: Tree, placed: ReadonlyMap<string, DesiredSet>): st
     ...uniq(tools).map(
       (it) => `Some objects would be applied as they are, and declare syncs only with \`interpret: [${it}]\`.`,
     ),
+    ...undeclaredClusters(tree),
     ...sharedObjects(placed),
   ];
+}
+
+function undeclaredClusters({ settings, nodes }: Tree): string[] {
+  const written = new Set([HOME, ...(settings.clusters ?? []).map(({ name }) => name)]);
+  const named = uniq([...nodes.values()].flatMap((it) => it.settings?.cluster ?? []));
+  const unknown = named.filter((it) => !written.has(it) && !secretNamedBy(it));
+  const places = namespacesOf(settings).join(" or ") || "no namespace";
+  const advice = `Only Secrets in ${places} count, so add the namespace of Argo CD's to \`clusterNamespaces\`.`;
+  return unknown.length > 0 ? [`It is not known whether a Secret declares ${listSome(unknown, 3)}. ${advice}`] : [];
 }
 
 function sharedObjects(placed: ReadonlyMap<string, DesiredSet>): string[] {

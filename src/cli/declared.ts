@@ -32,7 +32,7 @@ export async function withAllSyncs(written: Settings, choice: ClusterChoice, sou
     for (const { failure } of catalog.generators) if (failure) throw failure;
     for (const { message } of catalog.listing.problems) warn(message);
     for (const { error } of catalog.listing.broken.values()) if (error.retry) warn(error.message);
-    return { ...written, ...pick(catalog.settings, ["syncs", "refused", "definitions"]) };
+    return { ...written, ...pick(catalog.settings, ["syncs", "refused", "definitions", "clusterListing"]) };
   } finally {
     life.abort();
     cluster?.close();

@@ -9,6 +9,7 @@ import type { Access } from "../tree/access.ts";
 import { installedIn } from "../tree/agent-settings.ts";
 import { unusedOf } from "../tree/foreign.ts";
 import { isAtOrBelow } from "../tree/tree.ts";
+import { NOTHING_GENERATED } from "../tree/walk.ts";
 import { writtenSettings, type Flags } from "./flags.ts";
 
 type Asked = Omit<Request, keyof Found> & { readonly base: string | undefined };
@@ -46,7 +47,7 @@ export async function findSettings(flags: Flags, asked: Asked, access: Access): 
 /** From the definitions, and the statuses of the other syncs. */
 async function pieceTogether(namespace: string, { name, local, base, warn }: Asked, access: Access): Promise<Found> {
   const blank = { namespace, syncs: [], allowDefinitions: true, isForeign: true };
-  const { nodes: defined } = await access.standing(blank, []);
+  const { nodes: defined } = await access.standing(blank, NOTHING_GENERATED);
   const recalled = await recallSyncs(access.cluster(), namespace, defined, access.signal);
   if (defined.size + recalled.length === 0)
     throw new UsageError(
@@ -55,7 +56,7 @@ async function pieceTogether(namespace: string, { name, local, base, warn }: Ask
   const isReview = (local ?? base) !== undefined;
   const [known, unknown] = partition(recalled, (it) => it.settings !== undefined && !(isReview && it.isBehind));
   const others = recalled.map((it) => it.name);
-  const { nodes } = await access.standing(blank, [], others);
+  const { nodes } = await access.standing(blank, NOTHING_GENERATED, others);
   // A change may come by way of a definition, which only the sync that applies it can show.
   const needed = unknown.find(
     (it) => it.name === name || (isReview && (name === undefined || isAtOrBelow(nodes, name, it.name))),

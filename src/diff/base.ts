@@ -5,6 +5,7 @@ import type { SyncSettings } from "../settings/schema.ts";
 import type { Access, OnUnread } from "../tree/access.ts";
 import { carriedIn } from "../tree/agent-settings.ts";
 import type { FoundSettings } from "../tree/foreign.ts";
+import { NOTHING_GENERATED } from "../tree/walk.ts";
 import { Offline, syncsAsTheyStand, type OfflineTree } from "./offline.ts";
 import { compareTrees } from "./renders.ts";
 import { isInQuestion, withCarried, type Review, type Request } from "./review.ts";
@@ -16,7 +17,7 @@ export async function diffBase(access: Access, request: Request, base: string): 
   const { written, name, local, isWhole, also, warn } = request;
   const tracked = await settingsAtBase(access, request, base);
   const before = tracked?.settings ?? written;
-  const earlier = isWhole ? await access.standingIfAny(before, [], warn) : undefined;
+  const earlier = isWhole ? await access.standingIfAny(before, NOTHING_GENERATED, warn) : undefined;
   const all = (): Promise<readonly SyncSettings[]> => syncsAsTheyStand(access, written, { earlier, focus: name });
   const wish = { before, after: written, name, local, base, home: tracked?.home, all, warn };
   const subject = await Subject.open(wish, access.around(written), access.sources({}));

@@ -14,7 +14,7 @@ import { carriedIn, declareAlike } from "../tree/agent-settings.ts";
 import { DeclaredInputs, TreeInputs } from "../tree/declared-inputs.ts";
 import { disarmed, refuseForeign, type FoundSettings } from "../tree/foreign.ts";
 import { failuresOf, isAtOrBelow, outputOf, type Tree, type TreeNode } from "../tree/tree.ts";
-import { listTree, SYNCS_AT_ONCE, walkTree } from "../tree/walk.ts";
+import { listTree, NOTHING_GENERATED, SYNCS_AT_ONCE, walkTree } from "../tree/walk.ts";
 import { diffOpened, openSync, type Opened } from "./cluster.ts";
 import { ClusterDirectory } from "../clusters/directory.ts";
 import { DryRun } from "./dry-run.ts";
@@ -66,11 +66,11 @@ async function standing(access: Access, { written, isWhole }: Request): Promise<
   // A checkout may be all that this machine can read of the repository.
   const generated = await generatedBy(written, access.around(written), noop);
   if (isWhole) return access.standing(written, generated);
-  const { nodes, declarations = [] } = (await access.standingIfAny(written, [], noop)) ?? {};
+  const { nodes, declarations = [] } = (await access.standingIfAny(written, NOTHING_GENERATED, noop)) ?? {};
   const own = declarations.filter(({ parent = "" }) =>
     written.syncs.some(({ name }) => nodes && isAtOrBelow(nodes, parent, name)),
   );
-  return listTree(written, [], own);
+  return listTree(written, NOTHING_GENERATED, own);
 }
 
 async function review(

@@ -4,7 +4,9 @@ import { formatRef } from "../model/identity.ts";
 import { syncNameOf, type Copy, type Unsupported } from "../model/interpreted.ts";
 import { isObject, listAt, objectAt, textAt, type JsonObject } from "../model/json.ts";
 import { isSameRepo } from "../model/repo-url.ts";
+import { limitOnCluster } from "../model/sync-limits.ts";
 import { tenancyOf, type Tenancy } from "../model/tenancy.ts";
+import { OWN_CLUSTER } from "../render/argocd/destination.ts";
 import { ACCESS_KEYS } from "../render/sources/settings.ts";
 import { termsBelow, withLimitsFrom, type Terms } from "../settings/confinement.ts";
 import { admit, type Definition, type LentSource } from "../settings/definition.ts";
@@ -42,13 +44,15 @@ const INHERITED = [
   "commitStatuses",
 ] as const;
 
+const OWN = Object.values(OWN_CLUSTER);
+
 export type Declared = Definition & { readonly unsupported: readonly Unsupported[] };
 
 /** The sync that a copy declares, with no more rights than the sync that has written the copy. */
 export function declaredBy(copy: Copy, around: Surroundings, file: Settings, rights: Rights = {}): Declared {
   const translation = translated(copy, around);
   const declared = admitted(copy, translation, around, file, rights);
-  if ("settings" in declared || translation.isElsewhere) return declared;
+  if ("settings" in declared) return declared;
   // Other syncs then spare just what it would declare, and not all that it might.
   const meant = admitted(copy, { ...translation, unsupported: [] }, around, file, rights);
   return "settings" in meant ? { ...declared, meant: meant.settings } : declared;
@@ -65,11 +69,11 @@ function admitted(
   const name = syncNameOf(ref);
   // Guard: a declared sync has no more rights than the one above it.
   const writer = copy.writer ?? tenancyOf(around.root);
-  const { entry, unsupported, usesRootSource, missing = [], isElsewhere } = translation;
+  const { entry, unsupported, usesRootSource, missing = [], lacksCluster, clusterAliases = [] } = translation;
   const refused = (problems: readonly string[], retry = false): Declared => ({
     error: new SyncError("InvalidDefinition", `${formatRef(ref)}: ${problems.join(" ")}`, { retry }),
     name,
-    tenancies: isElsewhere ? [] : [writer],
+    tenancies: lacksCluster ? [] : [writer],
     onRemoval: textAt(entry?.onRemoval ?? translation.onRemoval),
     unsupported,
   });
@@ -78,6 +82,7 @@ function admitted(
   if (problems.length > 0) return refused(problems);
   if (rights.changedAt !== undefined)
     return refused([`The sync ${rights.changedAt} has other rights now, and has not declared it again.`], true);
+  if (lacksCluster) return refused([lacksCluster], true);
   if (!entry || missing.length > 0)
     return refused([`It needs ${missing.map(formatRef).join(" and ")}, which no sync has declared yet.`], true);
   const isRoots = (repo: string | undefined): boolean => repo !== undefined && isSameRepo(repo, around.root.repo);
@@ -87,15 +92,18 @@ function admitted(
 
   const source = usesRootSource ? sourceOf(around.root, entry) : undefined;
   const terms = writer && termsBelow(writer, file);
-  const sync = admit({ ...withinTerms(entry, terms), name }, inheritedFrom(around.root), terms, source);
+  // In another cluster, the objects of Flux and Argo CD are for the controllers that run there.
+  const inherited = omit(inheritedFrom(around.root), entry.cluster === undefined ? [] : ["interpret"]);
+  const sync = admit({ ...withinTerms(entry, terms), name }, inherited, terms, source);
   if (Array.isArray(sync)) return refused(sync.map((it) => `As a sync, its ${describe(it)}.`));
   const sources = sync.sources?.map((it, at) =>
     isRoots(it.repo) ? { ...omit(it, ["auth"]), ...sourceOf(around.root, omit(further[at] ?? {}, ["auth"])) } : it,
   );
-  const limited = withLimitsFrom(
-    [around.root.limits, copy.limits, rights.limits].flatMap((it) => it ?? []),
-    sources ? { ...sync, sources } : sync,
-  );
+  const limits = [around.root.limits, copy.limits, rights.limits].flatMap((it) => it ?? []);
+  const closing = limitOnCluster(limits, sync.cluster ? [sync.cluster, ...clusterAliases] : [...OWN, ...clusterAliases]);
+  // Guard: a declared sync does not leave the clusters that the one above it is limited to.
+  if (closing) return refused([`Its cluster is not permitted by ${closing.name}, which holds for the sync above it.`]);
+  const limited = withLimitsFrom(limits, sources ? { ...sync, sources } : sync);
   if (typeof limited === "string") return refused([limited]);
   return { settings: { ...limited, lineage: { ref, parent, root, above, unsupported } }, unsupported };
 }

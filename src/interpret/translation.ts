@@ -1,3 +1,4 @@
+import type { ClusterListing } from "../model/cluster-facts.ts";
 import type { ObjectRef } from "../model/identity.ts";
 import type { Copy, Unsupported } from "../model/interpreted.ts";
 import type { Json, JsonObject } from "../model/json.ts";
@@ -9,6 +10,8 @@ export interface Surroundings {
   readonly find: (ref: ObjectRef) => Copy | undefined;
   /** `kind` is written as `Kind.group`. */
   readonly all: (kind: string) => readonly Copy[];
+  /** Asks about the declared clusters. The object is translated again only when the answer changes. */
+  readonly ofClusters: <Answer>(question: (listing: ClusterListing) => Answer) => Answer;
 }
 
 export interface Translation {
@@ -22,8 +25,10 @@ export interface Translation {
   readonly mistakes?: readonly string[];
   /** The objects that it refers to, and that nothing has declared yet. */
   readonly missing?: readonly ObjectRef[];
-  /** Whether it deploys to another cluster, and so can take no object from a sync in this one. */
-  readonly isElsewhere?: boolean;
+  /** Set if its cluster is not declared: a sentence on that. It can then take no object from any sync. */
+  readonly lacksCluster?: string;
+  /** What else limits may call the entry's `cluster`. */
+  readonly clusterAliases?: readonly string[];
   /** The setting, for when there is no `entry` to have it. */
   readonly onRemoval?: Json | undefined;
 }

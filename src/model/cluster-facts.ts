@@ -18,6 +18,8 @@ export interface ClusterListing {
   readonly all: readonly ClusterFacts[];
   /** Why the Secrets could not be listed. There may then be more. */
   readonly unread?: string | undefined;
+  /** Set by a review that goes on regardless, and takes any cluster that an object names to be declared. */
+  readonly assumesRest?: boolean | undefined;
 }
 
 /** In these, tools repeat the whole Secret that they have applied. */

@@ -50,7 +50,6 @@ export interface Skipped {
     | `${string} is local config`
     | `${string} is in a chart's folder, and in none of its templates`
     | `${string} stays text, as variables fill only the values that a chart is given`
-    | `${string} is another cluster than the agent's`
     | "the sync has no `jsonnet`"
     | "the sync has an upstream chart in its place"
     | `${string} is printed again in ${string}`;

@@ -18,6 +18,8 @@ export interface SyncLimit {
   readonly name: string;
   /** Globs of addresses, of which one must match. As in Argo CD, one that starts with `!` forbids its matches and lets in all else. */
   readonly repos?: readonly string[] | undefined;
+  /** Globs of the names or servers of clusters, read as `repos` is. */
+  readonly clusters?: readonly string[] | undefined;
   readonly allow?: readonly ObjectPattern[] | undefined;
   readonly deny?: readonly ObjectPattern[] | undefined;
 }
@@ -52,6 +54,15 @@ export function limitOnNamespace(limits: readonly SyncLimit[], name: string): Sy
   const coversAll = (it: ObjectPattern): boolean =>
     reaches(it) && [it.group, it.kind, it.name].every((glob = "*") => glob === "*");
   return limits.find(({ allow, deny = [] }) => (allow && !allow.some(reaches)) || deny.some(coversAll));
+}
+
+/** The first limit that forbids deploying to the cluster, which goes by any of these names. */
+export function limitOnCluster(limits: readonly SyncLimit[], names: readonly string[]): SyncLimit | undefined {
+  const isMatch = (glob: string): boolean => names.some((it) => matchesText(glob, it));
+  return limits.find(({ clusters }) => {
+    const denials = clusters?.filter((it) => it.startsWith("!")) ?? [];
+    return denials.length > 0 ? denials.some((it) => isMatch(it.slice(1))) : clusters?.some(isMatch) === false;
+  });
 }
 
 /** `*` stops at a slash and `**` does not, but a `*` on its own is every address. */

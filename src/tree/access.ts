@@ -2,7 +2,6 @@ import { mapAsync, noop, once } from "es-toolkit";
 import type { AgentOnlySettings } from "../agent-only/settings.ts";
 import { SyncGenerator } from "../catalog/generator.ts";
 import { KnownClusters } from "../catalog/known-clusters.ts";
-import type { Candidate } from "../catalog/provider.ts";
 import { InputStore } from "../inputs/store.ts";
 import { core, type Api } from "../kube/api.ts";
 import { connect, type Cluster } from "../kube/cluster.ts";
@@ -24,7 +23,7 @@ import { WorkQueue } from "../time/work-queue.ts";
 import { definition } from "./declarations.ts";
 import { ForeignInputs, foreignSources, safeOf, type FoundSettings } from "./foreign.ts";
 import type { Tree } from "./tree.ts";
-import { listTree } from "./walk.ts";
+import { listTree, type Generated } from "./walk.ts";
 
 /** What a command that only reads has of the outside. The cluster is not looked for until it is needed. */
 export class Access {
@@ -85,7 +84,7 @@ export class Access {
   /** The syncs that the agent has now, if it runs these settings. `others` may have applied definitions too. */
   async standing(
     written: FoundSettings,
-    generated: readonly Candidate[],
+    generated: Generated,
     others: readonly string[] = [],
   ): Promise<Tree> {
     const { namespace } = written;
@@ -109,7 +108,7 @@ export class Access {
   /** The same for a command that can do without a cluster. */
   standingIfAny(
     written: FoundSettings,
-    generated: readonly Candidate[],
+    generated: Generated,
     warn: (message: string) => void,
   ): Promise<Tree | undefined> {
     return this.standing(written, generated).catch((error: unknown) => {
@@ -134,7 +133,7 @@ export function isWithinLimits(sync: SyncSettings, ref: ObjectRef): boolean {
 export type OnUnread = (error: SyncError, generator: GeneratorSettings) => void | Promise<void>;
 
 /** The declared clusters, read once for a command. */
-export async function clustersFor(written: Settings, { inputs }: RefSurroundings): Promise<KnownClusters> {
+async function clustersFor(written: Settings, { inputs }: RefSurroundings): Promise<KnownClusters> {
   const clusters = new KnownClusters({ inputs, queue: new WorkQueue() }, () => written, noop);
   await clusters.start().finally(() => clusters.close());
   return clusters;
@@ -148,10 +147,10 @@ export async function generatedBy(
   written: FoundSettings,
   around: RefSurroundings,
   onUnread: OnUnread = (error) => Promise.reject(error),
-): Promise<Candidate[]> {
+): Promise<Generated> {
   const { generators = [] } = written;
   const queue = new WorkQueue();
-  const known = generators.some(({ of }) => hasClusters(of)) ? await clustersFor(written, around) : undefined;
+  const known = generators.some(({ of }) => hasClusters(of)) || mayHaveApplications(written) ? await clustersFor(written, around) : undefined;
   const done = (): Promise<void> => Promise.resolve();
   const clusters = { all: known?.listing?.all, failure: undefined, start: done, refresh: done };
   const lists = await mapAsync(generators, async (it) => {
@@ -162,5 +161,11 @@ export async function generatedBy(
       await onUnread(new SyncError(failure.reason, generator.problemWith(failure).message, { cause: failure }), it);
     return generator.list() ?? [];
   });
-  return lists.flat();
+  const listing = known?.listing;
+  return { candidates: lists.flat(), clusters: listing && { ...listing, assumesRest: listing.unread !== undefined } };
+}
+
+function mayHaveApplications({ allowDefinitions = false, syncs, generators = [] }: Settings): boolean {
+  const roots = [...syncs, ...generators.map(({ sample }) => sample)];
+  return allowDefinitions || roots.some(({ interpret }) => interpret?.includes("argocd"));
 }

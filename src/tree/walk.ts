@@ -3,6 +3,7 @@ import pMap from "p-map";
 import { withListing } from "../catalog/catalog.ts";
 import { mergeWithCopies } from "../catalog/merge.ts";
 import type { Candidate } from "../catalog/provider.ts";
+import type { ClusterListing } from "../model/cluster-facts.ts";
 import { canonicalJson, shortDigest } from "../model/digest.ts";
 import { asSyncError, SyncError } from "../model/errors.ts";
 import { formatRef, keyOf, type ObjectRef } from "../model/identity.ts";
@@ -16,10 +17,18 @@ import { declarationsIn, type Declaration } from "./declarations.ts";
 import type { DeclaredInputs } from "./declared-inputs.ts";
 import { isAtOrBelow, type Tree, type TreeNode } from "./tree.ts";
 
+/** What the settings lead to, before any sync is read. */
+export interface Generated {
+  /** What their generators give. */
+  readonly candidates: readonly Candidate[];
+  readonly clusters?: ClusterListing | undefined;
+}
+
+export const NOTHING_GENERATED: Generated = { candidates: [], clusters: { all: [], assumesRest: true } };
+
 export interface Walk<Output extends Loaded> {
   readonly written: Settings;
-  /** What its generators give. */
-  readonly generated: readonly Candidate[];
+  readonly generated: Generated;
   /** How things stood before. A declaration lasts until something prunes it, and a name stays with its holder. */
   readonly earlier?: Tree | undefined;
   /** Once this sync is found, only it, those below it and `also` are read. */
@@ -54,7 +63,7 @@ export function walkTree<Output extends Loaded>(walk: Walk<Output>): Promise<Tre
 }
 
 /** The tree that these declarations make, with nothing read. */
-export function listTree(written: Settings, generated: readonly Candidate[], standing: readonly Declaration[]): Tree {
+export function listTree(written: Settings, generated: Generated, standing: readonly Declaration[]): Tree {
   return treeOf(written, generated, standing, (it) => it.under(written), undefined, new Map());
 }
 
@@ -167,7 +176,7 @@ function prunes(sync: SyncSettings | undefined, { body }: Declaration): boolean 
 
 function treeOf<Output extends Loaded>(
   written: Settings,
-  generated: readonly Candidate[],
+  generated: Generated,
   declarations: readonly Declaration[],
   candidateOf: (declaration: Declaration) => Candidate | undefined,
   earlier: Tree | undefined,
@@ -179,9 +188,9 @@ function treeOf<Output extends Loaded>(
     return { origin, parent, secrets };
   };
   const holders = new Map(Array.from(earlier?.nodes ?? [], ([name, { origin }]) => [name, origin]));
-  const candidates = [...generated, ...declarations.flatMap((it) => candidateOf(it) ?? [])];
+  const candidates = [...generated.candidates, ...declarations.flatMap((it) => candidateOf(it) ?? [])];
   const copies = declarations.filter(({ ref }) => isCopy(ref)).map(({ body }) => body);
-  const listing = mergeWithCopies(written, candidates, copies, holders, new Map());
+  const listing = mergeWithCopies(written, candidates, copies, holders, new Map(), generated.clusters);
 
   const nodes = new Map<string, TreeNode<Output>>();
   for (const [name, { settings, origin }] of listing.syncs) {
@@ -195,7 +204,7 @@ function treeOf<Output extends Loaded>(
     const problems = [why];
     nodes.set(name, { name, ...placeOf(origin), settings: undefined, output: undefined, problems, unsupported });
   }
-  const ranks = new Map([...generated, ...declarations].map(({ origin }, at) => [formatSyncOrigin(origin), at]));
+  const ranks = new Map([...generated.candidates, ...declarations].map(({ origin }, at) => [formatSyncOrigin(origin), at]));
   const rankOf = ([, { origin }]: [string, TreeNode]): number => ranks.get(formatSyncOrigin(origin)) ?? -1;
   const ordered = new Map([...nodes].toSorted((a, b) => rankOf(a) - rankOf(b)));
   return { settings: withListing(written, listing), nodes: ordered, declarations };

@@ -254,11 +254,13 @@ isolatedTest(
     const sets = Object.entries(specs({ repoURL: repo.url, revision: await repo.commit(FILES) })).map(([name, spec]) =>
       applicationSet(name, NS, spec),
     );
+    const other = clusterSecret("Far Away", NS, { server: `${controlPlane.url}/`, labels: { env: "far" } });
+    const clusters = [CLUSTER, { ...other, stringData: { ...other.stringData, project: "team" } }];
     for (const it of [
       configMap("argocd-cm", {}, { labels }),
       secret("argocd-secret", { "server.secretkey": "not-a-real-one" }, { labels }),
       object(API, "AppProject", "default", { spec: {} }),
-      CLUSTER,
+      ...clusters,
       ...sets,
     ])
       await cluster.apply(it);
@@ -282,7 +284,7 @@ isolatedTest(
       await expect
         .poll(verdict, { timeout: 60_000, message: name })
         .toMatch(name.startsWith("bad-") ? /^failed/ : /^made/);
-      const ours = applicationsOf(set, FILES, [CLUSTER]);
+      const ours = applicationsOf(set, FILES, clusters);
       if (name.startsWith("bad-")) {
         await expect
           .soft(ours, name)

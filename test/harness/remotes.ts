@@ -27,6 +27,14 @@ export async function openRemote(name: string, plane: Access, namespace: string,
       metadata: { name: called, namespace, labels: { "setpoint.dev/cluster": "true", ...labels } },
       stringData: { value: JSON.stringify(config) },
     }),
+    /** The Secret that `argocd cluster add` would make of it. */
+    argocdSecret(labels = {}, data = {}) {
+      const { clusters, users } = kubeconfig();
+      const [{ cluster: { server, "certificate-authority-data": caData } }] = clusters;
+      const config = JSON.stringify({ bearerToken: users[0].user.token, tlsClientConfig: { caData } });
+      const metadata = { name, namespace: ns, labels: { "argocd.argoproj.io/secret-type": "cluster", ...labels } };
+      return { apiVersion: "v1", kind: "Secret", metadata, stringData: { name, server, config, ...data } };
+    },
     /** The ApplySet's parent there. */
     parent: (sync = "app") => ({
       apiVersion: "v1",

@@ -29,9 +29,12 @@ function copyOf(object: KubeObject, more: Partial<Copy> = {}): Copy {
   return { tool: "argocd", ref, object, parent: "root", root: "root", above: [], ...more };
 }
 
+const ALONE = { find: () => undefined, all: () => [], ofClusters: (ask) => ask({ all: [] }) };
+
 /** The sync's settings, or the message that it fails with. */
 function translate(spec: object, extra = {}, ...others: Copy[]): any {
   const around = {
+    ...ALONE,
     root: file.syncs[0],
     find: (ref) => others.find((it) => keyOf(it.ref) === keyOf(ref)),
     all: (kind) => others.filter((it) => kindId(it.ref) === kind),
@@ -85,7 +88,7 @@ test.for<[object, string]>([
   [{ source: { ...source, plugin: {} } }, "No plugin is discovered"],
   [{ source: { ...source, repoURL: "/etc" } }, "cannot be a local path"],
   [{ sources: [chart, { ...source, repoURL: "/etc" }] }, "cannot be a local path"],
-  [{ destination: { name: "prod" } }, "spec.destination is not honoured"],
+  [{ destination: { name: "prod" } }, 'Secret for it to "clusterNamespaces"'],
   [{ destination: { namespace: "shop" } }, "must have one of server and name"],
   [{ syncPolicy: { syncOptions: ["Frobnicate=true"] } }, "syncOptions[0] is not honoured"],
   [{ ignoreDifferences: [{ kind: "*", jqPathExpressions: [".. | .a"] }] }, "jqPathExpressions[0] is not honoured"],
@@ -207,7 +210,7 @@ test.for([
 
 test("an app below a limited sync keeps its limits, and cannot aim at a namespace outside them", () => {
   const limits = [{ name: "the parent's rules", allow: [{ namespace: "shop" }] }];
-  const around = { root: file.syncs[0], find: () => undefined, all: () => [] };
+  const around = { root: file.syncs[0], ...ALONE };
   const below = (target: string) =>
     declaredBy(copyOf(application("web", target, { source }), { limits }), around, file);
   expect(below("shop")).toMatchObject({ settings: { limits } });
@@ -227,7 +230,7 @@ test.for([
   const tenants = [{ name: "shop", serviceAccounts: ["shop/deployer"], ...(terms as object) }];
   const strict = validate({ tenants, syncs: [{ name: "root", repo: ROOT, interpret: ["argocd"] }] }, "/") as Settings;
   const copy = copyOf(application("web", "shop", { source }), { writer: { serviceAccount: "shop/deployer" } });
-  const { settings }: any = declaredBy(copy, { root: strict.syncs[0], find: () => undefined, all: () => [] }, strict);
+  const { settings }: any = declaredBy(copy, { root: strict.syncs[0], ...ALONE }, strict);
   expect(settings.kustomize?.remoteBases).toBe(remoteBases);
 });
 
@@ -268,7 +271,7 @@ test("each further source is held to a tenant's terms, and to the limits from ab
   const strict = validate({ tenants, syncs: [{ name: "root", repo: ROOT, interpret: ["argocd"] }] }, "/") as Settings;
   const refusal = (further: object, more: object) => {
     const copy = copyOf(application("web", "shop", { sources: [source, further] }), more);
-    const declared = declaredBy(copy, { root: strict.syncs[0], find: () => undefined, all: () => [] }, strict);
+    const declared = declaredBy(copy, { root: strict.syncs[0], ...ALONE }, strict);
     return "error" in declared && declared.error.message;
   };
   const tenant = { writer: { serviceAccount: "shop/deployer" } };

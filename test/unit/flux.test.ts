@@ -173,7 +173,8 @@ describe("a Kustomization", () => {
   });
 
   test.for<[spec: object, problem: string]>([
-    [{ kubeConfig: { secretRef: named("a") } }, "spec.kubeConfig is not honoured"],
+    [{ kubeConfig: { configMapRef: named("a") } }, "spec.kubeConfig.configMapRef is not honoured"],
+    [{ kubeConfig: { secretRef: named("a/b") } }, "must have the name of a Secret"],
     [{ prune: null }, "spec.prune must be true or false"],
     [{ deletionPolicy: "Keep" }, "must be MirrorPrune or"],
     [{ dependsOn: "db" }, "spec.dependsOn"],

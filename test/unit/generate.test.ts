@@ -95,7 +95,7 @@ test.each([
   await expect(applicationsOf(set)).rejects.toThrow(words);
 });
 
-test("clusters gives only the agent's own, whose name stands for its address", async () => {
+test("clusters gives each that has a Secret, and the agent's own, whose name stands for its address", async () => {
   const set = setOf({
     generators: [{ clusters: {} }],
     template: template("{{name}}", { destination: { name: "{{name}}" } }),
@@ -103,8 +103,9 @@ test("clusters gives only the agent's own, whose name stands for its address", a
   const made = async (...secrets) =>
     (await applicationsOf(set, {}, secrets)).map(({ metadata, spec }) => [metadata.name, spec.destination]);
   const far = clusterSecret("far", "argocd", { server: "https://far.example" });
-  expect(await made(far)).toEqual([["in-cluster", { name: "in-cluster" }]]);
+  expect(await made(far)).toEqual([["far", { name: "far" }], ["in-cluster", { name: "in-cluster" }]]);
   expect(await made(far, clusterSecret("home", "argocd", {}))).toEqual([
+    ["far", { name: "far" }],
     ["home", { server: "https://kubernetes.default.svc" }],
   ]);
 });
@@ -119,7 +120,7 @@ test.each([
   [{ generators: [{ list: { shuffle: true } }] }, "spec.generators[0].list.shuffle"],
   [{ generators: [git(repo), git(`${repo}-other`)] }, "spec.generators"],
   [{ generators: [git(repo, "{{branch}}")] }, "spec.generators"],
-  [{ strategy: { type: "RollingSync" } }, "spec.strategy.type"],
+  [{ strategy: { type: "Shuffled" } }, "spec.strategy.type"],
   [{ syncPolicy: { applicationsSync: "create-only" } }, "spec.syncPolicy.applicationsSync"],
   [{ goTemplate: true, goTemplateOptions: ["shuffle"] }, "spec.goTemplateOptions"],
 ])("a set with %j stops at %s", (spec, field) => {

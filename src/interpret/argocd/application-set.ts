@@ -1,16 +1,20 @@
 // An ApplicationSet is a sync whose output is its Applications. Those are interpreted in turn.
 
 import { uniq, uniqWith } from "es-toolkit";
+import { harmlessAnnotations, type ClusterListing } from "../../model/cluster-facts.ts";
 import { formatRef } from "../../model/identity.ts";
 import type { Copy, Unsupported } from "../../model/interpreted.ts";
 import { isObject, listAt, objectAt, textAt, valueAt, type Json, type JsonObject } from "../../model/json.ts";
 import { isSameRepo } from "../../model/repo-url.ts";
+import { tenancyOf } from "../../model/tenancy.ts";
 import { readAs } from "../../render/argocd/source.ts";
 import { unreadFields, type Rules } from "../fields.ts";
 import type { Surroundings, Translate, Translation } from "../translation.ts";
 import { asGenerator, generatorRules, generatorsIn, TEMPLATE, templateFor } from "./application-set-generators.ts";
 import { configFor } from "./config.ts";
+import { serverOf } from "./destination.ts";
 import { projectOf, projectRef, termsOf } from "./project.ts";
+import { stepsOf } from "./rolling-sync.ts";
 import { refOf } from "./sources.ts";
 import { projectSpec, verdictOn } from "./spec.ts";
 import { orderAmongSiblings } from "./waves.ts";
@@ -28,10 +32,9 @@ const RULES: Rules = {
   syncPolicy: { fields: { preserveResourcesOnDeletion: "honoured", applicationsSync: "honoured" } },
   strategy: {
     fields: {
-      type: { effect: "All its Applications would be updated at once.", stops: true, unless: "AllAtOnce" },
-      // Neither has a meaning without the type RollingSync.
-      rollingSync: "honoured",
-      deletionOrder: "honoured",
+      type: "honoured",
+      rollingSync: { fields: { steps: "honoured" } },
+      deletionOrder: { effect: "Applications that go together are removed together.", stops: false, unless: "AllAtOnce" },
     },
   },
   // It keeps what others have put on an Application in the cluster, and there is none.
@@ -50,7 +53,10 @@ export const applicationSet: Translate = (copy, around) => {
   const options = isGo ? listAt(spec, "goTemplateOptions") : [];
   const policy = textAt(spec, "syncPolicy", "applicationsSync") ?? "sync";
   const { entry: source, ...reach } = sourceOf(copy, all, around);
-  const unsupported = [...unreadFields(copy, RULES), ...reach.unsupported];
+  const ofSteps = verdictOn(copy, stepsOf(copy).findings);
+  const unsupported = [...unreadFields(copy, RULES), ...reach.unsupported, ...ofSteps.unsupported];
+  if (!["", "AllAtOnce", "RollingSync"].includes(textAt(spec, "strategy", "type") ?? ""))
+    unsupported.push(stopper(copy, "spec.strategy.type", "Only AllAtOnce and RollingSync are known."));
   if (policy !== "sync" && policy !== "create-update")
     unsupported.push(stopper(copy, "spec.syncPolicy.applicationsSync", "Its Applications would be updated."));
   if (!options.every((it) => typeof it === "string" && /^missingkey=(error|default|invalid)$/.test(it)))
@@ -58,6 +64,10 @@ export const applicationSet: Translate = (copy, around) => {
 
   // With this finalizer, a policy that deletes no Application also holds once the set is gone.
   const isKeptForGood = policy !== "sync" && listAt(copy.object, "metadata", "finalizers").includes(FINALIZER);
+  const clustersIn = uniq([copy.ref.namespace, "argocd"]);
+  // A tenant sees no more than the Secrets that it may read.
+  const seesAll = all.some((it) => valueAt(it, "clusters")) && !(copy.writer ?? tenancyOf(around.root));
+  const more = seesAll ? around.ofClusters((listing) => clustersBeside(clustersIn, listing)) : [];
   const generate = {
     each: generators.map((it) => ({
       of: asGenerator(it),
@@ -65,7 +75,8 @@ export const applicationSet: Translate = (copy, around) => {
     })),
     ...(typeof spec.templatePatch === "string" && { patch: spec.templatePatch }),
     ...(isGo && { dialect: "go", missingKey: options.at(-1) === "missingkey=error" ? "error" : "default" }),
-    clustersIn: uniq([copy.ref.namespace, "argocd"]),
+    clustersIn,
+    ...(Array.isArray(more) && more.length > 0 && { moreClusters: more }),
   };
   const { config } = configFor(copy, copy.ref.namespace, around);
   const entry = source && {
@@ -81,14 +92,27 @@ export const applicationSet: Translate = (copy, around) => {
   };
   const mistakes = [
     ...(reach.mistakes ?? []),
+    ...ofSteps.mistakes,
     ...(Array.isArray(spec.generators) ? [] : ["spec.generators must be a list."]),
     ...(isObject(spec.template) ? [] : ["spec.template is required."]),
     ...(isGo || all.flatMap((it) => listAt(it, "list", "elements")).every(hasOnlyTexts)
       ? []
       : ["Without goTemplate, each value of a list's element must be text. Quote it."]),
   ];
-  return { ...reach, entry, unsupported, mistakes };
+  return { ...reach, entry, unsupported, mistakes, ...(typeof more === "string" && { lacksCluster: more }) };
 };
+
+/** The other clusters that are declared, but for those whose Secrets the set reads itself. Or else why that is not known. */
+function clustersBeside(namespaces: readonly string[], { all, unread, assumesRest }: ClusterListing): Json[] | string {
+  // Guard: a set does not go by a part of the clusters.
+  if (unread && !assumesRest) return `It is not known which clusters there are. ${unread}`;
+  return all
+    .filter(({ isOwn, server, foundIn = "" }) => !isOwn && !(server && namespaces.includes(foundIn)))
+    .map((it) => {
+      const { name, project = "", labels, annotations } = it;
+      return { name, server: serverOf(it), project, labels, annotations: harmlessAnnotations(annotations) };
+    });
+}
 
 function stopper({ ref }: Copy, field: string, effect: string): Unsupported {
   return { object: formatRef(ref), field, effect, stops: true };

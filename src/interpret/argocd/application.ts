@@ -1,3 +1,4 @@
+import { formatRef } from "../../model/identity.ts";
 import type { Copy } from "../../model/interpreted.ts";
 import { objectAt } from "../../model/json.ts";
 import { selects } from "../../model/selector.ts";
@@ -8,10 +9,11 @@ import { given } from "../../render/argocd/options.ts";
 import { readAs, type Finding } from "../../render/argocd/source.ts";
 import { asJson } from "../../settings/output.ts";
 import type { Surroundings, Translate, Translation } from "../translation.ts";
-import { isOwnCluster } from "../../render/argocd/destination.ts";
 import { configFor } from "./config.ts";
+import { clusterAt, limitsIn, type ArgocdCluster } from "./destination.ts";
 import { ignoreOf } from "./ignore.ts";
-import { hasSayOver, joinedSpec, limitsOf, projectOf, projectRef, termsOf } from "./project.ts";
+import { hasSayOver, joinedSpec, limitsOf, permitsCluster, projectOf, projectRef, termsOf } from "./project.ts";
+import { rolloutOf } from "./rolling-sync.ts";
 import { sourcesIn, sourcesOf } from "./sources.ts";
 import { applicationSpec, projectSpec, verdictOn, type ApplicationSpec, type ProjectSpec } from "./spec.ts";
 import { policyOf } from "./sync-policy.ts";
@@ -31,19 +33,18 @@ export const application: Translate = (copy, around) => {
   const { destination = {} } = spec;
   if (!destination.name === !destination.server)
     return verdictOn(copy, [{ field: "spec.destination", mistake: "must have one of server and name." }]);
-  if (!isOwnCluster(destination)) {
-    const effect = "Only the agent's own cluster is deployed to: in-cluster, or https://kubernetes.default.svc.";
-    return { ...verdictOn(copy, [{ field: "spec.destination", effect, stops: true }]), isElsewhere: true };
-  }
-
   const name = spec.project || "default";
+  const cluster = around.ofClusters((listing) => clusterAt(listing, destination, name));
+  if (typeof cluster === "string")
+    return { ...verdictOn(copy, findings), lacksCluster: cluster, onRemoval: policyOf(copy.object, spec).settings.onRemoval };
+
   const { project, closed } = projectOf(copy, name, around);
   if (closed) {
     const mistake = `does not list ${copy.ref.namespace}, the namespace of this Application.`;
     return verdictOn(closed, [{ field: "spec.sourceNamespaces", mistake }], false);
   }
   const { config, from } = configFor(copy, (project ?? copy).ref.namespace, around);
-  if (from && config.isOwnClusterOff)
+  if (from && config.isOwnClusterOff && cluster.isOwn)
     return verdictOn(from, [{ field: "data.cluster.inClusterEnabled", mistake: "forbids this destination." }], false);
 
   const own = project ?? { ...copy, ref: projectRef(name, copy.ref.namespace), object: { spec: OPEN } };
@@ -61,21 +62,21 @@ export const application: Translate = (copy, around) => {
   const read = readAs(projectSpec, joinedSpec(own, inherited), "spec");
   if (!read.data) return verdictOn(own, read.findings, false);
   const missing = project || name === "default" ? [] : [own.ref];
-  return { ...inProject(copy, spec, { project: own, rules: read.data, config }, around), missing };
+  return { ...inProject(copy, spec, { project: own, rules: read.data, config, cluster }, around), missing };
 };
 
 function inProject(
   copy: Copy,
   spec: ApplicationSpec,
-  { project, rules, config }: { project: Copy; rules: ProjectSpec; config: Config },
+  { project, rules, config, cluster }: { project: Copy; rules: ProjectSpec; config: Config; cluster: ArgocdCluster },
   around: Surroundings,
 ): Translation {
   const { root } = around;
   const { ref, object } = copy;
   const { destination = {} } = spec;
   const [limits, terms] = [
-    limitsOf(project.ref, rules),
-    termsOf(project.ref, rules, ref, destination, config.needsAccount),
+    [...limitsOf(project.ref, rules, cluster), ...limitsIn(cluster)],
+    termsOf(project.ref, rules, ref, destination, config.needsAccount, cluster),
   ];
   // People write `*` where each object names its own.
   const targetNamespace = (destination.namespace !== "*" && destination.namespace) || "default";
@@ -103,6 +104,9 @@ function inProject(
   });
   const closing = destination.namespace && limitOnNamespace(limits, destination.namespace);
   if (closing) refusals.push({ field: "spec.destination", mistake: `is not permitted by ${closing.name}.` });
+  // Guard: an Application deploys only to a cluster that its project permits.
+  else if (!permitsCluster(project.ref, rules, cluster))
+    refusals.push({ field: "spec.destination", mistake: `is a cluster that ${formatRef(project.ref)} does not permit.` });
 
   const own = verdictOn(copy, [...parts.flatMap(({ findings }) => findings), ...refusals]);
   const ofProject = verdictOn(project, terms.findings, false);
@@ -112,13 +116,16 @@ function inProject(
       targetNamespace,
       ...Object.fromEntries(parts.flatMap(({ settings }) => Object.entries(settings))),
       ...given({
+        cluster: cluster.isOwn ? undefined : cluster.name,
         serviceAccount: terms.serviceAccount,
         windows,
         limits: [...limits.map(asJson), ...config.limits],
-        kinds: config.kinds,
+        kinds: config.kindsAt(cluster.server),
       }),
       ...orderAmongSiblings(copy, config, around),
+      ...rolloutOf(copy, around),
     },
+    clusterAliases: [cluster.name, cluster.server],
     usesRootSource: sources.usesRootSource,
     unsupported: [...own.unsupported, ...ofProject.unsupported],
     mistakes: [...own.mistakes, ...ofProject.mistakes],

@@ -1,4 +1,4 @@
-import { attempt, isEqual } from "es-toolkit";
+import { attempt, compact, isEqual, uniq } from "es-toolkit";
 import { formatRef, keyOf, type ObjectRef } from "../../model/identity.ts";
 import type { Copy } from "../../model/interpreted.ts";
 import { listAt, objectAt, textAt, type JsonObject } from "../../model/json.ts";
@@ -8,6 +8,7 @@ import { given } from "../../render/argocd/options.ts";
 import type { Finding } from "../../render/argocd/source.ts";
 import type { Surroundings } from "../translation.ts";
 import { OWN_CLUSTER } from "../../render/argocd/destination.ts";
+import type { ArgocdCluster } from "./destination.ts";
 import type { ApplicationSpec, ProjectSpec } from "./spec.ts";
 
 // What an AppProject means for one of its Applications.
@@ -75,7 +76,7 @@ export function joinedSpec(project: Copy, globals: readonly Copy[]): JsonObject 
 }
 
 /** Those that restrict nothing are left out. */
-export function limitsOf(ref: ObjectRef, spec: ProjectSpec): SyncLimit[] {
+export function limitsOf(ref: ObjectRef, spec: ProjectSpec, cluster: ArgocdCluster): SyncLimit[] {
   const {
     sourceRepos = [],
     clusterResourceWhitelist = [],
@@ -102,8 +103,10 @@ export function limitsOf(ref: ObjectRef, spec: ProjectSpec): SyncLimit[] {
   const isAnyRepo = sourceRepos.includes("*") && !sourceRepos.some((it) => it.startsWith("!"));
   return [
     ...(isAnyRepo ? [] : [{ name: nameOf("sourceRepos"), repos: sourceRepos }]),
+    // Only a sync in the agent's own cluster can declare others.
+    ...(cluster.isOwn ? clusterLimits(nameOf("destinations"), spec, cluster) : []),
     ...[
-      { name: nameOf("destinations"), ...destinationsOf(spec) },
+      { name: nameOf("destinations"), ...destinationsOf(ref, spec, cluster) },
       { name: nameOf("resource lists"), ...kinds },
     ].filter(restricts),
   ];
@@ -115,11 +118,32 @@ function restricts({ allow = [], deny = [] }: SyncLimit): boolean {
   return deny.length > 0 || !isWhole("cluster") || !isWhole("namespaced");
 }
 
-/** As Argo CD judges each entry, for the agent's own cluster. */
-function destinationsOf({ destinations = [] }: ProjectSpec): Pick<SyncLimit, "allow" | "deny"> {
+/** Whether the project has any destination in the cluster. An Application may have nothing but cluster-wide objects. */
+export function permitsCluster(ref: ObjectRef, spec: ProjectSpec, cluster: ArgocdCluster): boolean {
+  if (cluster.isAssumed) return true;
+  const { allow = [], deny = [] } = destinationsOf(ref, spec, cluster);
+  const isClosed = deny.some(({ namespace = "*" }) => namespace === "*");
+  const isForeign = spec.permitOnlyProjectScopedClusters === true && cluster.project !== ref.name;
+  return !isClosed && !isForeign && allow.some(({ scope }) => scope === "namespaced");
+}
+
+/** Keeps the syncs that an Application declares to the clusters of its project. */
+function clusterLimits(name: string, spec: ProjectSpec, cluster: ArgocdCluster): SyncLimit[] {
+  if (spec.permitOnlyProjectScopedClusters) return [{ name, clusters: [cluster.server] }];
+  const globs = (spec.destinations ?? []).flatMap((it) => compact([it.name, it.server]));
+  const clusters = uniq([...globs, cluster.server]);
+  return clusters.includes("*") && !clusters.some((it) => it.startsWith("!")) ? [] : [{ name, clusters }];
+}
+
+/** As Argo CD judges each entry. A cluster that belongs to the project is one of its destinations. */
+function destinationsOf(ref: ObjectRef, spec: ProjectSpec, cluster: ArgocdCluster): Pick<SyncLimit, "allow" | "deny"> {
+  const { destinations: written = [] } = spec;
+  if (cluster.isAssumed) return { allow: [{ scope: "cluster" }, { scope: "namespaced" }] };
+  const implied = cluster.project === ref.name ? [{ name: "", server: "*", namespace: "*" }] : [];
+  const destinations = [...written, ...implied];
   const [allow, deny]: [ObjectPattern[], ObjectPattern[]] = [[{ scope: "cluster" }], []];
   for (const { name = "", server = "", namespace = "" } of destinations) {
-    const [byName, byServer] = [matchesNegatable(name, OWN_CLUSTER.name), matchesNegatable(server, OWN_CLUSTER.server)];
+    const [byName, byServer] = [matchesNegatable(name, cluster.name), matchesNegatable(server, cluster.server)];
     const [inside, outside] = [namespace, namespace.startsWith("!") ? namespace.slice(1) : `!${namespace}`];
     const isNameDenied = !byName && name.startsWith("!");
     if (byName || byServer) allow.push({ scope: "namespaced", namespace: inside });
@@ -144,19 +168,13 @@ export function termsOf(
   application: ObjectRef,
   destination: NonNullable<ApplicationSpec["destination"]>,
   needsAccount = false,
+  cluster: Pick<ArgocdCluster, "server" | "isAssumed"> = OWN_CLUSTER,
 ): Terms {
   const { signatureKeys = [], syncWindows = [], destinationServiceAccounts: accounts = [] } = spec;
   const { namespace = "" } = destination;
   const findings: Finding[] = [];
-  if (spec.permitOnlyProjectScopedClusters)
-    findings.push({
-      field: "spec.permitOnlyProjectScopedClusters",
-      effect: "No cluster belongs to a project.",
-      stops: true,
-    });
-
   const account = accounts.find(
-    (it) => matchesText(it.server ?? "", OWN_CLUSTER.server) && matchesText(it.namespace ?? "", namespace),
+    (it) => (cluster.isAssumed ?? matchesText(it.server ?? "", cluster.server)) && matchesText(it.namespace ?? "", namespace),
   )?.defaultServiceAccount;
   if ((needsAccount || accounts.length > 0) && !account)
     findings.push({ field: "spec.destinationServiceAccounts", mistake: "has no account for this destination." });

@@ -1,7 +1,6 @@
 import { syncNameOf, type Copy } from "../../model/interpreted.ts";
-import { textAt, type JsonObject } from "../../model/json.ts";
+import type { JsonObject } from "../../model/json.ts";
 import { waveOf } from "../../objects/stages.ts";
-import { isOwnCluster } from "../../render/argocd/destination.ts";
 import type { Config } from "../../render/argocd/config.ts";
 import { given } from "../../render/argocd/options.ts";
 import type { Surroundings } from "../translation.ts";
@@ -18,12 +17,8 @@ export function waveOfCopy({ object, above }: Copy): number {
 export function orderAmongSiblings(copy: Copy, { awaitsApplications }: Config, { all }: Surroundings): JsonObject {
   if (!awaitsApplications) return {};
   const wave = waveOfCopy(copy);
-  const isHere = ({ object }: Copy): boolean => {
-    const [name, server] = ["name", "server"].map((key) => textAt(object, "spec", "destination", key));
-    return isOwnCluster({ name, server });
-  };
   const earlier = all("Application.argoproj.io").filter(
-    (it) => it.parent === copy.parent && !it.isRoot && waveOfCopy(it) < wave && isHere(it),
+    (it) => it.parent === copy.parent && !it.isRoot && waveOfCopy(it) < wave,
   );
   return given({ startAfter: earlier.map(({ ref }) => syncNameOf(ref)).toSorted() });
 }

@@ -1,9 +1,10 @@
 // The fields that mean the same in a Kustomization and in a HelmRelease.
 
 import { pick, pickBy } from "es-toolkit";
+import { clusterNameOf, secretNamedBy } from "../../model/cluster.ts";
 import { FLUX_ACCOUNTS, FLUX_SYSTEM, referredBy } from "../../model/flux.ts";
 import { syncNameOf } from "../../model/interpreted.ts";
-import { listAt, objectAt, textAt, type Json, type JsonObject } from "../../model/json.ts";
+import { isObject, listAt, objectAt, textAt, type Json, type JsonObject } from "../../model/json.ts";
 import { asJson } from "../../settings/output.ts";
 import type { Rules } from "../fields.ts";
 import { globsOf } from "./patterns.ts";
@@ -17,7 +18,12 @@ export const COMMON_FIELDS: Rules = {
     fields: { ...honoured("name", "namespace"), readyExpr: noted("It waits until the dependency is ready instead.") },
   },
   healthCheckExprs: { fields: honoured("apiVersion", "kind", "current", "inProgress", "failed") },
-  kubeConfig: stops("Syncs deploy only to the agent's own cluster."),
+  kubeConfig: {
+    fields: {
+      secretRef: { fields: honoured("name", "key") },
+      configMapRef: stops("A cloud's workload identity is not used. Name a Secret with a kubeconfig."),
+    },
+  },
 };
 
 export const PATCH_FIELDS: Rules = {
@@ -30,6 +36,7 @@ export function commonSettings(reading: Reading, spec: JsonObject): JsonObject {
   const rules = listAt(spec, "healthCheckExprs");
   return given({
     targetNamespace: spec.targetNamespace || reading.own.ref.namespace,
+    cluster: clusterOf(reading, spec),
     serviceAccount: accountOf(reading, spec),
     allowEmpty: reading.around.root.allowEmpty || undefined,
     suspend: spec.suspend === true || undefined,
@@ -43,11 +50,20 @@ export function commonSettings(reading: Reading, spec: JsonObject): JsonObject {
   });
 }
 
+function clusterOf(reading: Reading, { kubeConfig }: JsonObject): string | undefined {
+  if (kubeConfig === undefined || kubeConfig === null) return undefined;
+  const [secret = "", key] = ["name", "key"].map((it) => textAt(kubeConfig, "secretRef", it) || undefined);
+  const name = clusterNameOf({ namespace: reading.own.ref.namespace, secret, key });
+  if (secretNamedBy(name)?.secret !== secret && !textAt(kubeConfig, "configMapRef", "name"))
+    reading.refuse("spec.kubeConfig.secretRef must have the name of a Secret, and may have one of its keys.");
+  return name;
+}
+
 /** Undefined for the rights of the sync that declares it. */
 function accountOf({ own: { ref }, flags }: Reading, spec: JsonObject): Json | undefined {
   const name = spec.serviceAccountName || flags.defaultServiceAccount;
   if (typeof name !== "string") return name;
-  return FLUX_ACCOUNTS.includes(name) && flags.namespaces.includes(ref.namespace)
+  return !isObject(spec.kubeConfig) && FLUX_ACCOUNTS.includes(name) && flags.namespaces.includes(ref.namespace)
     ? undefined
     : `${ref.namespace}/${name}`;
 }

@@ -84,6 +84,7 @@ function readinessOf({ own, flags }: Reading, spec: JsonObject): JsonObject {
     namespace: textAt(it, "namespace") || (textAt(spec, "targetNamespace") ?? own.ref.namespace),
     name: textAt(it, "name"),
   }));
+  if (isObject(spec.kubeConfig)) return { readyWhen: "applied", readyChecks };
   // Flux is not installed, so it would be waited for in vain.
   const isOfFlux = ({ kind, namespace, name = "" }: (typeof readyChecks)[number]): boolean =>
     kind.startsWith("FluxInstance.") ||

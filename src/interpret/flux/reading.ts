@@ -1,7 +1,7 @@
 import { clamp, isEqual, pickBy, uniqWith } from "es-toolkit";
 import { formatRef, type ObjectRef } from "../../model/identity.ts";
 import type { Copy, Unsupported } from "../../model/interpreted.ts";
-import { isObject, objectAt, textAt, valueAt, type Json, type JsonObject } from "../../model/json.ts";
+import { objectAt, textAt, valueAt, type Json, type JsonObject } from "../../model/json.ts";
 import { parseDuration } from "../../time/duration.ts";
 import { unreadFields, type Rule, type Rules } from "../fields.ts";
 import type { Surroundings, Translation } from "../translation.ts";
@@ -82,7 +82,6 @@ export class Reading {
       unsupported: uniqWith(this.#unsupported, isEqual),
       mistakes: this.#mistakes,
       missing: this.#missing,
-      isElsewhere: isObject(valueAt(this.own.object, "spec", "kubeConfig")),
     };
   }
 }

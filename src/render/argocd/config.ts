@@ -8,7 +8,6 @@ import { listSome } from "../../model/text.ts";
 import { whyUnmatchable } from "../../objects/ownership/ignore-rules.ts";
 import { parseJqPath } from "../../objects/ownership/jq-path.ts";
 import { readInSteps } from "../yaml/reader.ts";
-import { OWN_CLUSTER } from "./destination.ts";
 import { given } from "./options.ts";
 import { readAs, type Finding } from "./source.ts";
 
@@ -17,7 +16,7 @@ export const CONFIG_MAP = "argocd-cm";
 export interface Config {
   /** As the settings of these names. */
   readonly ignore: JsonObject[];
-  readonly kinds: JsonObject;
+  readonly kindsAt: (server: string) => JsonObject;
   /** They refuse the kinds that have a field to ignore which cannot be told. */
   readonly limits: JsonObject[];
   /** Whether an Application is as healthy as its objects, so that the waves after it wait for those. */
@@ -100,10 +99,10 @@ export function configOf(data: JsonObject): Config {
     findings.push({ field: `data.${CUSTOMIZATIONS}.health`, effect, stops: false });
   }
 
-  const [include, exclude] = ["inclusions", "exclusions"].map((it) => kindsIn(read(filters, `resource.${it}`) ?? []));
+  const [include, exclude] = ["inclusions", "exclusions"].map((it) => read(filters, `resource.${it}`));
   return {
     ignore,
-    kinds: given({ include, exclude }),
+    kindsAt: (server) => given({ include: kindsIn(include ?? [], server), exclude: kindsIn(exclude ?? [], server) }),
     limits,
     awaitsApplications: ofApplications !== undefined,
     needsAccount:
@@ -141,10 +140,10 @@ function customizationsIn(data: JsonObject, joined: JsonObject): Customization[]
   return [...byTarget.values()];
 }
 
-function kindsIn(all: z.output<typeof filters>): string[] {
+function kindsIn(all: z.output<typeof filters>, server: string): string[] {
   const orAny = (list: string[] | null | undefined): string[] => (list?.length ? list : ["*"]);
   return all
-    .filter(({ clusters }) => orAny(clusters).some((it) => matchesText(it, OWN_CLUSTER.server)))
+    .filter(({ clusters }) => orAny(clusters).some((it) => matchesText(it, server)))
     .flatMap(({ apiGroups, kinds }) => {
       // Only a group may be a glob.
       const whole = orAny(kinds).filter((it) => /^(\*|\w+)$/.test(it));

@@ -1,10 +1,9 @@
+import { isOwnServer } from "../../clusters/declared.ts";
 import { canonicalJson, shortDigest } from "../../model/digest.ts";
-import type { Skipped } from "../../model/manifest.ts";
-import { printable } from "../../model/text.ts";
 import { Selection } from "../programs/selection.ts";
 import type { BuildResult, Tool } from "../tool.ts";
 import { toYaml } from "../yaml/print.ts";
-import { clusterSets, readOwnCluster, type OwnCluster } from "./clusters.ts";
+import { clusterSets, readArgocdClusters, type ArgocdClusters } from "./clusters.ts";
 import { goDialect } from "./go-dialect.ts";
 import { generatedObjects, withOwnServer } from "./objects.ts";
 import { goText, plainDialect } from "./parameters.ts";
@@ -19,9 +18,9 @@ export function generateTool(settings: GenerateSettings = { each: [] }): Tool {
   return async (_, context) => {
     const { snapshot, inputs, pause, signal } = context;
     const readsCluster = generators.some(({ clusters }) => clusters);
-    const cluster: OwnCluster = readsCluster
-      ? await readOwnCluster(inputs, settings.clustersIn ?? ["argocd"], canonicalJson(settings))
-      : { described: [], secrets: [], others: [] };
+    const cluster: ArgocdClusters = readsCluster
+      ? await readArgocdClusters(inputs, settings)
+      : { described: [], secrets: [] };
     const run = async (): Promise<BuildResult[]> => {
       const facts: Facts = {
         matching: (type, patterns) => matchingPaths(snapshot, type, patterns, pause),
@@ -30,16 +29,11 @@ export function generateTool(settings: GenerateSettings = { each: [] }): Tool {
       };
       const dialect =
         settings.dialect === "go" ? goDialect(settings.missingKey === "error", context) : plainDialect(goText);
-      const names = cluster.described.map(({ name }) => name);
+      const names = cluster.described.flatMap(({ name, server }) => (isOwnServer(server) ? name : []));
       const objects = (await generatedObjects(settings, facts, dialect, signal)).map((it) => withOwnServer(it, names));
-      const others = cluster.others.map((name): Skipped => ({
-        file: OUTPUT,
-        why: `${printable(name, 80)} is another cluster than the agent's`,
-      }));
       const printed = objects.length > 0 ? [{ file: OUTPUT, bytes: Buffer.from(toYaml(objects)) }] : [];
       return [
         ...printed,
-        ...others,
         ...(readsCluster && !cluster.isUnknown ? [{ clusterSecrets: cluster.secrets }] : []),
       ];
     };

@@ -1,58 +1,52 @@
-import { difference } from "es-toolkit";
+import { difference, uniqBy } from "es-toolkit";
+import { ARGOCD_CLUSTER_SECRETS, isOwnServer } from "../../clusters/declared.ts";
 import { secretsIn } from "../../inputs/labelled.ts";
+import { harmlessAnnotations } from "../../model/cluster-facts.ts";
+import { canonicalJson } from "../../model/digest.ts";
 import { SyncError } from "../../model/errors.ts";
 import type { Inputs } from "../../model/inputs.ts";
 import type { JsonObject } from "../../model/json.ts";
 import { selects } from "../../model/selector.ts";
-import { isOwnCluster, OWN_CLUSTER } from "../argocd/destination.ts";
+import { OWN_CLUSTER } from "../argocd/destination.ts";
 import { normalized } from "./parameters.ts";
-import type { Selector } from "./settings.ts";
+import type { GenerateSettings, Selector } from "./settings.ts";
 
-export const CLUSTER_SECRETS = "argocd.argoproj.io/secret-type=cluster";
+export const CLUSTER_SECRETS = ARGOCD_CLUSTER_SECRETS;
 
-export interface ClusterFacts {
-  readonly name: string;
-  readonly project: string;
-  readonly labels: Readonly<Record<string, string>>;
-  readonly annotations: Readonly<Record<string, string>>;
-}
+type Described = NonNullable<GenerateSettings["moreClusters"]>[number];
 
-/** The cluster that the agent runs in, as Argo CD's Secrets describe it. */
-export interface OwnCluster {
-  /** One for each name that a Secret gives it. */
-  readonly described: readonly ClusterFacts[];
-  /** Those Secrets, as `namespace/name`. */
+/** The clusters as Argo CD's Secrets describe them. */
+export interface ArgocdClusters {
+  readonly described: readonly Described[];
+  /** The Secrets for the agent's own cluster, as `namespace/name`. */
   readonly secrets: readonly string[];
-  /** The clusters that have a Secret too, and are not deployed to. */
-  readonly others: readonly string[];
-  /** Set if a review could not read the Secrets. `described` is then made up, and any selector matches it. */
+  /** Set if a review could not read the Secrets. The first of `described` is then made up, and any selector matches it. */
   readonly isUnknown?: boolean;
 }
 
-/** The first of the namespaces that has cluster Secrets counts. `templates` is the text that a stand-in has to serve. */
-export async function readOwnCluster(
-  inputs: Inputs,
-  namespaces: readonly string[],
-  templates: string,
-): Promise<OwnCluster> {
+/** The first of the namespaces that has cluster Secrets counts. */
+export async function readArgocdClusters(inputs: Inputs, settings: GenerateSettings): Promise<ArgocdClusters> {
+  const { clustersIn = ["argocd"], moreClusters = [] } = settings;
+  const withMore = (described: readonly Described[]): Described[] =>
+    uniqBy([...described, ...moreClusters], ({ name }) => name);
   let isUnknown = false;
-  for (const namespace of namespaces) {
-    const input = await inputs.read({ secretsLabelled: CLUSTER_SECRETS, namespace });
+  for (const namespace of clustersIn) {
+    const input = await inputs.read({ secretsLabelled: ARGOCD_CLUSTER_SECRETS, namespace });
     isUnknown ||= input.isUnknown === true;
     const all = secretsIn(input).map(({ name: secret, labels, annotations, data }) => {
-      const [name = "", server = "", project = ""] = ["name", "server", "project"].map((it) =>
+      const [name = "", written = "", project = ""] = ["name", "server", "project"].map((it) =>
         data.get(it)?.toString(),
       );
-      return { isOwn: isOwnCluster({ server }), secret, facts: { name, project, labels, annotations } };
+      const server = isOwnServer(written) ? OWN_CLUSTER.server : written;
+      return { secret, facts: { name, server, project, labels, annotations: harmlessAnnotations(annotations) } };
     });
     if (all.length === 0) continue;
     return {
-      described: all.flatMap(({ isOwn, facts }) => (isOwn ? facts : [])),
-      secrets: all.flatMap(({ isOwn, secret }) => (isOwn ? `${namespace}/${secret}` : [])),
-      others: all.flatMap(({ isOwn, facts }) => (isOwn ? [] : facts.name)),
+      described: withMore(all.map(({ facts }) => facts)),
+      secrets: all.flatMap(({ secret, facts }) => (isOwnServer(facts.server) ? `${namespace}/${secret}` : [])),
     };
   }
-  return { described: isUnknown ? [standInFor(templates)] : [], secrets: [], others: [], isUnknown };
+  return { described: withMore(isUnknown ? [standInFor(canonicalJson(settings))] : []), secrets: [], isUnknown };
 }
 
 /** Removing Argo CD takes its Secrets along, and nobody means by that to remove what was made from them. */
@@ -66,7 +60,7 @@ export function refuseLostSecret(before: readonly string[] = [], now: readonly s
 }
 
 /** It has each label and annotation that the templates name. An address is on a host that cannot exist. */
-function standInFor(templates: string): ClusterFacts {
+function standInFor(templates: string): Described {
   const named = (map: string): Record<string, string> => {
     const uses = templates.matchAll(new RegExp(String.raw`metadata\.${map}(?:\.| +\\?")([\w./-]+)`, "g"));
     const valueOf = (key: string): string => {
@@ -75,18 +69,18 @@ function standInFor(templates: string): ClusterFacts {
     };
     return Object.fromEntries(Array.from(uses, ([, key = ""]) => [key, valueOf(key)]));
   };
-  return { name: OWN_CLUSTER.name, project: "", labels: named("labels"), annotations: named("annotations") };
+  return { ...OWN_CLUSTER, project: "", labels: named("labels"), annotations: named("annotations") };
 }
 
-/** With no Secret the cluster has no labels, and only an empty selector picks it. */
-export function clusterSets({ described, isUnknown }: OwnCluster, selector: Selector): JsonObject[] {
-  const named = (name: string): JsonObject => ({ name, nameNormalized: normalized(name), server: OWN_CLUSTER.server });
+/** With no Secret the agent's own cluster has no labels, and only an empty selector picks it. */
+export function clusterSets({ described, isUnknown }: ArgocdClusters, selector: Selector): JsonObject[] {
   const isEmpty = Object.keys(selector.matchLabels ?? {}).length === 0 && !selector.matchExpressions?.length;
-  if (described.length === 0) return isEmpty ? [{ ...named(OWN_CLUSTER.name), project: "" }] : [];
-  return described
-    .filter(({ labels }) => isUnknown || selects(selector, labels))
-    .map(({ name, project, labels, annotations }) => {
+  const sets = described
+    .filter(({ labels }, at) => (isUnknown === true && at === 0) || selects(selector, labels))
+    .map(({ name, server, project, labels, annotations }): JsonObject => {
       const metadata = { labels, ...(Object.keys(annotations).length > 0 && { annotations }) };
-      return { ...named(name), project, metadata };
+      return { name, nameNormalized: normalized(name), server, project, metadata };
     });
+  const lacksOwn = isEmpty && !described.some(({ server }) => isOwnServer(server));
+  return lacksOwn ? [...sets, { ...OWN_CLUSTER, nameNormalized: OWN_CLUSTER.name, project: "" }] : sets;
 }

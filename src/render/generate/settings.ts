@@ -123,7 +123,11 @@ const generate = z.strictObject({
   clustersIn: z
     .array(z.string().min(1))
     .optional()
-    .describe("The namespaces in which `clusters` looks for Argo CD's cluster Secret. Default: argocd"),
+    .describe("The namespaces in which `clusters` looks for Argo CD's cluster Secrets. Default: argocd"),
+  moreClusters: z
+    .array(z.strictObject({ name: z.string(), server: z.string(), project: z.string(), labels: texts, annotations: texts }))
+    .optional()
+    .describe("Further ones for `clusters`. An ApplicationSet is given those that the agent has"),
 });
 
 export type GenerateSettings = z.output<typeof generate>;
