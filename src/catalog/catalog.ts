@@ -197,5 +197,11 @@ export function withListing(written: Settings, { syncs, refused, clusters }: Syn
       ? [[nameOf(configMap), { sync, text: textAt(configMap, "data", DEFINITION_KEY), configMap }] as const]
       : [],
   );
-  return { ...written, syncs: declared.map(({ settings }) => settings), refused, definitions: new Map(definitions), clusterListing: clusters };
+  return {
+    ...written,
+    syncs: declared.map(({ settings }) => settings),
+    refused,
+    definitions: new Map(definitions),
+    clusterListing: clusters,
+  };
 }

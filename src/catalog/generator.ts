@@ -204,7 +204,7 @@ export class SyncGenerator implements SyncProvider {
     const mended = this.#clusters ? "the cluster's labels" : "its parameters";
     const remedy = isFolder ? 'Rename the folder, or leave it out with "!"' : `Correct ${mended}, or the template`;
     const message = `No sync can be made for ${formatSyncOrigin(origin)}: ${settings.map(describe).join("; ")}. ${remedy}.`;
-    const template = { ...omit(this.written.template, ["labels", "dependsOn"]), name: "refused" };
+    const template = { ...omit(this.written.template, ["labels", "dependsOn", "promoteFrom"]), name: "refused" };
     const meant = generatedSync({ ...this.written, template }, set);
     const error = new SyncError("InvalidDefinition", message);
     if (!Array.isArray(meant)) return { origin, error, meant, tenancies: [] };

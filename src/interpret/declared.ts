@@ -100,7 +100,10 @@ function admitted(
     isRoots(it.repo) ? { ...omit(it, ["auth"]), ...sourceOf(around.root, omit(further[at] ?? {}, ["auth"])) } : it,
   );
   const limits = [around.root.limits, copy.limits, rights.limits].flatMap((it) => it ?? []);
-  const closing = limitOnCluster(limits, sync.cluster ? [sync.cluster, ...clusterAliases] : [...OWN, ...clusterAliases]);
+  const closing = limitOnCluster(
+    limits,
+    sync.cluster ? [sync.cluster, ...clusterAliases] : [...OWN, ...clusterAliases],
+  );
   // Guard: a declared sync does not leave the clusters that the one above it is limited to.
   if (closing) return refused([`Its cluster is not permitted by ${closing.name}, which holds for the sync above it.`]);
   const limited = withLimitsFrom(limits, sources ? { ...sync, sources } : sync);

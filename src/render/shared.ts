@@ -22,7 +22,9 @@ interface Asking {
  * and the keys, so that no sync gets what it could not have made itself.
  */
 const OWN = `name cluster labels lineage step soak promoteFrom dependsOn startAfter windows apply suspend
-  targetNamespace namespaceMetadata commonMetadata images kinds argocdSource sources helm substitute patches`.split(/\s+/);
+  targetNamespace namespaceMetadata commonMetadata images kinds argocdSource sources helm substitute patches`.split(
+  /\s+/,
+);
 
 /** The results that some sync of the process still uses, by a digest of all that decides them. */
 export class SharedWork {

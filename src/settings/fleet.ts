@@ -57,16 +57,19 @@ const pattern = z
 /** Where a generator's parameters come from. */
 export const parameterOptions = generatorKeys(pattern, generatorSchema(pattern, "generator"));
 
+const AT_ONCE_RULE = "must be a whole number, or a share such as 25%";
+
+/** A number in a settings file arrives as text. */
+export const atOnce = z
+  .union([z.int().min(0), z.string().regex(/^(\d{1,6}|(100|\d{1,2})%)$/, AT_ONCE_RULE)], AT_ONCE_RULE)
+  .transform((it) => (String(it).endsWith("%") ? it : Number(it)))
+  .optional()
+  .describe("How many members of the step may be under way at a time, or what share. Default: all");
+
 const rolloutStep = z.strictObject({
   clusters: selector.optional().describe("Takes those that match, and that no earlier step has. Default: all"),
-  atOnce: z
-    .union(
-      [z.int().min(0), z.string().regex(/^(100|\d{1,2})%$/, "must be a number, or a share such as 25%")],
-      "must be a number, or a share such as 25%",
-    )
-    .optional()
-    .describe("How many of them are updated at a time. Default: all"),
-  soak: duration("100ms", "14d", "30m")
+  atOnce,
+  soak: duration("0", "366d", "30m")
     .optional()
     .describe("How long the earlier steps must have been Healthy before this one starts"),
 });
@@ -85,5 +88,9 @@ export const generatorOptions = {
   serviceAccount: template.optional().describe("A template"),
   allowedNamespaces: z.array(template).optional().describe("Templates"),
   labels: z.record(z.string(), template).optional().describe("The values are templates"),
-  dependsOn: z.array(template).optional().describe("Templates"),
+  dependsOn: z
+    .array(z.union([template, z.record(z.string(), z.unknown())], "must be the name of a sync, or an object"))
+    .optional()
+    .describe("Templates"),
+  promoteFrom: z.array(template).optional().describe("Templates"),
 };

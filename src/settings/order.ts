@@ -2,7 +2,7 @@
 
 import * as z from "zod";
 import { duration } from "./duration.ts";
-import { dnsLabel } from "./fleet.ts";
+import { atOnce, dnsLabel } from "./fleet.ts";
 import { expression } from "./health.ts";
 
 const syncName = z.string().regex(/^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?$/, "must be the name of a sync");
@@ -52,14 +52,7 @@ const whole = z.union([z.int().min(0), z.string().regex(/^\d{1,6}$/)], "must be 
 const step = z.strictObject({
   of: z.string().min(1).max(300).describe("The name of the rollout. The syncs that have the same are its members"),
   index: whole.transform(Number).describe("Its step, from 0. It takes a revision after all members of lower steps"),
-  atOnce: z
-    .union(
-      [z.int().min(0), z.string().regex(/^(\d{1,6}|(100|\d{1,2})%)$/)],
-      "must be a whole number, or a share such as 25%",
-    )
-    .transform((it) => (String(it).endsWith("%") ? it : Number(it)))
-    .optional()
-    .describe("How many members of the step may be under way at a time, or what share. Default: all"),
+  atOnce,
 });
 
 export const orderOptions = {

@@ -20,6 +20,7 @@ const TEMPLATED = [
   ["allowedNamespaces"],
   ["labels"],
   ["dependsOn"],
+  ["promoteFrom"],
   ["kustomize", "namespace"],
   ["substitute", "vars"],
   ["helm"],
@@ -31,16 +32,18 @@ const TEMPLATED = [
 
 /** Where a parameter stays as it is. Anywhere else it is made fit for a Kubernetes name. */
 const VERBATIM =
-  /^(path|cluster)$|^(substitute|jsonnet|plugin|namespaceMetadata\.annotations)\.|^helm\.(values|valuesFiles|set|setFrom|chart|version)(\.|$)|\.(file|env|key|ref)$/;
+  /^(path|cluster|dependsOn\.(kind|condition|status|expression))$|^(substitute|jsonnet|plugin|namespaceMetadata\.annotations)\.|^helm\.(values|valuesFiles|set|setFrom|chart|version)(\.|$)|\.(file|env|key|ref)$/;
 const OBJECT_NAME =
   /^(helm\.setFrom\..*|helm\.set\.from|(jsonnet|plugin)\..*\.(from|codeFrom))\.(secret|configMap|namespace)$/;
 const ANY_VARIABLE = /\{\{(!?)(.*?)\}\}/g;
 /** These often hold templates of their own, so only the known variables count there. */
-const FREE_TEXT = /^(helm\.values|helm\.set\.value|jsonnet|plugin|namespaceMetadata\.annotations)(\.|$)/;
+const FREE_TEXT =
+  /^(dependsOn\.expression|helm\.values|helm\.set\.value|jsonnet|plugin|namespaceMetadata\.annotations)(\.|$)/;
 const INNERMOST_VARIABLE = /\{\{(!?)([^{}]*)\}\}/g;
 const OF_FOLDER = /^(?:folder|path|path\[\d+\])$/;
 export const OF_CLUSTER = /^(?:cluster$|cluster\.|metadata\.(?:labels|annotations)\.)/;
-const CODE = /^jsonnet\..*\.code$/;
+const SYNC_NAME = /^(name|dependsOn|promoteFrom)$/;
+const CODE = /^(jsonnet\..*\.code|dependsOn\.expression)$/;
 const LONGEST_CLUSTER_WORD = 40;
 
 /** A cluster's parameters also go by the names that an ApplicationSet has for them, unless those are taken. */
@@ -113,7 +116,8 @@ export function fillTemplate(
       // Whoever can annotate a Secret must not get to write code.
       if (isOfCluster && CODE.test(place) && !/^[-\w.]*$/.test(text ?? ""))
         return refuse("whose value could be read as code. Pass it as text");
-      if (isOfCluster && place === "name" && text !== undefined && !variable.includes(".")) return clusterWord(text);
+      if (isOfCluster && SYNC_NAME.test(place) && text !== undefined && !variable.includes("."))
+        return clusterWord(text);
       if (text !== undefined) return VERBATIM.test(place) && !OBJECT_NAME.test(place) ? text : slug(text);
       const names = Object.keys(parameters);
       const known =

@@ -32,7 +32,10 @@ const objectPatterns = z
 export const limit = z.strictObject({
   name: z.string().min(1).describe("What messages call it"),
   repos: z.array(z.string()).optional().describe("Globs of the addresses that the syncs which it declares may read"),
-  clusters: z.array(z.string()).optional().describe("Globs of the clusters that the syncs which it declares may deploy to"),
+  clusters: z
+    .array(z.string())
+    .optional()
+    .describe("Globs of the clusters that the syncs which it declares may deploy to"),
   allow: objectPatterns.describe("Each object must match one of these. Each text is a glob, and `!` turns it round"),
   deny: objectPatterns.describe("No object may match one of these"),
 });

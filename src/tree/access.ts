@@ -82,11 +82,7 @@ export class Access {
   };
 
   /** The syncs that the agent has now, if it runs these settings. `others` may have applied definitions too. */
-  async standing(
-    written: FoundSettings,
-    generated: Generated,
-    others: readonly string[] = [],
-  ): Promise<Tree> {
+  async standing(written: FoundSettings, generated: Generated, others: readonly string[] = []): Promise<Tree> {
     const { namespace } = written;
     const options = { signal: this.signal, selector: DECLARING_CONFIG_MAPS };
     const { items } = followsConfigMaps(written)
@@ -150,7 +146,10 @@ export async function generatedBy(
 ): Promise<Generated> {
   const { generators = [] } = written;
   const queue = new WorkQueue();
-  const known = generators.some(({ of }) => hasClusters(of)) || mayHaveApplications(written) ? await clustersFor(written, around) : undefined;
+  const known =
+    generators.some(({ of }) => hasClusters(of)) || mayHaveApplications(written)
+      ? await clustersFor(written, around)
+      : undefined;
   const done = (): Promise<void> => Promise.resolve();
   const clusters = { all: known?.listing?.all, failure: undefined, start: done, refresh: done };
   const lists = await mapAsync(generators, async (it) => {

@@ -204,7 +204,9 @@ function treeOf<Output extends Loaded>(
     const problems = [why];
     nodes.set(name, { name, ...placeOf(origin), settings: undefined, output: undefined, problems, unsupported });
   }
-  const ranks = new Map([...generated.candidates, ...declarations].map(({ origin }, at) => [formatSyncOrigin(origin), at]));
+  const ranks = new Map(
+    [...generated.candidates, ...declarations].map(({ origin }, at) => [formatSyncOrigin(origin), at]),
+  );
   const rankOf = ([, { origin }]: [string, TreeNode]): number => ranks.get(formatSyncOrigin(origin)) ?? -1;
   const ordered = new Map([...nodes].toSorted((a, b) => rankOf(a) - rankOf(b)));
   return { settings: withListing(written, listing), nodes: ordered, declarations };

@@ -111,7 +111,7 @@ test("deleting the cluster's Secret deletes nothing, also after a restart", asyn
   const second = await repo.commit({ "a.txt": "" });
   await setpoint.start();
   await setpoint.fails(second, name);
-  await setpoint.until("be kept", ({ message }) => message.includes(`the cluster ${ns} is not declared`), `own-${ns}`);
+  await setpoint.until("be kept", ({ message }) => message?.includes(`the cluster ${ns} is not declared`), `own-${ns}`);
   expect(await fates(cluster, page, own)).toEqual(["member", "member"]);
 
   await cluster.apply(home({}));

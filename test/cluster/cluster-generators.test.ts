@@ -41,7 +41,7 @@ test("syncs come and go with the labels of clusters, and a cluster that is remov
   await cluster.apply(west.secret({ env: "test", zone: "w" }));
   await expect.poll(() => fates(west.cluster, page)).toEqual(["gone"]);
   await cluster.delete(east.secret());
-  await setpoint.until("be kept", ({ message }) => message.includes("its cluster has been removed"), "web--east");
+  await setpoint.until("be kept", ({ message }) => message?.includes("its cluster has been removed"), "web--east");
   expect(await fates(east.cluster, page)).toEqual(["member"]);
 });
 

@@ -19,7 +19,12 @@ test("a Kustomization deploys with its kubeconfig, as its account there, and tak
 }) => {
   const [kubeConfig, page] = [{ secretRef: { name: "east", key: "admin" } }, configMap("page", { v: "2" })];
   const web = kustomization("web", ns, { path: "web", targetNamespace: ns, kubeConfig });
-  const fenced = kustomization("fenced", ns, { path: "fenced", targetNamespace: ns, kubeConfig, serviceAccountName: "nobody" });
+  const fenced = kustomization("fenced", ns, {
+    path: "fenced",
+    targetNamespace: ns,
+    kubeConfig,
+    serviceAccountName: "nobody",
+  });
   const labels = { "kustomize.toolkit.fluxcd.io/name": "web", "kustomize.toolkit.fluxcd.io/namespace": ns };
   await cluster.apply(secret("east", { admin: JSON.stringify(east.kubeconfig()) }));
   await east.cluster.apply(namespace(ns));
@@ -27,7 +32,11 @@ test("a Kustomization deploys with its kubeconfig, as its account there, and tak
   await east.cluster.kubectl(["apply", "--server-side", "--field-manager=kustomize-controller", "-f", "-"], left);
   const uid = await uidOf(east.cluster, page);
   setpoint.configure({ path: "root", interpret: ["flux"] });
-  const commit = await repo.commit({ "root/a.yaml": [web, fenced], "web/a.yaml": page, "fenced/a.yaml": configMap("fenced") });
+  const commit = await repo.commit({
+    "root/a.yaml": [web, fenced],
+    "web/a.yaml": page,
+    "fenced/a.yaml": configMap("fenced"),
+  });
   await setpoint.start();
   await setpoint.reaches(commit, syncOf(web));
   expect(await east.cluster.get(page)).toMatchObject({ metadata: { uid }, data: { v: "2" } });
@@ -52,7 +61,7 @@ test("an Application waits for its cluster, and loses nothing when that is remov
   const finalizers = ["resources-finalizer.argocd.argoproj.io"];
   const app = application("web", ns, { source: { repoURL: repo.url, path: "web" }, destination }, { finalizers });
   const [root, top] = [{ path: "root", interpret: ["argocd"] }, { removalDelay: "100ms" }];
-  const waits = () => setpoint.until("wait", ({ message }) => message.includes('"clusterNamespaces"'), syncOf(app));
+  const waits = () => setpoint.until("wait", ({ message }) => message?.includes('"clusterNamespaces"'), syncOf(app));
   await cluster.apply(login);
   await east.cluster.apply(namespace(ns));
   const annotations = { "argocd.argoproj.io/tracking-id": `web:/ConfigMap:${ns}/page` };
@@ -60,7 +69,10 @@ test("an Application waits for its cluster, and loses nothing when that is remov
   setpoint.configure(root, top);
   const commit = await repo.commit({ "root/a.yaml": [app, configMap("root")], "web/a.yaml": page });
   const checked = JSON.parse((await setpoint.cli("check", "--config", setpoint.config, "-o", "json")).stdout);
-  expect(checked).toMatchObject({ syncs: [{}, { state: "ok" }], notes: [expect.stringContaining("clusterNamespaces")] });
+  expect(checked).toMatchObject({
+    syncs: [{}, { state: "ok" }],
+    notes: [expect.stringContaining("clusterNamespaces")],
+  });
   await setpoint.start();
   await waits();
 
@@ -71,7 +83,7 @@ test("an Application waits for its cluster, and loses nothing when that is remov
   await cluster.delete(login);
   await waits();
   await repo.commit({ "root/a.yaml": configMap("root") });
-  await setpoint.until("be kept", ({ message }) => message.includes("its cluster has been removed"), syncOf(app));
+  await setpoint.until("be kept", ({ message }) => message?.includes("its cluster has been removed"), syncOf(app));
   expect(await fates(east.cluster, page)).toEqual(["member"]);
 });
 
@@ -96,7 +108,10 @@ test("an ApplicationSet has an Application in each cluster that matches, however
   });
   const appIn = (name: string) => syncOf(object(set.apiVersion, "Application", `web-${name}`, {}, { namespace: ns }));
   await cluster.apply(east.argocdSecret({ web: "true" }));
-  setpoint.configure({ path: "root", interpret: ["argocd"] }, { removalDelay: "100ms", clusterNamespaces: [ns, setpoint.namespace] });
+  setpoint.configure(
+    { path: "root", interpret: ["argocd"] },
+    { removalDelay: "100ms", clusterNamespaces: [ns, setpoint.namespace] },
+  );
   const commit = await repo.commit({ "root/set.yaml": set, "web/a.yaml": page });
   await setpoint.start();
   await setpoint.reaches(commit, appIn("east"));

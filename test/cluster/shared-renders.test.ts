@@ -38,7 +38,11 @@ test("each program runs once for three clusters, and not again for one that come
   };
   setpoint.configure([], { clusters: HUB, generators: [generator] });
   await cluster.apply(east.secret());
-  const [kustomize, jsonnet, helm] = [countRuns(setpoint, "kustomize"), countRuns(setpoint, "jsonnet"), countTemplates(setpoint)];
+  const [kustomize, jsonnet, helm] = [
+    countRuns(setpoint, "kustomize"),
+    countRuns(setpoint, "jsonnet"),
+    countTemplates(setpoint),
+  ];
   const first = await repo.commit({
     "overlay/kustomization.yaml": kustomization({ resources: ["a.yaml"] }),
     "overlay/a.yaml": configMap("overlay", { value: "${HERE}" }),
@@ -83,7 +87,12 @@ test("what a chart looks up or draws stays in its cluster, also when its sync mo
   const valueIn = async (place: string, name: string) => atob((await places[place].get(secret(name)))!.data.value);
   await cluster.apply(east.secret({ used: "true" }));
   await cluster.apply(west.secret());
-  const generator = { repo: repo.url, clusters: { matchLabels: { used: "true" } }, folders: ["*"], targetNamespace: ns };
+  const generator = {
+    repo: repo.url,
+    clusters: { matchLabels: { used: "true" } },
+    folders: ["*"],
+    targetNamespace: ns,
+  };
   setpoint.configure([], { clusters: [{ name: "hub", labels: { used: "true" } }], generators: [generator] });
   const commit = await repo.commit(files);
   expect(await setpoint.sync()).toMatchObject({ code: 0 });

@@ -23,7 +23,12 @@ export function clusterSecret(name: string, namespace: string, { server = OWN_SE
 export function translationOf(set: KubeObject) {
   const ref = { group: "argoproj.io", kind: set.kind, namespace: set.metadata.namespace, name: set.metadata.name };
   const copy = { tool: "argocd", ref, object: set, parent: "root", root: "root", above: [] };
-  const around = { root: { repo: "https://git.example/root" }, find: () => undefined, all: () => [], ofClusters: (ask) => ask({ all: [] }) };
+  const around = {
+    root: { repo: "https://git.example/root" },
+    find: () => undefined,
+    all: () => [],
+    ofClusters: (ask) => ask({ all: [] }),
+  };
   return translate(copy as never, around as never);
 }
 

@@ -3,7 +3,13 @@ import { parseSettings } from "../../src/settings/file.ts";
 import { inMemory } from "./in-memory.ts";
 
 /** Renders a root in memory whose folder holds the objects, and translates those. */
-export async function interpreted(objects: (object | string)[], root: object = {}, held: Record<string, string> = {}, top: object = {}, clusters: object[] = []) {
+export async function interpreted(
+  objects: (object | string)[],
+  root: object = {},
+  held: Record<string, string> = {},
+  top: object = {},
+  clusters: object[] = [],
+) {
   const entry = { name: "app", repo: "https://git.example/app", path: "root", interpret: ["flux"], ...root };
   const file = parseSettings(JSON.stringify({ syncs: [entry], ...top }), "/setpoint.yaml");
   const files = Object.fromEntries(objects.map((it, at) => [`root/${at}.yaml`, it]));

@@ -30,7 +30,11 @@ export async function openRemote(name: string, plane: Access, namespace: string,
     /** The Secret that `argocd cluster add` would make of it. */
     argocdSecret(labels = {}, data = {}) {
       const { clusters, users } = kubeconfig();
-      const [{ cluster: { server, "certificate-authority-data": caData } }] = clusters;
+      const [
+        {
+          cluster: { server, "certificate-authority-data": caData },
+        },
+      ] = clusters;
       const config = JSON.stringify({ bearerToken: users[0].user.token, tlsClientConfig: { caData } });
       const metadata = { name, namespace: ns, labels: { "argocd.argoproj.io/secret-type": "cluster", ...labels } };
       return { apiVersion: "v1", kind: "Secret", metadata, stringData: { name, server, config, ...data } };

@@ -103,7 +103,10 @@ test("clusters gives each that has a Secret, and the agent's own, whose name sta
   const made = async (...secrets) =>
     (await applicationsOf(set, {}, secrets)).map(({ metadata, spec }) => [metadata.name, spec.destination]);
   const far = clusterSecret("far", "argocd", { server: "https://far.example" });
-  expect(await made(far)).toEqual([["far", { name: "far" }], ["in-cluster", { name: "in-cluster" }]]);
+  expect(await made(far)).toEqual([
+    ["far", { name: "far" }],
+    ["in-cluster", { name: "in-cluster" }],
+  ]);
   expect(await made(far, clusterSecret("home", "argocd", {}))).toEqual([
     ["far", { name: "far" }],
     ["home", { server: "https://kubernetes.default.svc" }],
@@ -216,6 +219,35 @@ test("a cluster's labels and annotations stay text, and one that lacks any fails
     [{ message: "has {{cluster.labels.zone}}, and the cluster has no such label" }],
     [{ message: expect.stringContaining("could be read as code") }],
   ]);
+});
+
+test("each folder is a rollout of its own, in which a cluster that no step names comes last", async () => {
+  const steps = [
+    { clusters: { matchLabels: { ring: "0" } } },
+    { clusters: { matchLabels: { env: "prod" } }, atOnce: "2", soak: "1h" },
+  ];
+  const written = {
+    clusters: {},
+    folders: ["*/{{cluster.labels.env}}"],
+    name: "{{path}}-{{cluster}}",
+    dependsOn: ["base-{{cluster}}", { kind: "Secret", name: "{{path[0]}}" }],
+    steps,
+  };
+  const files = { "db/prod/x": "", "web/prod/x": "", "web/test/x": "" };
+  const clusters = [
+    declared("a", { env: "prod", ring: "0" }),
+    declared("b", { env: "prod" }),
+    declared("C", { env: "test" }),
+  ];
+  const syncs = await syncsOf(written, files, {}, clusters);
+  expect(syncs.map(({ name, step, soak }) => [name, step, soak])).toEqual([
+    ["db-prod-a", { of: "db", index: 0 }, undefined],
+    ["web-prod-a", { of: "web", index: 0 }, undefined],
+    ["db-prod-b", { of: "db", index: 1, atOnce: 2 }, "1h"],
+    ["web-prod-b", { of: "web", index: 1, atOnce: 2 }, "1h"],
+    [expect.stringMatching(/^web-test-c-\w{6}$/), { of: "web", index: 2, atOnce: 1 }, "1h"],
+  ]);
+  expect(syncs[4].dependsOn).toEqual([syncs[4].name.replace("web-test", "base"), { kind: "Secret", name: "web" }]);
 });
 
 test("an annotation that repeats the Secret is no variable", async () => {

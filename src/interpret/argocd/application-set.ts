@@ -34,7 +34,11 @@ const RULES: Rules = {
     fields: {
       type: "honoured",
       rollingSync: { fields: { steps: "honoured" } },
-      deletionOrder: { effect: "Applications that go together are removed together.", stops: false, unless: "AllAtOnce" },
+      deletionOrder: {
+        effect: "Applications that go together are removed together.",
+        stops: false,
+        unless: "AllAtOnce",
+      },
     },
   },
   // It keeps what others have put on an Application in the cluster, and there is none.

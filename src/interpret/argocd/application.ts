@@ -36,7 +36,11 @@ export const application: Translate = (copy, around) => {
   const name = spec.project || "default";
   const cluster = around.ofClusters((listing) => clusterAt(listing, destination, name));
   if (typeof cluster === "string")
-    return { ...verdictOn(copy, findings), lacksCluster: cluster, onRemoval: policyOf(copy.object, spec).settings.onRemoval };
+    return {
+      ...verdictOn(copy, findings),
+      lacksCluster: cluster,
+      onRemoval: policyOf(copy.object, spec).settings.onRemoval,
+    };
 
   const { project, closed } = projectOf(copy, name, around);
   if (closed) {
@@ -106,7 +110,10 @@ function inProject(
   if (closing) refusals.push({ field: "spec.destination", mistake: `is not permitted by ${closing.name}.` });
   // Guard: an Application deploys only to a cluster that its project permits.
   else if (!permitsCluster(project.ref, rules, cluster))
-    refusals.push({ field: "spec.destination", mistake: `is a cluster that ${formatRef(project.ref)} does not permit.` });
+    refusals.push({
+      field: "spec.destination",
+      mistake: `is a cluster that ${formatRef(project.ref)} does not permit.`,
+    });
 
   const own = verdictOn(copy, [...parts.flatMap(({ findings }) => findings), ...refusals]);
   const ofProject = verdictOn(project, terms.findings, false);

@@ -57,7 +57,8 @@ export function clusterAt(listing: ClusterListing, destination: Destination, pro
     return { name, isOwn, only, project: found.project, server: serverOf(found) };
   }
   if (isOwnCluster(destination)) return { ...OWN_CLUSTER, isOwn: true };
-  if (listing.assumesRest && !secretNamedBy(shown)) return { name: shown, server: written, isOwn: false, isAssumed: true };
+  if (listing.assumesRest && !secretNamedBy(shown))
+    return { name: shown, server: written, isOwn: false, isAssumed: true };
   if (listing.unread) return `It is not known whether the cluster ${shown} is declared. ${listing.unread}`;
   const entry = destination.name ? "" : ' with this "server"';
   return `Its destination ${shown} is no declared cluster. Add the namespace of Argo CD's Secret for it to "clusterNamespaces", or an entry${entry} to "clusters".`;

@@ -174,7 +174,8 @@ export function termsOf(
   const { namespace = "" } = destination;
   const findings: Finding[] = [];
   const account = accounts.find(
-    (it) => (cluster.isAssumed ?? matchesText(it.server ?? "", cluster.server)) && matchesText(it.namespace ?? "", namespace),
+    (it) =>
+      (cluster.isAssumed ?? matchesText(it.server ?? "", cluster.server)) && matchesText(it.namespace ?? "", namespace),
   )?.defaultServiceAccount;
   if ((needsAccount || accounts.length > 0) && !account)
     findings.push({ field: "spec.destinationServiceAccounts", mistake: "has no account for this destination." });

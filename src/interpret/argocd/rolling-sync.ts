@@ -47,5 +47,7 @@ export function rolloutOf({ above, object }: Copy, { find }: Surroundings): Json
   if (index < 0) return { apply: "manual" };
   const most = all?.[index]?.maxUpdate;
   const atOnce = typeof most === "string" ? `${Math.min(100, Number.parseInt(most, 10))}%` : most;
-  return { apply: "auto", step: { of: syncNameOf(set.ref), index, ...(atOnce !== undefined && { atOnce }) } };
+  const of = syncNameOf(set.ref);
+  // Until the set has made all its Applications, an earlier step may seem to be empty.
+  return { apply: "auto", dependsOn: [of], step: { of, index, ...(atOnce !== undefined && { atOnce }) } };
 }

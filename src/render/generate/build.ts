@@ -32,10 +32,7 @@ export function generateTool(settings: GenerateSettings = { each: [] }): Tool {
       const names = cluster.described.flatMap(({ name, server }) => (isOwnServer(server) ? name : []));
       const objects = (await generatedObjects(settings, facts, dialect, signal)).map((it) => withOwnServer(it, names));
       const printed = objects.length > 0 ? [{ file: OUTPUT, bytes: Buffer.from(toYaml(objects)) }] : [];
-      return [
-        ...printed,
-        ...(readsCluster && !cluster.isUnknown ? [{ clusterSecrets: cluster.secrets }] : []),
-      ];
+      return [...printed, ...(readsCluster && !cluster.isUnknown ? [{ clusterSecrets: cluster.secrets }] : [])];
     };
     const commit = generators.some(({ folders, files }) => folders ?? files) ? snapshot.rootId : "";
     return { selection: new Selection(snapshot), digest: shortDigest(canonicalJson([commit, cluster]), 32), run };

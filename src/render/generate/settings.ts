@@ -125,7 +125,9 @@ const generate = z.strictObject({
     .optional()
     .describe("The namespaces in which `clusters` looks for Argo CD's cluster Secrets. Default: argocd"),
   moreClusters: z
-    .array(z.strictObject({ name: z.string(), server: z.string(), project: z.string(), labels: texts, annotations: texts }))
+    .array(
+      z.strictObject({ name: z.string(), server: z.string(), project: z.string(), labels: texts, annotations: texts }),
+    )
     .optional()
     .describe("Further ones for `clusters`. An ApplicationSet is given those that the agent has"),
 });

@@ -120,7 +120,8 @@ async function runInCluster(declared: Release, path: string, cluster: Charts, co
     await refuseSpoiled(saved.printed, memo.printed, variables, release.subject);
   for (const secret of memo.secrets) context.secrets.add(secret);
   const isSaved = memo === saved && isEqual(saved.versions ?? {}, versions);
-  const save = bytes && isSaved ? bytes : await pack({ ...memo, versions, counter, cluster: clusterId }, release.subject);
+  const save =
+    bytes && isSaved ? bytes : await pack({ ...memo, versions, counter, cluster: clusterId }, release.subject);
   const changes =
     memo.standIn?.changes && (await withCreatorAnnotations({ ...memo, printed: memo.standIn.changes }, release));
   const standIn = memo.standIn && { ...memo.standIn, changes };

@@ -32,7 +32,11 @@ export function isRootOf(
   output: readonly Manifest[],
 ): boolean {
   const spec = objectAt(body, "spec");
-  if (sync.lineage || spec.kubeConfig || posix.join("/", textAt(spec, "path") ?? "", "/") !== posix.join("/", sync.path, "/"))
+  if (
+    sync.lineage ||
+    spec.kubeConfig ||
+    posix.join("/", textAt(spec, "path") ?? "", "/") !== posix.join("/", sync.path, "/")
+  )
     return false;
   const named = sourceNamedBy(spec.sourceRef, ref.namespace);
   const source = output.find(
