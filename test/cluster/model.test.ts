@@ -1,5 +1,4 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import fc from "fast-check";
 import { inject } from "vitest";
 import { accessTo } from "../harness/access.ts";
 import { builtCommand, expect, test } from "../harness/fixtures.ts";
@@ -7,28 +6,21 @@ import { configMap } from "../harness/objects.ts";
 import { fates, synced } from "../harness/story.ts";
 import { histories } from "../model/histories.ts";
 import { play } from "../model/play.ts";
+import { playSome, RUNS, SEED } from "../model/runs.ts";
 
-const seed = Number(process.env.MODEL_SEED ?? 1);
-const numRuns = Number(process.env.MODEL_RUNS ?? 1);
 /** With MODEL_SHARDS, every lane has that many. */
 const lanes = [1, 1, 2, 1, 2].map((shards, at) => ({
-  laneSeed: seed + at,
+  laneSeed: SEED + at,
   shards: Number(process.env.MODEL_SHARDS ?? shards),
 }));
 
 // A history mostly waits for polls, so several run side by side.
 test.concurrent.for(lanes)(
   "no history deletes the wrong thing, orphans a member or fails to converge (seed $laneSeed, shards: $shards)",
-  { timeout: numRuns * 300_000 },
+  { timeout: RUNS * 300_000 },
   async ({ laneSeed, shards }) => {
     const venue = { access: accessTo(inject("address")), command: builtCommand(), shards, onFault: () => {} };
-    await fc.assert(
-      fc.asyncProperty(histories({ least: 3, most: 5 }, 2), async (history) => {
-        const diary = await play(venue, history);
-        if (process.env.MODEL_DIARY) console.log(diary.join("\n"));
-      }),
-      { seed: laneSeed, numRuns, unbiased: true, endOnFailure: !process.env.MODEL_SHRINK },
-    );
+    await playSome(histories({ least: 3, most: 5 }, 2), laneSeed, (history) => play(venue, history));
   },
 );
 

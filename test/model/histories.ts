@@ -13,13 +13,13 @@ const isSlow = (kind: string) => /times out|restart/.test(kind);
 /** These cost the start of a process, and are drawn less often. */
 const isCrash = (kind: string) => /SIGKILL|full/.test(kind);
 
-const weighted = <T>(...choices: [number, fc.Arbitrary<T>][]) =>
+export const weighted = <T>(...choices: [number, fc.Arbitrary<T>][]) =>
   fc.oneof(...choices.map(([weight, arbitrary]) => ({ weight, arbitrary })));
-const oneOf = <T>(values: readonly T[]) => fc.constantFrom(...values);
-const some = <T>(item: fc.Arbitrary<T>, minLength: number, maxLength: number) =>
+export const oneOf = <T>(values: readonly T[]) => fc.constantFrom(...values);
+export const some = <T>(item: fc.Arbitrary<T>, minLength: number, maxLength: number) =>
   fc.array(item, { minLength, maxLength, size: "max" });
 
-const quick = <T extends string>(kinds: T[]) =>
+export const quick = <T extends string>(kinds: T[]) =>
   weighted(
     ...kinds.filter((it) => !isSlow(it)).map((it): [number, fc.Arbitrary<T>] => [isCrash(it) ? 1 : 4, oneOf([it])]),
   );

@@ -1,6 +1,7 @@
 import { type Name, type SyncName, SYNCS } from "./cast.ts";
 import { meddle, type Meddling } from "./meddling.ts";
 import { comes, type OutageName, OUTAGES } from "./outages.ts";
+import { POLL_MS, type Venue } from "./rig.ts";
 import { type Listing, relist } from "./roster.ts";
 import { DEADLINE_MS, settle, throwIfViolated } from "./settle.ts";
 import { spread } from "./shards.ts";
@@ -8,7 +9,7 @@ import { release, steer, type Steering } from "./steering.ts";
 import { layTraps, type Trap } from "./traps.ts";
 import { type Edit, isBroken } from "./tree.ts";
 import { isLease } from "./witness.ts";
-import { openWorld, POLL_MS, type Venue, type World } from "./world.ts";
+import { openWorld, type World } from "./world.ts";
 
 /** One commit, and what goes wrong around it. */
 export interface Round {
@@ -80,15 +81,8 @@ async function playRound(world: World, traps: Traps, round: Round) {
 export async function play(venue: Venue, history: Iterable<Round>) {
   const world = await openWorld(venue);
   const traps = layTraps(world);
-  try {
+  return world.tell(async () => {
     for (const round of history) await playRound(world, traps, round);
     await heal(world, traps, LAST_QUIET_POLLS);
-    return world.diary;
-  } catch (error) {
-    const story = [...world.diary.slice(-120), ...world.logs().map((log) => `A replica's log:\n${log.slice(-3000)}`)];
-    (error as Error).message += `\n${story.join("\n")}`;
-    throw error;
-  } finally {
-    await world.close();
-  }
+  });
 }

@@ -30,7 +30,7 @@ export interface Pin {
 
 export class Violation extends Error {
   constructor(
-    readonly kind: "wrong deletion" | "orphan" | "no convergence",
+    readonly kind: "wrong deletion" | "orphan" | "bad revision" | "no convergence",
     detail: string,
   ) {
     super(`${kind}: ${detail}`);

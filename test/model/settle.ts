@@ -1,8 +1,9 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { hasReached } from "../harness/status.ts";
+import { POLL_MS, type Rig } from "./rig.ts";
 import { differences, orphans, Violation } from "./rules.ts";
 import { auditDeletions, isLease } from "./witness.ts";
-import { POLL_MS, type World } from "./world.ts";
+import type { World } from "./world.ts";
 
 /** Longer than the agent waits for an answer, plus its back-off. It only catches a hang. */
 export const DEADLINE_MS = Number(process.env.MODEL_DEADLINE_MS ?? 100_000);
@@ -28,28 +29,34 @@ async function whatIsWrong(world: World) {
   return lost.length > 0 ? new Violation("orphan", lost.join("; ")) : undefined;
 }
 
-async function whatStirs(world: World, quietPolls: number) {
-  const from = world.proxy.requests.length;
+async function whatStirs({ proxies }: Rig, quietPolls: number) {
+  const from = proxies.map(({ requests }) => requests.length);
   await sleep(quietPolls * POLL_MS);
-  const write = world.proxy.requests.slice(from).find((request) => request.isWrite && !isLease(request));
+  const since = proxies.flatMap(({ requests }, at) => requests.slice(from[at]));
+  const write = since.find((request) => request.isWrite && !isLease(request));
   return write && new Violation("no convergence", `writes go on: ${write.method} ${write.path}`);
 }
 
-export function throwIfViolated({ violations }: World) {
+export function throwIfViolated({ violations }: Rig) {
   if (violations.length > 0) throw violations[0];
+}
+
+/** Until `look` finds nothing wrong, and no cluster then sees a write for `quietPolls`. */
+export async function converge(rig: Rig, look: () => Promise<Violation | undefined>, quietPolls: number) {
+  const deadline = Date.now() + DEADLINE_MS;
+  for (;;) {
+    throwIfViolated(rig);
+    if (rig.hasExited()) throw new Violation("no convergence", "the agent has exited");
+    const wrong = (await look()) ?? (await whatStirs(rig, quietPolls));
+    if (!wrong && rig.isUp()) return throwIfViolated(rig);
+    if (Date.now() > deadline) throw wrong ?? new Violation("no convergence", "the agent is down");
+    await sleep(POLL_MS / 2);
+  }
 }
 
 /** With no more faults, and no nudge, the cluster must come to match Git and then see no write for `quietPolls`. */
 export async function settle(world: World, quietPolls: number) {
-  const deadline = Date.now() + DEADLINE_MS;
-  for (;;) {
-    throwIfViolated(world);
-    if (!world.isUp()) throw new Violation("no convergence", "the agent has exited");
-    const wrong = (await whatIsWrong(world)) ?? (await whatStirs(world, quietPolls));
-    if (!wrong) break;
-    if (Date.now() > deadline) throw wrong;
-    await sleep(POLL_MS / 2);
-  }
+  await converge(world, () => whatIsWrong(world), quietPolls);
   await auditDeletions(world);
   throwIfViolated(world);
   world.hasSettled = true;

@@ -1,12 +1,13 @@
 import type { ProxiedRequest } from "../harness/proxy.ts";
 import { NAMES } from "./cast.ts";
 import { meddle, type Meddling } from "./meddling.ts";
+import type { Rig } from "./rig.ts";
 import type { Edit } from "./tree.ts";
 import { isEvent, isLease, isQuestion, witness } from "./witness.ts";
 import type { World } from "./world.ts";
 
 /** Ends the request in the server's place. */
-type Fault = (request: ProxiedRequest, world: World) => unknown;
+type Fault = (request: ProxiedRequest, rig: Rig) => unknown;
 
 export const FAULTS = {
   "409": (request) => request.respond(409),
@@ -18,18 +19,21 @@ export const FAULTS = {
   "connection reset": (request) => request.drop(),
   "lost answer": (request) => request.loseAnswer(),
   "no answer until the agent times out": (request) => request.forward().then(request.hang),
-  "SIGKILL before the server acts": (request, world) => world.kill().then(request.drop),
-  "SIGKILL after the server acted": (request, world) => request.forward().then(world.kill).then(request.drop),
-  async "API server restart"(request, world) {
+  "SIGKILL before the server acts": (request, rig) => rig.kill().then(request.drop),
+  "SIGKILL after the server acted": (request, rig) => request.forward().then(rig.kill).then(request.drop),
+  async "API server restart"(request, rig) {
     await request.forward();
     request.drop();
-    await world.alone(world.venue.access.restartApiServer!);
+    await rig.alone(rig.venue.access.restartApiServer!);
   },
 } satisfies Record<string, Fault>;
 
 export type FaultName = keyof typeof FAULTS;
 
+export const KILLS = ["SIGKILL before the server acts", "SIGKILL after the server acted"] as const;
+
 const TARGETS = {
+  request: (request) => !isLease(request) && !isEvent(request),
   /** Renewals of the Lease come by the clock, and would shift the count. */
   write: (request) => request.isWrite && !(isLease(request) && request.method !== "POST"),
   "member write": (request) => request.isWrite && !request.path.includes("-agent") && !isEvent(request),
@@ -38,10 +42,14 @@ const TARGETS = {
   read: (request) => !request.isWrite && !request.isWatch,
 } satisfies Record<string, (request: ProxiedRequest) => boolean>;
 
-/** Lets `skip` such requests pass. At the next, it pushes a commit, meddles with that very object, or injects a fault. */
-export interface Trap {
+/** Lets `skip` such requests pass, and springs at the next. */
+export interface Trigger {
   on: keyof typeof TARGETS;
   skip: number;
+}
+
+/** It pushes a commit, meddles with that very object, or injects a fault. */
+export interface Trap extends Trigger {
   push?: Edit[];
   meddle?: Meddling;
   fault?: FaultName;
@@ -57,23 +65,31 @@ async function spring(world: World, { push, meddle: how, fault }: Trap, request:
   return FAULTS[fault](request, world);
 }
 
-/** Sends all the agent's requests past the witness and the traps. */
-export function layTraps(world: World) {
-  let armed: Trap[] = [];
+/** `onSprung` has to end the request, or send it on. */
+export function createTraps<T extends Trigger & { fault?: string }>(
+  onSprung: (trap: T, request: ProxiedRequest) => Promise<unknown>,
+) {
+  let armed: T[] = [];
   const springing: Promise<unknown>[] = [];
-  world.proxy.intercept((raw) => {
-    const request = witness(world, raw);
-    const due = armed.filter((trap) => TARGETS[trap.on](request) && trap.skip-- <= 0).at(0);
-    if (!due) return request.forward();
-    armed = armed.filter((trap) => trap !== due);
-    const sprung = spring(world, due, request);
-    if (due.fault !== "no answer until the agent times out") springing.push(sprung);
-    return sprung;
-  });
   return {
-    arm: (traps: Trap[]) => void armed.push(...structuredClone(traps)),
+    pass(this: void, request: ProxiedRequest) {
+      const due = armed.filter((trap) => TARGETS[trap.on](request) && trap.skip-- <= 0).at(0);
+      if (!due) return request.forward();
+      armed = armed.filter((trap) => trap !== due);
+      const sprung = onSprung(due, request);
+      if (due.fault !== "no answer until the agent times out") springing.push(sprung);
+      return sprung;
+    },
+    arm: (traps: T[]) => void armed.push(...structuredClone(traps)),
     /** Waits for those that have sprung to finish. */
     sprung: () => Promise.all(springing.splice(0)),
     disarm: () => void (armed = []),
   };
+}
+
+/** Sends all the agent's requests past the witness and the traps. */
+export function layTraps(world: World) {
+  const traps = createTraps<Trap>((trap, request) => spring(world, trap, request));
+  world.proxy.intercept((request) => traps.pass(witness(world, request)));
+  return traps;
 }
