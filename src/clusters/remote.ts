@@ -1,6 +1,6 @@
 import { noop } from "es-toolkit";
 import { Api } from "../kube/api.ts";
-import { Client, type ApiRequest, type Call } from "../kube/client.ts";
+import { Client, WATCH_SECONDS, type ApiRequest, type Call } from "../kube/client.ts";
 import { clusterOver, type Cluster } from "../kube/cluster.ts";
 import { Credentials, type Line } from "../kube/credentials.ts";
 import { ApiError } from "../kube/errors.ts";
@@ -34,7 +34,6 @@ interface Contact {
 const LONGEST_CHECK_MS = 10_000;
 const STAYS_PROVED_MS = 2000;
 const RETRY_MS = { first: 200, longest: 5000 };
-const WATCH_SECONDS = 30;
 const UNGUARDED = { admit: () => Promise.resolve(), doubt: noop };
 
 /**
@@ -210,7 +209,7 @@ export class RemoteCluster {
     const life = this.#life.signal;
     for (let failures = 0; !life.aborted && !this.isSpent;) {
       const [{ signal }, startedMs] = [(this.#turn = new AbortController()), performance.now()];
-      const watchSeconds = Math.round(WATCH_SECONDS * (1 + Math.random() / 5));
+      const watchSeconds = Math.round(WATCH_SECONDS.usual * (1 + Math.random() / 5));
       const call = { signal, watchSeconds, timeoutMs: watchSeconds * 1000 + 3000, metadataOnly: true };
       try {
         while (this.#times.provedMs < Math.max(this.#times.doubtedMs, this.#times.redeclaredMs)) await this.#check();
@@ -220,7 +219,7 @@ export class RemoteCluster {
       } catch {
         if (!signal.aborted) this.#times.doubtedMs = performance.now();
       }
-      failures = performance.now() - startedMs > 2 * RETRY_MS.longest ? 0 : failures + 1;
+      failures = !this.outage && performance.now() - startedMs > RETRY_MS.longest ? 0 : failures + 1;
       if (failures > 1) await rest(backoffMs(failures - 1, RETRY_MS.first, RETRY_MS.longest, Math.random()), signal);
     }
   }

@@ -8,7 +8,7 @@ import { Slots } from "../time/slots.ts";
  */
 export class ClusterTurns {
   /** Its first work reads all that it serves, over many new connections. */
-  readonly #first = new Slots(4, 2000);
+  readonly #first = new Slots(8, 3000);
   readonly #later = new Slots(32, 500);
   readonly #greetings = new PQueue({ intervalCap: 5, interval: 100 });
 

@@ -31,6 +31,12 @@ export interface Gate {
   doubt(): void;
 }
 
+/**
+ * A quiet watch looks like one whose connection was dropped, and it outlasts the rights that it was opened with. So the
+ * server is asked to end each after about this long, and one that it does not end is dead. A gate follows its cluster
+ * with one short watch for all.
+ */
+export const WATCH_SECONDS = { usual: 30, behindGate: 240 };
 const RETRIES = { throttled: 8, failed: 2, warmingUp: 4 };
 /** No server restarts within this time. */
 const STAYS_STARTED_MS = 2000;
@@ -48,6 +54,10 @@ export class Client {
     private readonly credentials: Line,
     private readonly gate?: Gate,
   ) {}
+
+  get watchSeconds(): number {
+    return this.gate ? WATCH_SECONDS.behindGate : WATCH_SECONDS.usual;
+  }
 
   /** Every write carries a precondition, so repeating one whose answer was lost does no harm. */
   send(request: ApiRequest, call: Call): Promise<JsonObject> {

@@ -24,11 +24,6 @@ interface FeedOptions<T> {
   readonly onEvent: ((object: JsonObject, isGone: boolean) => void) | undefined;
 }
 
-/**
- * A quiet watch looks like one whose connection was dropped, and it outlasts the rights that it was opened with. So the
- * server is asked to end each after about this long, and one that it does not end is dead.
- */
-const WATCH_SECONDS = 30;
 const LATE_END_MS = 3000;
 const LONGEST_BACKOFF_MS = 15_000;
 const LONGEST_PAUSE_MS = 90_000;
@@ -155,7 +150,7 @@ export class Feed<T> {
   async #follow(onEvent: (object: JsonObject, isGone: boolean) => void): Promise<void> {
     this.#isFollowing = true;
     const { call: given, wholeEvents, onAlive } = this.options;
-    const usualSeconds = given?.watchSeconds ?? WATCH_SECONDS;
+    const usualSeconds = given?.watchSeconds ?? this.api.client.watchSeconds;
     // One who may list but not watch then hears from the server as often as one who may.
     const longestBackoffMs = Math.min(LONGEST_BACKOFF_MS, usualSeconds * 1000);
     let failures = 0;

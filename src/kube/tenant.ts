@@ -21,6 +21,7 @@ function senderAs(client: Sender, tenancy: Tenancy): Sender {
   };
   return {
     throttle: client.throttle,
+    watchSeconds: client.watchSeconds,
     send: async (request, call) => client.send(signed(request, tenancy), admit(request, call)),
     open: async (request, call) => client.open(request, admit(request, call)),
   };

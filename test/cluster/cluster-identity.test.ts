@@ -226,6 +226,10 @@ test("the parent in the members' cluster stops a second agent, and one that runs
   expect(await synced(second)).toMatchObject({ reason: "PrunesHeld" });
   expect(await synced(setpoint, 1)).toMatchObject({ reason: "ParentRefused" });
   expect(await fates(east.cluster, app, extra)).toEqual(["member", "member"]);
+
+  await east.cluster.kubectl((await setpoint.status()).message.split("run there: kubectl ")[1].split(" "));
+  expect(await synced(setpoint)).toMatchObject({ reason: "PrunesHeld" });
+  expect(await fates(east.cluster, app, extra)).toEqual(["member", "member"]);
   await Promise.all([second.close(), local.close()]);
 });
 
@@ -242,4 +246,39 @@ test("a kubeconfig that leads to the agent's own cluster is no change of cluster
     setpoint.configure({ cluster: name }, { clusters });
     expect(await synced(setpoint)).toMatchObject({ reason: "Applied" });
   }
+});
+
+test("no member is written while the parent cannot be", async ({ repo, cluster, east, setpoint }) => {
+  await cluster.apply(east.secret());
+  await repo.commit({ "app.yaml": app });
+  setpoint.configure({ cluster: "east" });
+  east.proxy.intercept(({ isWrite, path, respond }) => isWrite && path.includes(setpoint.namespace) && respond(403));
+  expect((await synced(setpoint, 1)).message).toContain("Cannot write the ApplySet's parent");
+  expect(await fates(east.cluster, app)).toEqual(["gone"]);
+});
+
+test("a sync whose change of cluster is not approved deletes nothing when it is removed", async ({
+  repo,
+  cluster,
+  east,
+  setpoint,
+}) => {
+  await cluster.apply(east.secret());
+  await repo.commit({ "app.yaml": app });
+  await synced(setpoint);
+  setpoint.configure({ cluster: "east" });
+  await synced(setpoint);
+  expect(await command(setpoint, "remove app --prune")).toMatchObject({ code: 1 });
+  expect([await fates(cluster, app), await fates(east.cluster, app)]).toEqual([["member"], ["member"]]);
+});
+
+test("a new name in another cluster is no rename", async ({ repo, cluster, east, setpoint }) => {
+  await cluster.apply(east.secret());
+  const first = await repo.commit({ "app.yaml": app });
+  await setpoint.start();
+  await setpoint.reaches(first);
+  setpoint.configure({ name: "shop", cluster: "east" });
+  await setpoint.reaches(first, "shop");
+  await setpoint.until("be an orphan", ({ reason }) => reason === "Orphaned");
+  expect([await fates(cluster, app), await fates(east.cluster, app)]).toEqual([["member"], ["member"]]);
 });
