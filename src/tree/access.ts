@@ -53,6 +53,7 @@ export class Access {
     const { api } = this.cluster();
     return api.through({
       throttle: api.client.throttle,
+      watchSeconds: api.client.watchSeconds,
       send: (...args) => this.#reached().then(() => api.client.send(...args)),
       open: (...args) => this.#reached().then(() => api.client.open(...args)),
     });
