@@ -1,10 +1,11 @@
-import { sortBy } from "es-toolkit";
+import { noop, sortBy } from "es-toolkit";
 import { annotationOf, type Controls } from "../applyset/marks.ts";
 import type { Parent } from "../applyset/parent.ts";
 import type { Broken } from "../catalog/merge.ts";
 import { isSteered } from "../controller/ended.ts";
 import type { Manager } from "../controller/manager.ts";
 import { removeSync, type Removal, type RemovalResult } from "../controller/remove.ts";
+import { ClusterOutage } from "../model/cluster.ts";
 import { asSyncError, type FailureReason } from "../model/errors.ts";
 import { formatRef } from "../model/identity.ts";
 import { ANNOTATION, HELD, PRUNING } from "../model/names.ts";
@@ -14,6 +15,7 @@ import { isBeingRemoved, type Progress } from "../state/report.ts";
 import { waitingFor, type Waiting } from "../state/wait.ts";
 import { reportIn } from "../status/document.ts";
 import { headlineOf } from "../status/headline.ts";
+import { hasGoneWithCluster } from "../status/outage.ts";
 import { StatusStore } from "../status/store.ts";
 
 export interface Retirement {
@@ -169,13 +171,24 @@ export class OrphanedStatus {
       [ANNOTATION.declaredBy]: undefined,
       ...(origin && { [ANNOTATION.wasDeclaredBy]: origin }),
     };
+    if (progress.activity !== "orphaned") await this.#noteIfClusterHasGone(store, controls);
     const advice = plan && `No settings declare this sync any longer. ${plan}`;
     store.dispatch({ type: "Orphaned", advice, controls });
     await store.checkpoint("BetweenPasses", call);
     if (progress.activity === "orphaned" && progress.waiting?.message === store.state.progress.waiting?.message) return;
     const news = { ...headlineOf(store.report, this.#name), isWarning: true };
-    audience.onNews(this.#name, news);
+    if (!hasGoneWithCluster(store.report)) audience.onNews(this.#name, news);
     audience.events.post(parent.stored, news);
+  }
+
+  /** It may have been stopped before it could find that out. People then hear of the cluster, and not of each sync. */
+  async #noteIfClusterHasGone(store: StatusStore, controls: Controls): Promise<void> {
+    const { cluster, activity } = store.state.progress;
+    const error =
+      cluster === undefined ? undefined : await this.#manager.directory.loginOf(cluster).then(noop, asSyncError);
+    if (error?.reason !== "ClusterNotFound") return;
+    const isSuspended = activity === "suspended";
+    store.dispatch({ type: "ClusterUnusable", error: new ClusterOutage(error), controls, isSuspended });
   }
 
   /** A status that names no agent counts as that of `presumed`. */

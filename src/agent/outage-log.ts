@@ -9,7 +9,10 @@ export function outageLog(log: Logger, syncsIn: (cluster: string) => number): (c
   return ({ before, after }) => {
     const { cluster } = after;
     if (cluster === undefined) return;
-    const subject = (): string => `The cluster ${printable(cluster)}, with ${count(syncsIn(cluster), "sync")},`;
+    const subject = (): string => {
+      const running = syncsIn(cluster);
+      return `The cluster ${printable(cluster)}${running > 0 ? `, with ${count(running, "sync")},` : ""}`;
+    };
     // A process that takes over in an outage says so too, since its log begins there.
     const found = before ? outageFound({ before, after }) : outageIn(after);
     if (found && reasons.get(cluster) !== found.reason) {

@@ -7,7 +7,7 @@ import { shortId } from "../model/source.ts";
 import type { SyncSettings } from "../settings/schema.ts";
 import type { Report } from "../state/report.ts";
 import { headlineOf, needsAttention } from "../status/headline.ts";
-import { outageIn } from "../status/outage.ts";
+import { outageIn, wasReached } from "../status/outage.ts";
 import { parseDuration } from "../time/duration.ts";
 
 /** What the probes and metrics read of the agent, afresh at each request. */
@@ -62,7 +62,7 @@ export const AGENT_GAUGES: readonly MetricSpec<AgentSample>[] = [
   },
   ofCluster("reachable", "1 if another cluster can be used, 0 if not. Absent until it is known.", (syncs) => {
     if (syncs.some(({ report }) => outageIn(report))) return 0;
-    return syncs.some(({ report }) => report.reached) ? 1 : undefined;
+    return syncs.some(({ report }) => wasReached(report)) ? 1 : undefined;
   }),
   ofCluster("syncs", "Syncs that deploy to another cluster.", (syncs) => syncs.length),
 ];

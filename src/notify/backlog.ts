@@ -8,7 +8,7 @@ import { NOTICE_KINDS } from "../settings/on-call.ts";
 import { reportSchema, type Report } from "../state/report.ts";
 import { headlineOf } from "../status/headline.ts";
 import type { Step } from "../status/news.ts";
-import { hasLostTouch } from "../status/outage.ts";
+import { hasGoneWithCluster, hasLostTouch } from "../status/outage.ts";
 import { commitStatesAfter, commitStateSchema } from "./commit-states.ts";
 import { countsAsIll, noticesOf } from "./notices.ts";
 import { permitSchema, type Permit } from "./permits.ts";
@@ -77,7 +77,8 @@ export function backlogAfter(backlog: Backlog, step: Step, options: BacklogOptio
   const grace = withheld && "kind" in withheld ? withheld.grace : undefined;
   const ownErrors = before.outage ? (backlog.ownErrors ?? []) : (grace?.errors ?? before.errors.slice(0, 1));
   const own = (report: Report): Report => (report.outage ? { ...report, errors: ownErrors } : report);
-  const notices = pendingNotices({ ...step, before: own(before), after: own(after) }, wasIll, grace, options);
+  const ownStep = { ...step, before: own(before), after: own(after) };
+  const notices = hasGoneWithCluster(after) ? [] : pendingNotices(ownStep, wasIll, grace, options);
 
   const { permit } = options;
   const last = backlog.lastCommit ?? impliedBy(before);

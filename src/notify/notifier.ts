@@ -170,12 +170,14 @@ export class Notifier {
         if (holder !== sync || first !== item) return [];
         break;
       }
+      // Orphans do not run, and are known only by their copies.
+      const holders = this.#holdersOf(item, sync).filter((it) => owedBy(it).some((other) => isSame(other, item)));
       const followed = this.#options.syncsIn(item.cluster ?? "").filter((it) => recipient.follows(it.sync, it.report));
       return [
         {
           ...delivery,
           syncs: union(
-            [sync],
+            holders,
             followed.map((it) => it.sync),
           ).toSorted(),
         },
@@ -196,7 +198,7 @@ export class Notifier {
     const known = this.#syncs.get(sync);
     if (saved !== undefined && known?.saved === saved) return this.#adopt(Object.assign(known, { report }));
     const backlog = saved === undefined ? undefined : decodeBacklog(saved);
-    this.#outages.resume(sync, backlog ?? { owed: [] });
+    this.#outages.resume(sync, backlog ?? { owed: [] }, report.activity === "orphaned");
     if (saved === undefined) return void this.#syncs.delete(sync);
     const damaged = "The %s of its status is damaged, so what waited there is not sent.";
     if (!backlog) this.#options.log.warn({ sync, reason: "NotificationFailed" }, damaged, BACKLOG_KEY);

@@ -1,7 +1,7 @@
 import { randomUUID } from "node:crypto";
 import { LRUCache } from "lru-cache";
 import type { Step } from "../status/news.ts";
-import { hasAnswered, outageFound, outageIn } from "../status/outage.ts";
+import { hasAnswered, hasGoneWithCluster, outageFound, outageIn } from "../status/outage.ts";
 import { isOfCluster, type Backlog, type BacklogOptions, type PendingNotice } from "./backlog.ts";
 
 /** Even with no `grace`: after a restart, the statuses that know of an outage have to be read before it is told again. */
@@ -30,7 +30,7 @@ export class Outages {
   readonly #ofSync = new Map<string, SharedOutage>();
 
   /** Takes in what a sync's last writer has left. */
-  resume(sync: string, { outage: saved, owed }: Backlog): void {
+  resume(sync: string, { outage: saved, owed }: Backlog, isOrphan: boolean): void {
     this.#leave(sync);
     const notices = owed.filter(isOfCluster);
     for (const { id, grace } of notices) this.#named(id, grace?.untilMs ?? 0).holders.add(sync);
@@ -38,7 +38,8 @@ export class Outages {
     const outage = this.#named(saved.id, saved.untilMs);
     const unsent = notices.find(({ id, kind }) => id === saved.id && kind === "failed")?.to ?? [];
     for (const target of saved.to) if (!unsent.includes(target)) outage.told.add(`failed ${target}`);
-    this.#enter(sync, outage);
+    // Nothing would tell an orphan that the cluster is back, and a later outage would pass for this one.
+    if (!isOrphan) this.#enter(sync, outage);
     if (outage.untilMs >= (this.#latest.get(saved.cluster)?.untilMs ?? 0)) this.#latest.set(saved.cluster, outage);
   }
 
@@ -50,7 +51,7 @@ export class Outages {
     const latest = cluster === undefined ? undefined : this.#latest.get(cluster);
     const isBack = !hasMoved && hasAnswered(step);
     if (latest && isBack) latest.end ??= options.nowMs < latest.untilMs ? "brief" : "lasting";
-    const isOut = had && (hasMoved || !outageIn(step.after));
+    const isOut = had && (hasMoved || !(outageIn(step.after) ?? hasGoneWithCluster(step.after)));
     const next = isOut ? this.#left(backlog, step, isBack ? latest : undefined, options) : backlog;
     return next.outage ? next : this.#joined(next, step, options);
   }
@@ -74,7 +75,7 @@ export class Outages {
     if (!found) return backlog;
     const { cluster, reason, message } = found;
     const known = this.#latest.get(cluster);
-    const isGoingOn = known && !known.end && known.lost.size > 0;
+    const isGoingOn = known && !known.end && (known.lost.size > 0 || options.nowMs < known.untilMs);
     const outage = isGoingOn
       ? known
       : this.#named(randomUUID(), options.nowMs + Math.max(options.graceMs, LEAST_GRACE_MS));

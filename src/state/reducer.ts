@@ -264,7 +264,9 @@ export function reduce(state: WholeState, event: SyncEvent, now: string): WholeS
     case "DefinitionRefused": {
       const { error, lineage, waiting } = event;
       const counts = omit(progress.counts, ["failed"]);
-      const stopped = withLineage({ ...progress, waiting, errors: [], counts, plan: undefined }, lineage);
+      // A sync that does not run cannot tell whether its cluster is back.
+      const unknown = progress.outage && { outage: undefined, reached: undefined };
+      const stopped = withLineage({ ...progress, ...unknown, waiting, errors: [], counts, plan: undefined }, lineage);
       return reported(
         waiting ? { ...stopped, activity: "waiting" } : objected({ ...stopped, activity: "idle" }, [error]),
       );

@@ -16,6 +16,16 @@ export function outageIn({ cluster, outage, activity, errors: [error] }: Report)
   return { cluster, since: outage.since, reason: error.reason, message: error.message };
 }
 
+/** Whether the sync is no longer declared because its cluster is not, as when a generator made it for that cluster. */
+export function hasGoneWithCluster({ activity, outage, errors }: Report): boolean {
+  return activity === "orphaned" && outage !== undefined && errors[0]?.reason === "ClusterNotFound";
+}
+
+/** A name that stands for the agent's own cluster is never noted as reached, but health takes an answer too. */
+export function wasReached({ reached, health }: Report): boolean {
+  return reached !== undefined || health !== undefined;
+}
+
 interface Change {
   readonly before: Report;
   readonly after: Report;
@@ -26,9 +36,9 @@ export function outageFound({ before, after }: Change): Outage | undefined {
   return outageIn(before) && isEqual(before.errors, after.errors) ? undefined : outageIn(after);
 }
 
-/** Whether the change shows that the sync's cluster answers, where that was not known. Health takes an answer. */
+/** Whether the change shows that the sync's cluster answers, where that was not known. */
 export function hasAnswered({ before, after }: Change): boolean {
-  if (outageIn(after) || after.activity === "orphaned") return false;
+  if (outageIn(after) || after.activity === "orphaned" || !wasReached(after)) return false;
   return outageIn(before) !== undefined || (before.health === undefined && after.health !== undefined);
 }
 

@@ -128,9 +128,17 @@ export class StatusStore implements StateStore {
     if (!(await this.#parent.becomeWriter(call))) return false;
     const { record, progress } = stateIn(this.#parent.stored, this.#summary);
     this.#formerLabels = mapValues(progress.labels ?? {}, () => undefined);
+    const ofOtherCluster = progress.cluster !== this.#summary.cluster && { reached: undefined, outage: undefined };
     this.#state = {
       record,
-      progress: { ...progress, labels: undefined, dependsOn: undefined, cluster: undefined, ...this.#summary },
+      progress: {
+        ...progress,
+        ...ofOtherCluster,
+        labels: undefined,
+        dependsOn: undefined,
+        cluster: undefined,
+        ...this.#summary,
+      },
     };
     this.#saved = record;
     this.recipes.forget();

@@ -3,7 +3,7 @@ import { HOME } from "../model/cluster.ts";
 import type { Deployment, ShownWait } from "../model/deployment.ts";
 import { shortId } from "../model/source.ts";
 import type { Report } from "../state/report.ts";
-import { outageIn } from "../status/outage.ts";
+import { outageIn, wasReached } from "../status/outage.ts";
 import type { SyncView } from "./view.ts";
 
 export function clusterOf({ report }: SyncView): string {
@@ -47,5 +47,5 @@ export function contactOf({ report, agent }: SyncView): Deployment["contact"] {
   if (agent.state === "dead" || report.activity === "orphaned") return "unknown";
   const outage = outageIn(report);
   if (outage) return omit(outage, ["cluster"]);
-  return report.reached && agent.state !== "none" ? "reachable" : "unknown";
+  return wasReached(report) && agent.state !== "none" ? "reachable" : "unknown";
 }

@@ -1,3 +1,4 @@
+import { orphaned } from "../harness/agents.ts";
 import { expect } from "../harness/fixtures.ts";
 import { configMap } from "../harness/objects.ts";
 import { test } from "../harness/remotes.ts";
@@ -127,4 +128,57 @@ test("a cluster that is back within the grace is not told of, and a fail-over ke
   await expect
     .poll(() => hook.received.map(({ body }) => `${body.type} ${body.data.reason}`))
     .toEqual(["cluster.failed ClusterNotFound", "cluster.recovered Recovered", "sync.suspended Suspended"]);
+});
+
+test("a cluster that hangs, and one that is removed with the syncs generated for it, are each told once", async ({
+  ns,
+  repo,
+  cluster,
+  east,
+  setpoint,
+}) => {
+  const hook = await mockService();
+  setpoint.env.TOKEN = "token";
+  const targets = [{ ...hookTo("hook", hook), events: ["failed", "recovered", "blocked"] }];
+  const generators = [
+    {
+      repo: repo.url,
+      clusters: { matchLabels: { env: "prod" } },
+      folders: ["apps/*"],
+      targetNamespace: ns,
+      interval: "1s",
+    },
+  ];
+  setpoint.configure([], {
+    removalDelay: "100ms",
+    generators,
+    notifications: { cluster: "hub", grace: "0s", targets },
+  });
+  const names = ["cart--east", "shop--east"];
+  const reach = (commit) => Promise.all(names.map((it) => setpoint.reaches(commit, it)));
+  const declaration = east.secret({ env: "prod" });
+  const version = (it) =>
+    repo.commit({ "apps/cart/a.yaml": configMap("cart", { it }), "apps/shop/a.yaml": configMap("shop", { it }) });
+  await cluster.apply(declaration);
+  const first = await version("1");
+  const agent = await setpoint.start();
+  await reach(first);
+
+  east.proxy.intercept(() => new Promise(() => undefined));
+  east.proxy.cutWatches();
+  const second = await version("2");
+  const [lost, back] = ["failed", "recovered"].map((it) => `cluster.${it} east ${names.join()}`);
+  await expect.poll(() => toldTo(hook), { timeout: 60_000 }).toEqual([lost]);
+  east.proxy.intercept();
+  await reach(second);
+  await expect.poll(() => toldTo(hook)).toEqual([lost, back]);
+
+  await cluster.delete(declaration);
+  for (const name of names) await orphaned(setpoint, name);
+  await expect.poll(() => toldTo(hook)).toEqual([lost, back, lost]);
+  await cluster.apply(declaration);
+  await reach(second);
+  await expect.poll(() => toldTo(hook)).toEqual([lost, back, lost, back]);
+  const warnings = agent.logs().filter(({ level }) => level >= 40);
+  expect(warnings.map(({ reason }) => reason)).toEqual(["ClusterUnreachable", "ClusterNotFound"]);
 });

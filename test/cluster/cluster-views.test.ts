@@ -1,4 +1,4 @@
-import { readFileSync, writeFileSync } from "node:fs";
+import { existsSync, readFileSync, writeFileSync } from "node:fs";
 import { delimiter, join } from "node:path";
 import { stripVTControlCharacters } from "node:util";
 import type { Locator } from "playwright-core";
@@ -245,4 +245,32 @@ test("a stage shows what it waits for and until when, and the page promotes it p
   await page.getByRole("link", { name: "Revisions" }).click();
   await text(page.getByRole("table")).toContain(wait);
   expect(problems).toEqual([]);
+});
+
+test("the page runs no program that a cluster's Secret names, and falls back on the settings", async ({
+  browser,
+  repo,
+  cluster,
+  east,
+  setpoint,
+}) => {
+  await cluster.apply(east.secret());
+  setpoint.configure({ cluster: "east" });
+  const commit = await repo.commit({ "a.yaml": configMap("shop") });
+  const agent = await setpoint.start();
+  await setpoint.reaches(commit);
+  await agent.stop();
+  const [config, mark] = [east.kubeconfig(), join(setpoint.home, "has-run")];
+  config.users[0].user = { exec: { apiVersion: "client.authentication.k8s.io/v1", command: "touch", args: [mark] } };
+  await cluster.apply(east.secret({}, { config }));
+  const open = async () =>
+    (await browser.open(`${(await startUi(setpoint, "--config", setpoint.config)).url}&sync=app`)).page;
+  await text((await open()).locator(".empty")).toMatch(/Its Secret: Cannot use the cluster .*execPlugins/);
+
+  setpoint.configure(
+    { cluster: "east" },
+    { clusters: [{ name: "east", kubeconfig: { file: east.proxy.kubeconfig } }] },
+  );
+  await text((await open()).getByRole("treeitem")).toContain("ConfigMap shop");
+  expect(existsSync(mark)).toBe(false);
 });

@@ -70,6 +70,7 @@ function notifyingAfter(grace, targets) {
       passes: (commit) => pass(commit),
       applies: (commit) => pass(commit, undefined, [{ action: "updated", ref: object }]),
       fails: (commit, message = "Broken.") => pass(commit, new SyncError("InvalidManifest", message)),
+      losesCluster: (commit) => pass(commit, new SyncError("ClusterUnreachable", "The socket hung up.")),
       losesGit: (message) => pass(undefined, new SyncError("RepoUnreachable", message)),
     };
   }
@@ -391,4 +392,31 @@ test("new settings at the same commit are told as applied, and an upgrade that f
     noticesOf({ sync: "shop", before: at(before), after: at(after), outcomes: [] }, false);
   expect(told("1", "2")).toMatchObject([{ kind: "applied", message: expect.stringContaining("helm.version") }]);
   expect([told(undefined, "1"), told("1", "1")]).toEqual([[], []]);
+});
+
+test("a cluster that is lost in mid-pass fails no commit, and its thousand syncs are one event", async () => {
+  const [hook, github] = await Promise.all([mockService(), mockService()]);
+  const forge = { name: "forge", github: { url: "https://127.0.0.1", apiUrl: github.url, token: given("token") } };
+  const { sync } = notifying(
+    { ...hookTo("fleet", hook), events: ["failed", "recovered"] },
+    { ...forge, syncs: ["s0"] },
+  );
+  const syncs = range(1000).map((n) => sync(`s${n}`));
+  const errors = [{ reason: "ClusterUnreachable", message: "No answer." } as const];
+  for (const it of syncs) it.become({ cluster: "east", reached: { id: "east", server: "" }, health: "Healthy" });
+  for (const it of syncs) {
+    it.losesCluster(id("1"));
+    it.become({ outage: { since: "" }, health: undefined, errors });
+  }
+  await poll(() => hook.received.map(({ body }) => [body.type, body.data.syncCount])).toEqual([
+    ["cluster.failed", 1000],
+  ]);
+  for (const it of syncs) {
+    it.become({ activity: "syncing", health: "Progressing" });
+    it.applies(id("1"));
+    it.become({ outage: undefined, health: "Healthy" });
+  }
+  await poll(() => syncs.filter((it) => it.saved() !== undefined).length).toBe(0);
+  expect(typesIn(hook)).toEqual(["cluster.failed", "cluster.recovered"]);
+  expect(github.received.map(({ body }) => body.state)).toEqual(["success"]);
 });

@@ -11,9 +11,9 @@ export type Location = { readonly name: string; readonly id: string | undefined 
 
 const RETRY_MS = 5000;
 
-export function locationOf({ report: { cluster: name, reached, outage, revision } }: SyncView): Location {
+export function locationOf({ report: { cluster: name, reached, health } }: SyncView): Location {
   // A name may stand for the agent's own cluster, which it then does not note as reached.
-  const isHome = name === undefined || (!reached && !outage && revision !== undefined);
+  const isHome = name === undefined || (!reached && health !== undefined);
   return isHome ? undefined : { name, id: reached?.id };
 }
 

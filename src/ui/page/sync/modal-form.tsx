@@ -1,7 +1,7 @@
 import type { ComponentChildren, VNode } from "preact";
 import { useLayoutEffect, useRef } from "preact/hooks";
 import type { Action } from "../../protocol.ts";
-import { cluster, isLive } from "../live.ts";
+import { cluster, detail, isLive } from "../live.ts";
 import { intent, perform } from "./actions.tsx";
 
 interface FormProps {
@@ -35,7 +35,7 @@ export function ModalForm({ sync, title, confirm, isDestructive, action, childre
         <h2 id="dialog-title">{title}</h2>
         <div class="body">{children}</div>
         <footer class="wrap">
-          <span class="muted clip grow">Cluster: {cluster.value?.context}</span>
+          <span class="muted clip grow">Cluster: {detail.value?.report.cluster ?? cluster.value?.context}</span>
           <button type="button" onClick={dismiss}>
             Cancel
           </button>
