@@ -12,7 +12,7 @@ import type { SyncSettings } from "../settings/schema.ts";
 import { trimLedger } from "../state/record.ts";
 import type { StateStore } from "../state/store.ts";
 import type { MemberSet } from "../target/member-set.ts";
-import type { PlacedCommit } from "./revision.ts";
+import { mayHoldBack, type PlacedCommit } from "./revision.ts";
 
 /** Completes a record that may not show every member, as after the loss of the status ConfigMap. */
 export async function findLostMembers(
@@ -53,8 +53,10 @@ export async function widenScope(
 /** Comes before the first write, so that a crash cannot leave a member where no one would look, or hide which settings took it in. */
 export async function saveScope(settings: SyncSettings, store: StateStore, commit: Commit, call: Call): Promise<void> {
   store.dispatch({ type: "WritesBegun", scopeSettings: scopeSettingsOf(settings) });
+  // The next leader may find the gate shut, and would then put back the revision that is on record.
+  const hasPassedGate = store.state.progress.isEntryDue && mayHoldBack(settings);
   // Guard: the first write waits until the scope is saved.
-  if (store.isScopeSaved) return;
+  if (store.isScopeSaved && !hasPassedGate) return;
   // A new writer of a commit that is already there has no rollout to show.
   const { revision, revisionSettings, attemptedSettings } = store.state.progress;
   if (commit.id !== revision || attemptedSettings !== revisionSettings)
@@ -71,6 +73,7 @@ export function recordEnforced(
 ): void {
   const { ledger, releases, driftRules: before } = store.state.record;
   const driftRules = driftSettingsHash(settings);
+  const applied = ledger.size;
   trimLedger(ledger, desired, withheld);
   // What passed under other rules has to be looked at again.
   if (driftRules !== before) for (const tag of ledger.keys()) ledger.set(tag, 0);
@@ -82,5 +85,5 @@ export function recordEnforced(
     pruneLimit,
     driftRules,
   };
-  store.dispatch({ type: "CommitEnforced", declared: desired, ...changes });
+  store.dispatch({ type: "CommitEnforced", declared: desired, hasRetired: ledger.size < applied, ...changes });
 }

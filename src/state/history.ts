@@ -1,4 +1,4 @@
-import { isEqual, mergeWith } from "es-toolkit";
+import { mergeWith } from "es-toolkit";
 import type { Revision } from "../model/revision.ts";
 import type { Progress, Report } from "./report.ts";
 
@@ -30,14 +30,14 @@ export function withEarlierChanges([last]: History, entry: Identity, changes: Re
 }
 
 /** Retries of a commit add nothing, and neither does a commit that touched nothing of this sync. */
-export function remember(history: History, entry: History[number]): History {
+export function remember({ history, isEntryDue }: Progress, entry: History[number]): History {
   const [last, ...older] = history;
   if (last?.outcome === UNDER_WAY) {
     if (!isSame(last, entry)) return [entry, { ...last, outcome: SUPERSEDED }, ...older].slice(0, MOST_ENTRIES);
     const time = entry.outcome === UNDER_WAY ? last.time : entry.time;
     return [{ ...entry, time, passedOver: entry.passedOver ?? last.passedOver }, ...older];
   }
-  const changedNothing = isEqual(entry.changes, {});
+  const changedNothing = !isEntryDue && !hasChanges(entry);
   const isRepeat =
     last?.outcome === entry.outcome &&
     changedNothing &&

@@ -112,8 +112,9 @@ export function afterPass(report: Report, result: PassResult, now: string): Repo
     errors: errors
       .slice(0, MOST.errors)
       .map((error) => ({ ...error, message: printable(error.message, MOST.messageChars) })),
+    isEntryDue: commit ? undefined : report.isEntryDue,
     history: commit
-      ? remember(report.history, {
+      ? remember(report, {
           revision: commit.id,
           subject: clip(commit.subject),
           time: now,

@@ -44,7 +44,8 @@ export type RecordEvent =
   | ({ readonly type: "CommitAdmitted"; readonly renderSettings: string } & Changed<"clusterSecrets" | "admitted">)
   | { readonly type: "ScopeWidened"; readonly scope: Scope }
   | { readonly type: "WritesBegun"; readonly scopeSettings: ScopeSettings }
-  | ({ readonly type: "CommitEnforced"; readonly declared: DesiredSet } & Changed<
+  /** It `hasRetired` a version of some member that had been applied. */
+  | ({ readonly type: "CommitEnforced"; readonly declared: DesiredSet; readonly hasRetired: boolean } & Changed<
       "enforcedCommit" | "releases" | "protectKinds" | "pruneLimit" | "driftRules"
     >)
   | { readonly type: "ManifestsLetIn" }
@@ -183,8 +184,15 @@ export function reduce(state: WholeState, event: SyncEvent, now: string): WholeS
         // Guard: the settings of an unfinished pass are remembered.
         scopeSettings: mixed(record.scopeSettings, event.scopeSettings),
       });
-    case "CommitEnforced":
-      return recorded({ ...omit(event, ["type", "declared"]), holds: withoutDeclared(record.holds, event.declared) });
+    case "CommitEnforced": {
+      const { type: _, declared, hasRetired, ...changes } = event;
+      const isNew = progress.history[0]?.revision !== event.enforcedCommit;
+      const isEntryDue = hasRetired || (isNew && declared.size !== (progress.counts.objects ?? 0));
+      return {
+        record: { ...record, ...changes, holds: withoutDeclared(record.holds, declared) },
+        progress: isEntryDue ? { ...progress, isEntryDue } : progress,
+      };
+    }
     case "BecameWriter":
     case "LeftClustersPruned":
     case "CommitAdmitted":

@@ -180,6 +180,8 @@ const progressSchema = z.object({
       health: z.enum(HEALTHS).optional(),
     }),
   ),
+  /** A commit that changes members is being applied. Whichever pass ends next adds it to `history`, even if it finds all done. */
+  isEntryDue: z.boolean().optional(),
 });
 
 /** The progress, with details that are only for people. Every list is cut to a bound, and `counts` has the true numbers. */

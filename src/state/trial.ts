@@ -96,7 +96,9 @@ export function judged(report: Report, evidence: Evidence): Release | undefined 
   const isTimeUp = hasHadTime && (isLate || rollout === "stalled");
   const isImpatient = evidence.isImpatient && !trial.isRepair;
   const unwell = newlyUnwell(trial, evidence.unhealthy);
-  const refusals = result && hasChanged(report, trial.since, result) ? refusalsIn(result) : [];
+  // What a pass has changed before it was cut off is on no record.
+  const wasCutOff = evidence.inTouchSinceMs > Date.parse(trial.since);
+  const refusals = result && (wasCutOff || hasChanged(report, trial.since, result)) ? refusalsIn(result) : [];
   const why =
     (result && failedHookIn(result, hasHadTime))?.message.replace(HOOK_ADVICE, "") ??
     refusals.find(({ retry }) => isTimeUp || !retry)?.message ??

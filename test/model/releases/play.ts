@@ -117,6 +117,7 @@ export async function playReleases(venue: FleetVenue, gate: Gate, history: Itera
     await converge(rig, whatIsWrong, quietPolls);
     traps.disarm();
     floor = staging.begun().version;
+    if (!releases.at(-1)!.flaw) await staging.clearStorage();
     rig.note("settled");
   }
 

@@ -1,7 +1,7 @@
 import { noop, once } from "es-toolkit";
 import type { Cluster } from "../../harness/cluster.ts";
 import { endJob } from "../../harness/jobs.ts";
-import { configMap } from "../../harness/objects.ts";
+import { configMap, persistentVolumeClaim } from "../../harness/objects.ts";
 import type { ProxiedRequest } from "../../harness/proxy.ts";
 import { VALUE } from "../cast.ts";
 import type { Rig } from "../rig.ts";
@@ -72,6 +72,13 @@ export function openStage(rig: Rig, releases: Release[], name: string, cluster: 
         return code;
       });
       return { ...request, forward, loseAnswer: () => forward().then(request.drop) };
+    },
+    /** As a person would. Each claim that is held costs every pass a request, so a sweep would never reach its end. */
+    async clearStorage() {
+      for (const claim of await cluster.list(persistentVolumeClaim("", { namespace }))) {
+        await cluster.delete(claim);
+        await cluster.patch(claim, { metadata: { finalizers: null } }).catch(noop);
+      }
     },
     /** How its ConfigMaps differ from those of the release. */
     async unlike(release: Release) {
