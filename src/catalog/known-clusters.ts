@@ -84,8 +84,7 @@ export class KnownClusters {
       signal,
     );
     const before = [this.all, this.failure?.message];
-    // Guard: clusters that cannot be listed are not taken to be gone.
-    if (Array.isArray(result)) this.all = isEqual(result, this.all) ? this.all : result;
+    if (Array.isArray(result) && !isEqual(result, this.all)) this.all = result;
     this.failure = Array.isArray(result) ? undefined : result;
     this.#isDoubted ||= isDoubted && this.failure !== undefined;
     if (this.failure && this.#inputs.options.watch) this.#job.retry("soon");

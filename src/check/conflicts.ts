@@ -3,7 +3,7 @@
 import { groupBy, uniq } from "es-toolkit";
 import { namespacesOf } from "../clusters/declared.ts";
 import type { DesiredSet } from "../desired/desired.ts";
-import { HOME, secretNamedBy } from "../model/cluster.ts";
+import { HOME, remoteOf, secretNamedBy } from "../model/cluster.ts";
 import { formatRef, groupOf } from "../model/identity.ts";
 import { toolOfKind } from "../model/interpreted.ts";
 import { shownRef } from "../model/originals.ts";
@@ -27,10 +27,17 @@ export function dependencyErrors(tree: Tree, name: string, isWhole: boolean): st
   ];
 }
 
-/** `placed` has the objects of each sync that was read, by what a person calls it. */
-export function notesOn(tree: Tree, placed: ReadonlyMap<string, DesiredSet>): string[] {
+/** The objects of a sync that was read. `sync` is what a person calls it. */
+export interface Placed {
+  readonly sync: string;
+  readonly cluster: string | undefined;
+  readonly objects: DesiredSet;
+}
+
+export function notesOn(tree: Tree, placed: readonly Placed[]): string[] {
   const { allowDefinitions, namespace: home } = tree.settings;
-  const outputs = [...tree.nodes.values()].flatMap((node) =>
+  const atHome = [...tree.nodes.values()].filter(({ settings }) => remoteOf(settings ?? {}) === undefined);
+  const outputs = atHome.flatMap((node) =>
     (outputOf(node)?.rendered.manifests ?? []).map((manifest) => ({ manifest, sync: node.settings })),
   );
   const stray = outputs.find(
@@ -60,9 +67,11 @@ function undeclaredClusters({ settings, nodes }: Tree): string[] {
   return unknown.length > 0 ? [`It is not known whether a Secret declares ${listSome(unknown, 3)}. ${advice}`] : [];
 }
 
-function sharedObjects(placed: ReadonlyMap<string, DesiredSet>): string[] {
-  const claims = [...placed].flatMap(([sync, objects]) => [...objects.values()].map((object) => ({ sync, object })));
-  const shared = Object.values(groupBy(claims, ({ object }) => object.key)).filter(({ length }) => length > 1);
+function sharedObjects(placed: readonly Placed[]): string[] {
+  const claims = placed.flatMap(({ objects, ...rest }) => [...objects.values()].map((object) => ({ ...rest, object })));
+  const shared = Object.values(groupBy(claims, ({ cluster = HOME, object }) => `${cluster} ${object.key}`)).filter(
+    ({ length }) => length > 1,
+  );
   const bySyncs = groupBy(shared, (all) => listSome(all.map(({ sync }) => sync).toSorted(), 3));
   return Object.entries(bySyncs).map(([syncs, objects]) => {
     const names = objects.flatMap(([first]) => (first ? formatRef(shownRef(first.object)) : []));

@@ -77,7 +77,9 @@ export function reportOn(tree: Tree<Output>): Report {
   const place = placerFor(nodes.flatMap((it) => outputOf(it)?.rendered.manifests ?? []));
   const isWhole = nodes.every((it) => outputOf(it) ?? it.settings?.lineage?.ref.kind === "HelmRelease");
   const parts = nodes.map((node) => partOf(tree, node, place, isWhole));
-  const placed = new Map(parts.flatMap(({ sync, objects }) => (objects ? [[sync.object ?? sync.name, objects]] : [])));
+  const placed = parts.flatMap(({ sync, objects }, at) =>
+    objects ? { sync: sync.object ?? sync.name, cluster: nodes[at]?.settings?.cluster, objects } : [],
+  );
   const found = parts.flatMap(({ sync, unsupported }) => unsupported.map((it) => ({ it, sync: sync.name })));
   const keyOf = ({ it }: (typeof found)[number]): string => [it.object, it.field, it.effect].join("\n");
   const users = groupBy(found, keyOf);

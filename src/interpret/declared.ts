@@ -104,7 +104,7 @@ function admitted(
     limits,
     sync.cluster ? [sync.cluster, ...clusterAliases] : [...OWN, ...clusterAliases],
   );
-  // Guard: a declared sync does not leave the clusters that the one above it is limited to.
+  // A declared sync does not leave the clusters that the one above it is limited to.
   if (closing) return refused([`Its cluster is not permitted by ${closing.name}, which holds for the sync above it.`]);
   const limited = withLimitsFrom(limits, sources ? { ...sync, sources } : sync);
   if (typeof limited === "string") return refused([limited]);

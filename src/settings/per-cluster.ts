@@ -80,7 +80,7 @@ function stepOf(set: Parameters, common: string, { steps, earlierRollouts }: Per
   );
   const of = within(LONGEST.sync, earlierRollouts > 0 ? `${common}--${earlierRollouts + 1}` : common);
   const index = steps.findIndex(({ clusters = {} }) => selects(clusters, labels));
-  // Guard: a cluster that no step names comes after all that one does.
+  // A cluster that no step names comes after all that one does.
   if (index < 0) return { step: { of, index: steps.length, atOnce: 1 }, ...soakOf(steps.at(-1)) };
   const atOnce = steps[index]?.atOnce;
   return { step: { of, index, ...(atOnce !== undefined && { atOnce }) }, ...soakOf(steps[index]) };

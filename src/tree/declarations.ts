@@ -4,6 +4,7 @@ import { holdsCopy } from "../catalog/copies.ts";
 import type { Candidate } from "../catalog/provider.ts";
 import { nameOf } from "../kube/api.ts";
 import type { ObjectRef } from "../model/identity.ts";
+import { remoteOf } from "../model/cluster.ts";
 import { textAt, type JsonObject } from "../model/json.ts";
 import type { Manifest } from "../model/manifest.ts";
 import { LABEL } from "../model/names.ts";
@@ -40,7 +41,9 @@ export function isDefinition({ kind, body }: Manifest): boolean {
   return kind === "ConfigMap" && textAt(body, "metadata", "labels", LABEL.definition) === "true";
 }
 
+/** Those that go into this namespace of the agent's own cluster. */
 export function configMapsIn(output: readonly Manifest[], sync: SyncSettings, namespace: string): Manifest[] {
+  if (remoteOf(sync) !== undefined) return [];
   return output.filter(
     (it) => it.kind === "ConfigMap" && it.apiVersion === "v1" && (it.namespace ?? sync.targetNamespace) === namespace,
   );

@@ -4,6 +4,7 @@
 import { compact, isEqual, mapValues } from "es-toolkit";
 import { entryOf } from "../inputs/labelled.ts";
 import { InputStore, select, type Reader } from "../inputs/store.ts";
+import { remoteOf } from "../model/cluster.ts";
 import type { Input, InputRef, LabelledRef } from "../model/inputs.ts";
 import { bytesAt, textAt, type JsonObject } from "../model/json.ts";
 import type { Manifest } from "../model/manifest.ts";
@@ -40,6 +41,8 @@ export class DeclaredInputs {
   }
 
   note(sync: SyncSettings, manifests: readonly Manifest[], hasMadeUp: boolean): void {
+    // Inputs are read in the agent's own cluster.
+    if (remoteOf(sync) !== undefined) return;
     for (const manifest of manifests) {
       const { apiVersion, kind, name, namespace = sync.targetNamespace, copyOf, hidden } = manifest;
       if (apiVersion !== "v1" || (kind !== "Secret" && kind !== "ConfigMap") || copyOf) continue;

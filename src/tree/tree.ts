@@ -1,3 +1,4 @@
+import { remoteOf } from "../model/cluster.ts";
 import type { SyncError } from "../model/errors.ts";
 import { formatRef } from "../model/identity.ts";
 import { isCopy, originalOf, type Unsupported } from "../model/interpreted.ts";
@@ -75,6 +76,7 @@ export function unhonouredBy(node: TreeNode | undefined): string[] {
 /** Where the definitions in the outputs go, whether they are followed or not. */
 export function definitionNamespaces({ nodes }: Tree): string[] {
   return [...nodes.values()].flatMap((node) => {
+    if (remoteOf(node.settings ?? {}) !== undefined) return [];
     const definitions = outputOf(node)?.rendered.manifests.filter(isDefinition) ?? [];
     return definitions.flatMap(({ namespace }) => namespace ?? node.settings?.targetNamespace ?? []);
   });

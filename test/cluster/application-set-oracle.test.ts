@@ -83,7 +83,7 @@ function specs(repo: object): Record<string, object> {
         { clusters: { selector: { matchLabels: { env: "test" } }, values: { n: "none" } } },
       ],
       template: template(
-        "clusters-{{values.n}}",
+        "clusters-{{values.n}}-{{nameNormalized}}",
         "{{name}} {{nameNormalized}} {{server}} {{project}} {{values.v}}",
         "{{metadata.annotations.zone}} {{metadata.labels.a.example/b}}",
       ),
@@ -112,7 +112,7 @@ function specs(repo: object): Record<string, object> {
           },
         },
       ],
-      template: template("merge", "{{values.a}} {{values.b}} {{c}}"),
+      template: template("merge-{{nameNormalized}}", "{{values.a}} {{values.b}} {{c}}"),
     },
     own: {
       generators: [
@@ -143,7 +143,7 @@ function specs(repo: object): Record<string, object> {
     },
     "go-missing": {
       ...go,
-      generators: [{ clusters: {} }],
+      generators: [{ clusters: { selector: { matchLabels: { env: "prod" } } } }],
       template: template(
         "go-missing",
         '{{ .nope }} {{ .nope.deeper }} {{ default "d" .metadata.annotations.nope }} {{ .metadata.labels.nope }}',
@@ -188,7 +188,9 @@ function specs(repo: object): Record<string, object> {
     },
     "go-flat": {
       ...go,
-      generators: [{ clusters: { flatList: true, values: { v: "{{.name}}" } } }],
+      generators: [
+        { clusters: { flatList: true, selector: { matchLabels: { env: "prod" } }, values: { v: "{{.name}}" } } },
+      ],
       template: template("go-flat", "{{ range .clusters }}{{ .values.v }} {{ .server }}{{ end }}"),
     },
     "bad-key": { ...strict, generators: [list({ n: { a: "a" } })], template: template("bad-key{{ .n.b }}") },
@@ -255,7 +257,7 @@ isolatedTest(
       applicationSet(name, NS, spec),
     );
     const other = clusterSecret("Far Away", NS, { server: `${controlPlane.url}/`, labels: { env: "far" } });
-    const clusters = [CLUSTER, { ...other, stringData: { ...other.stringData, project: "team" } }];
+    const clusters = [CLUSTER, { ...other, data: { ...other.data, project: btoa("team") } }];
     for (const it of [
       configMap("argocd-cm", {}, { labels }),
       secret("argocd-secret", { "server.secretkey": "not-a-real-one" }, { labels }),

@@ -1,7 +1,9 @@
 import { applicationSet } from "../harness/application-sets.ts";
 import { application } from "../harness/argocd.ts";
+import { chart } from "../harness/chart-server.ts";
 import { expect } from "../harness/fixtures.ts";
-import { kustomization, syncOf } from "../harness/flux.ts";
+import { helmRelease, kustomization, syncOf } from "../harness/flux.ts";
+import { helmIn } from "../harness/helm.ts";
 import { configMap, namespace, object, secret } from "../harness/objects.ts";
 import { test } from "../harness/remotes.ts";
 import { fates, uidOf } from "../harness/story.ts";
@@ -47,6 +49,36 @@ test("a Kustomization deploys with its kubeconfig, as its account there, and tak
   // It is for a Flux that runs there, and this cluster has none.
   await repo.commit({ "web/b.yaml": kustomization("inner", ns, { path: "fenced" }) });
   expect((await setpoint.fails(undefined, syncOf(web))).message).toContain("Kustomization");
+});
+
+test("a HelmRelease takes over its release in the other cluster, and keeps its password", async ({
+  repo,
+  cluster,
+  east,
+  setpoint,
+  ns,
+}) => {
+  const { sourceRef } = kustomization("", "", {}).spec;
+  const shop = helmRelease("shop", ns, {
+    chart: { spec: { chart: "./shop", sourceRef } },
+    kubeConfig: { secretRef: { name: "east" } },
+  });
+  const drawn = "{apiVersion: v1, kind: Secret, metadata: {name: login}, stringData: {password: {{ randAlpha 20 }} }}";
+  const commit = await repo.commit({ "root/a.yaml": shop, ...chart("shop", { "login.yaml": drawn }) });
+  await cluster.apply(secret("east", { "value.yaml": JSON.stringify(east.kubeconfig()) }));
+  await east.cluster.apply(namespace(ns));
+  await (
+    await helmIn(repo, east.plane, ns)
+  )("install", "shop", "./shop");
+  const { data } = (await east.cluster.get(secret("login")))!;
+  setpoint.configure({ path: "root", interpret: ["flux"] });
+  await setpoint.start();
+  await setpoint.reaches(commit, syncOf(shop));
+  expect([await fates(east.cluster, secret("login")), await fates(cluster, secret("login"))]).toEqual([
+    ["member"],
+    ["gone"],
+  ]);
+  expect((await east.cluster.get(secret("login")))!.data).toEqual(data);
 });
 
 test("an Application waits for its cluster, and loses nothing when that is removed", async ({

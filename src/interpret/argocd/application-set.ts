@@ -108,7 +108,7 @@ export const applicationSet: Translate = (copy, around) => {
 
 /** The other clusters that are declared, but for those whose Secrets the set reads itself. Or else why that is not known. */
 function clustersBeside(namespaces: readonly string[], { all, unread, assumesRest }: ClusterListing): Json[] | string {
-  // Guard: a set does not go by a part of the clusters.
+  // A set does not go by a part of the clusters.
   if (unread && !assumesRest) return `It is not known which clusters there are. ${unread}`;
   return all
     .filter(({ isOwn, server, foundIn = "" }) => !isOwn && !(server && namespaces.includes(foundIn)))

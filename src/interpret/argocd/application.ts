@@ -108,7 +108,7 @@ function inProject(
   });
   const closing = destination.namespace && limitOnNamespace(limits, destination.namespace);
   if (closing) refusals.push({ field: "spec.destination", mistake: `is not permitted by ${closing.name}.` });
-  // Guard: an Application deploys only to a cluster that its project permits.
+  // An Application deploys only to a cluster that its project permits.
   else if (!permitsCluster(project.ref, rules, cluster))
     refusals.push({
       field: "spec.destination",

@@ -43,7 +43,7 @@ export function rolloutOf({ above, object }: Copy, { find }: Surroundings): Json
   if (all?.length === 0) return {};
   const labels = objectAt(object, "metadata", "labels");
   const index = all?.findIndex(({ matchExpressions }) => selects({ matchExpressions }, labels)) ?? -1;
-  // Guard: an Application that is in no step is not updated by itself.
+  // An Application that is in no step is not updated by itself.
   if (index < 0) return { apply: "manual" };
   const most = all?.[index]?.maxUpdate;
   const atOnce = typeof most === "string" ? `${Math.min(100, Number.parseInt(most, 10))}%` : most;

@@ -46,7 +46,7 @@ export class KeptValues {
     const before = await unpack(saved);
     // Guard: the random values of a saved output are kept for the storage that stays.
     if (!before || before.drawsRandom === false) return true;
-    // Guard: the random values of one cluster are not kept in another.
+    // The random values of one cluster are not kept in another.
     if (before.cluster !== (await this.#clusterId())) return true;
     const [objects, memo] = [await templatedIn(before.printed), await unpack(next)];
     const after = memo && {

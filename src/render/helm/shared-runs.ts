@@ -28,7 +28,8 @@ export async function sharedRun(
     // It may fail for what it has found in its cluster, so the others try for themselves.
     const printed = await (own = print()).catch(() => undefined);
     // Guard: what a chart has looked up in one cluster is given to no other.
-    return { printed: gateway.lookups.length === 0 ? printed : undefined };
+    if (gateway.lookups.length > 0) return { printed: undefined };
+    return { printed };
   };
   const runAs = (turn: number): Promise<Run> =>
     share.get(["helm", turn, ...decisive], context, run, ({ printed }) => printed !== undefined);
