@@ -3,7 +3,13 @@ import { expect, test } from "vitest";
 import { Mirror } from "../../src/ui/visit.ts";
 import { fold } from "../../src/ui/page/graph/layout.ts";
 
-const app = (id: string, more = {}): any => ({ id, phase: "Synced", dependsOn: ["platform"], ...more });
+const app = (id: string, more = {}): any => ({
+  id,
+  phase: "Synced",
+  promoteFrom: [],
+  dependsOn: ["platform"],
+  ...more,
+});
 const apps = range(1000).map((n) => app(`app-${n}`));
 
 test("a page is sent only the rows that have changed", () => {
@@ -20,7 +26,10 @@ test("a page is sent only the rows that have changed", () => {
 });
 
 test("the graph folds like syncs into one box, but none that needs attention or is waited for", () => {
-  const others = [app("urgent", { needsAttention: true }), app("last", { dependsOn: ["app-5"] })];
+  const others = [
+    app("urgent", { needsAttention: true }),
+    app("last", { dependsOn: ["app-5"], promoteFrom: ["app-6"] }),
+  ];
   const sizes = [...fold([...apps, ...others])].map(([name, crowd]) => [name, crowd.length]);
-  expect(Object.fromEntries(sizes)).toEqual({ "app-0": 999, "app-5": 1, urgent: 1, last: 1 });
+  expect(Object.fromEntries(sizes)).toEqual({ "app-0": 998, "app-5": 1, "app-6": 1, urgent: 1, last: 1 });
 });

@@ -8,13 +8,13 @@ import {
   type ClusterLoss,
   type ClusterSummary,
 } from "../../../model/deployment.ts";
-import { listSome } from "../../../model/text.ts";
+import { count, listSome } from "../../../model/text.ts";
 import { fleet } from "../live.ts";
 import { Badge, Notice, type Look } from "../parts/indicators.tsx";
 import { Ago } from "../parts/text.tsx";
 import { amend, params } from "../route.ts";
 
-const MOST_NOTICES = 3;
+const MOST_NOTICES = 2;
 const LOOKS: Readonly<Record<ClusterSummary["state"], Look>> = {
   Reachable: { tone: "good", icon: Server },
   Unreachable: { tone: "bad", icon: Unplug },
@@ -43,25 +43,28 @@ export function ClusterFilter(): VNode | null {
   );
 }
 
-/** One notice for each cluster that is lost, and one for all the rest if there are many. */
+/** One notice for each cluster that is lost, or one for all if there are many. */
 export function Outages(): VNode {
   const { cluster } = params.value;
   const lost = useClusters().flatMap(({ outage, ...it }) =>
     outage && (cluster ?? it.name) === it.name ? { ...it, outage } : [],
   );
-  const rest = lost.slice(MOST_NOTICES).map(({ name }) => name);
+  if (lost.length > MOST_NOTICES) {
+    const names = lost.map(({ name }) => name);
+    return (
+      <Notice {...LOOKS.Unreachable} title={`${lost.length} clusters cannot be used`}>
+        {listSome(names, 20)}
+        <p class="muted">The health of their syncs is unknown. Filter by one of them to see why.</p>
+      </Notice>
+    );
+  }
   return (
     <>
-      {lost.slice(0, MOST_NOTICES).map(({ name, syncs, outage }) => (
+      {lost.map(({ name, syncs, outage }) => (
         <OutageNotice key={name} cluster={name} loss={outage}>
-          {`The health of its ${describeSyncs({ syncs, attention: 0 })} is unknown.`}
+          {`The health of its ${count(syncs, "sync")} is unknown.`}
         </OutageNotice>
       ))}
-      {rest.length > 0 && (
-        <Notice {...LOOKS.Unreachable} title={`And ${rest.length} more that cannot be used`}>
-          {listSome(rest, 20)}
-        </Notice>
-      )}
     </>
   );
 }
