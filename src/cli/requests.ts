@@ -91,6 +91,11 @@ export async function promote(wanted: string, to: string | undefined, flags: Ste
     const [name = wanted] = names;
     const commit = to === undefined ? PROMOTE_NOW : expandCommit(viewNamed(board, name), to);
     const plan = await wait((signal) => planPin(board, name, { commit, settings: PROMOTED_SETTINGS }, signal));
+    const { report, controls } = viewNamed(board, name);
+    const isAt = [report.revision, report.attemptedRevision].every((it) => it === plan.commit);
+    const hasNothingToDo = plan.preview?.objects.length === 0 && !plan.preview.changedSettings;
+    if (isAt && hasNothingToDo && controls.pin === undefined)
+      return print([`${name} has ${shortId(plan.commit)} already.`]);
     await confirmAndGo(steering, name, "promote", plan, flags);
   });
 }

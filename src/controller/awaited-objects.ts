@@ -1,8 +1,10 @@
 // The objects in a sync's `dependsOn`. They are watched only while a commit waits for them.
 
 import { noop } from "es-toolkit";
+import type { Judge } from "../health/assess.ts";
+import { judgeByCondition } from "../health/awaited.ts";
+import { judgeBy } from "../health/cel.ts";
 import type { Discovery } from "../kube/discovery.ts";
-import type { HealthRule } from "../model/health.ts";
 import { formatRef, parseKindId } from "../model/identity.ts";
 import { isAllowed } from "../model/tenancy.ts";
 import { count } from "../model/text.ts";
@@ -25,19 +27,11 @@ export interface AwaitedObjectsParts {
 const LOOK_MS = { first: 500, longest: 15_000 };
 
 /** Undefined if the object only has to be Healthy. */
-export function ruleOf({ kind, condition, status = true, expression }: AwaitedObject): HealthRule | undefined {
-  if (expression !== undefined) return { kind, current: expression, message: "'its expression does not hold'" };
-  if (condition === undefined) return undefined;
+function judgeOf({ kind, condition, status = true, expression }: AwaitedObject): Judge | undefined {
+  if (expression !== undefined)
+    return judgeBy({ kind, current: expression, message: "'its expression does not hold'" });
   const wanted = typeof status === "string" ? status : status ? "True" : "False";
-  const all = `(has(status.conditions) ? status.conditions : []).filter(it, it.type == ${JSON.stringify(condition)})`;
-  const isCurrent = "(!has(it.observedGeneration) || it.observedGeneration >= metadata.generation)";
-  const lead = JSON.stringify(`its condition ${condition} is `);
-  const said = `${all}[0].status + (has(${all}[0].message) ? ': ' + ${all}[0].message : '')`;
-  return {
-    kind,
-    current: `${all}.exists(it, it.status == '${wanted}' && ${isCurrent})`,
-    message: `${lead} + (size(${all}) == 0 ? 'not set' : ${all}[0].status == '${wanted}' ? 'out of date' : ${said})`,
-  };
+  return condition === undefined ? undefined : judgeByCondition(condition, wanted);
 }
 
 export class AwaitedObjects {
@@ -94,7 +88,7 @@ export class AwaitedObjects {
     // The watches know a tenant's account, and not its namespaces.
     if (!isAllowed(settings, ref.namespace)) return `${formatRef(ref)}, which is outside "allowedNamespaces".`;
     const known = this.#trackers.get(object);
-    const tracker = known ?? monitor.watchOther(ref, ruleOf(object));
+    const tracker = known ?? monitor.watchOther(ref, judgeOf(object));
     this.#trackers.set(object, tracker);
     const [ailing] = (await tracker.current(signal).finally(() => known ?? tracker.onChange(onChange))).unhealthy;
     return ailing && `${formatRef(ref)}: ${ailing.why.replace(/\.?$/, ".")}`;

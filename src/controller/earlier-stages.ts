@@ -2,7 +2,7 @@
 
 import { noop, uniq } from "es-toolkit";
 import { commitOf } from "../model/source-id.ts";
-import { shortId } from "../model/source.ts";
+import { isCommitId, shortId } from "../model/source.ts";
 import { deadEnd, stageWait, type PromotionFacts, type Stage } from "../reconcile/promotion.ts";
 import { isBehind } from "../reconcile/revision.ts";
 import { counterpart, isSameRef, sourcesOf } from "../reconcile/stage-sources.ts";
@@ -10,7 +10,7 @@ import { soakMsOf } from "../reconcile/waits.ts";
 import { syncsIn } from "../settings/order.ts";
 import type { SyncSettings } from "../settings/schema.ts";
 import type { TrackedRef } from "../source/ref.ts";
-import { dateOf } from "../state/proof.ts";
+import { commitsIn, dateOf } from "../state/proof.ts";
 import type { Wait } from "../state/wait.ts";
 import { within } from "../time/waits.ts";
 import type { Manager } from "./manager.ts";
@@ -54,6 +54,16 @@ export class EarlierStages {
     return (
       known ?? (id === (await within(PATIENCE_MS, this.#ref.head().catch(noop))) ? listedMs(this.#ref) : undefined)
     );
+  }
+
+  /** A Git server takes no short id, and those that the statuses show are short. */
+  async wholeId(text: string): Promise<string> {
+    const proofs = (await this.#stages()).flatMap(({ progress }) => progress?.proof ?? []);
+    const known = [await this.#ref.head(), ...proofs.flatMap(commitsIn).map(({ id }) => id)];
+    const [match, ...others] = uniq(
+      known.filter((id) => shortId(id) === text || (isCommitId(text) && id.startsWith(text))),
+    );
+    return match !== undefined && others.length === 0 ? match : text;
   }
 
   /** Why nothing can be promoted now, however the stages do, and the syncs whose change may end any wait. */

@@ -90,10 +90,7 @@ export class Gates {
     const { state } = store;
     const nowMs = Date.now();
     const opening = nextOpening(settings.windows, nowMs);
-    const atMs = await within(
-      PATIENCE_MS,
-      this.promoter.dateOf(commitId).catch(() => undefined),
-    );
+    const atMs = this.promoter.isStage ? await this.promoter.dateOf(commitId).catch(() => undefined) : undefined;
     const facts = { settings, state, renders, others: manager.states, lead: { atMs } };
     const ask = async (gate: PassedGate["gate"], wait: Promise<Wait | undefined>): Promise<PassedGate[]> => {
       const why = await within(
@@ -116,8 +113,9 @@ export class Gates {
     return all.map(({ gate, why }) => ({ gate, why: printable(why, MOST_WHY_CHARS) }));
   }
 
-  /** A pin or a person lets a revision in. If that is a move, it tells what the move passes over. */
-  async noteExemption(commit: string, signal: AbortSignal): Promise<void> {
+  /** A commit has been chosen. It `isExempt` if a pin or a person lets it in, and then tells what that move passes over. */
+  async noteChoice(commit: string, isExempt: boolean, signal: AbortSignal): Promise<void> {
+    if (!isExempt) return void (this.#passed = undefined);
     const { store, revisions } = this.#parts;
     const { record } = store.state;
     const revision = { commit, settings: revisions.inForce.recipe?.id };
@@ -132,9 +130,8 @@ export class Gates {
 
   /** For the history. Each is given once. */
   takePassed({ commit }: PassResult): PassedGate[] | undefined {
-    const passed = this.#passed;
-    this.#passed = undefined;
-    return passed && passed.commit === commit?.id && passed.gates.length > 0 ? passed.gates : undefined;
+    const gates = this.#passed?.commit === commit?.id ? this.#passed?.gates.splice(0) : undefined;
+    return gates?.length ? gates : undefined;
   }
 
   passBegun(): void {

@@ -104,7 +104,8 @@ export class Promoter {
     if (request !== PROMOTE_NOW && !ref.isId(request))
       throw refuse(`The annotation ${ANNOTATION.promote} must be a commit id or "${PROMOTE_NOW}".`);
     if (!this.#settings.schedule) await ref.poll(performance.now());
-    const given = request === PROMOTE_NOW ? undefined : await ref.expand(request, ref.polledMs);
+    const given =
+      request === PROMOTE_NOW ? undefined : await ref.expand(await this.#stages.wholeId(request), ref.polledMs);
     if (given !== undefined) await ref.source.open(given, signal);
     if (!this.isStage) {
       const commit = await ref.head();

@@ -59,7 +59,7 @@ export class Prover {
     this.#parts = parts;
     this.#name = parts.revisions.declared.settings.name;
     this.#stopListening = parts.manager.followers.listen(() => {
-      if (parts.isActive() && this.#soaks.length > 0 !== (this.#proof !== undefined)) parts.wake();
+      if (parts.isActive() && this.#isOutOfStep) parts.wake();
       else if (this.#proof) this.review();
     });
   }
@@ -70,6 +70,11 @@ export class Prover {
 
   get #soaks(): readonly number[] {
     return this.#parts.manager.followers.soaksOf(this.#name);
+  }
+
+  /** Whether its first follower has come, or its last has gone, since a pass began. */
+  get #isOutOfStep(): boolean {
+    return this.#soaks.length > 0 !== (this.#proof !== undefined);
   }
 
   /** A pass begins, also that of a suspended sync. */
@@ -122,6 +127,7 @@ export class Prover {
     const applied = proof?.applied ?? this.#inherited();
     if (proof && applied) this.#set({ ...proof, applied: isWhole || isRefused ? { ...applied, isWhole } : applied });
     this.review();
+    if (this.#isOutOfStep) this.#parts.wake();
   }
 
   /** Drift that is found after a time in which nobody watched may have been there for all of it. */

@@ -62,8 +62,12 @@ export class Rollouts {
   }
 }
 
-function sourceOf({ repo, ref = "HEAD" }: SyncSettings): string {
-  return `${normalUrl(repo)} ${ref}`;
+const SOURCES = new WeakMap<SyncSettings, string>();
+
+function sourceOf(settings: SyncSettings): string {
+  const source = SOURCES.get(settings) ?? `${normalUrl(settings.repo)} ${settings.ref ?? "HEAD"}`;
+  SOURCES.set(settings, source);
+  return source;
 }
 
 class Rollout {
@@ -121,7 +125,6 @@ class Rollout {
     this.#sharers = countBy(members, ({ source }) => source);
     for (const stop of this.#stops) stop();
     this.#stops = members.map(({ name }) => states.watch([name], Infinity, () => this.#noteChange(name)));
-    this.#standings.clear();
     this.#answers.clear();
     for (const { name } of members) this.#noteChange(name);
     return members.length > 0;
@@ -133,14 +136,12 @@ class Rollout {
   }
 
   #read(): Promise<void> {
-    const { states, watch } = this.#place;
+    const { watch } = this.#place;
     const readOne = async (name: string): Promise<void> => {
-      const other = await states.read(name).catch((error: unknown) => {
+      const standing = await this.#standingOf(name).catch((error: unknown) => {
         this.#changed.add(name);
         throw error;
       });
-      const { progress, whyNotReady = "" } = other ?? {};
-      const standing = standingOf(progress, whyNotReady, !!progress && states.hasNewSettings(name, progress));
       if (isEqual(standing, this.#standings.get(name))) return;
       this.#standings.set(name, standing);
       this.#answers.clear();
@@ -157,6 +158,15 @@ class Rollout {
       });
     };
     return (this.#reading = this.#reading.then(readAll, readAll));
+  }
+
+  /** After a restart, a member that was under way or had failed still counts as that. It has to show anew that it is well. */
+  async #standingOf(name: string): Promise<Standing> {
+    const { states } = this.#place;
+    const present = await states.read(name);
+    const { progress, whyNotReady = "" } = (present?.progress ? present : await states.readSaved(name)) ?? {};
+    const standing = standingOf(progress, whyNotReady, !!progress && states.hasNewSettings(name, progress));
+    return present?.progress ? standing : { ...standing, isWell: false };
   }
 
   async #review(): Promise<void> {

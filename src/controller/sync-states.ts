@@ -127,6 +127,11 @@ export class SyncStates implements SyncIndex {
     );
   }
 
+  /** What its status says, also while a sync that has just started has yet to speak for itself. */
+  async readSaved(sync: string): Promise<PublishedState | undefined> {
+    return this.#place.parents.has(statusName(sync)) ? this.#readStatus(sync) : undefined;
+  }
+
   /** Calls back for each change of these syncs, and at once if one has changed since the mark. Answers with the way to stop. */
   watch(syncs: readonly string[], mark: number, onChange: () => void): () => void {
     const names = syncs.map(statusName);

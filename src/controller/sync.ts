@@ -440,8 +440,8 @@ export class Sync {
       const choice = await followRef({ ...facts, ...gates.factsOf(lead, signal), state: store.state });
       if (pin === undefined)
         atMs = lead?.revision?.commit === choice.commitId ? atMs : choice.wait ? undefined : listed;
-      if (choice.commitId !== undefined && (pin !== undefined || lead?.isForced))
-        await gates.noteExemption(choice.commitId, signal);
+      if (choice.commitId !== undefined)
+        await gates.noteChoice(choice.commitId, pin !== undefined || lead?.isForced === true, signal);
       return choice;
     };
     const keepSettings = async (placed: PlacedCommit, call: Call): Promise<void> => {

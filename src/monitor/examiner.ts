@@ -1,5 +1,5 @@
 import { memoize } from "es-toolkit";
-import { hasHealth } from "../health/assess.ts";
+import { hasHealth, type Judge } from "../health/assess.ts";
 import { failed, HEALTHY, progressing, type Assessment } from "../health/assessment.ts";
 import { isExempt, ruleFor } from "../health/policy.ts";
 import { hasCode } from "../kube/errors.ts";
@@ -22,6 +22,8 @@ export interface Viewpoint {
   readonly as?: string | undefined;
   /** Tells a Job that its TTL has removed from one that is still to be created. */
   readonly store: StateStore;
+  /** Decides in place of the policy's rules and of what is known about a kind. */
+  readonly judge?: Judge | undefined;
   /** No exemption holds for these. */
   readonly mustRun?: (ref: ObjectRef) => boolean;
 }
@@ -51,7 +53,8 @@ export class Examiner {
 
   /** Whether the object's body has to be read. */
   needsBody(kind: KindInfo, ref: ObjectRef): boolean {
-    return hasHealth(kind) || ruleFor(this.#viewpoint.policy, ref) !== undefined;
+    const { policy, judge } = this.#viewpoint;
+    return judge !== undefined || hasHealth(kind) || ruleFor(policy, ref) !== undefined;
   }
 
   examine(refs: readonly ObjectRef[], informerOf: InformerOf): ObjectHealth[] {

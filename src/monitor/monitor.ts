@@ -1,7 +1,9 @@
 import type { DesiredSet } from "../desired/desired.ts";
+import { assess, type Judge } from "../health/assess.ts";
 import { HEALTHY, progressing } from "../health/assessment.ts";
 import { ruleFor } from "../health/policy.ts";
-import type { HealthRule, Unhealthy } from "../model/health.ts";
+import type { KindInfo } from "../model/desired.ts";
+import type { Unhealthy } from "../model/health.ts";
 import { keyOf, kindId, type ObjectRef } from "../model/identity.ts";
 import { textAt } from "../model/json.ts";
 import { runsToEnd } from "../objects/kinds.ts";
@@ -63,29 +65,33 @@ export class Monitor {
 
   /** Follows objects, which need not be members, towards a goal, until the tracker is closed. */
   watch(refs: readonly ObjectRef[], goal?: Goal): Tracker {
-    return this.#watch(refs, goal, this.#options.policy, (ref) => this.#isMember(ref));
+    return this.#watch(refs, goal, this.#options, (ref) => this.#isMember(ref));
   }
 
-  /** Follows an object whoever owns it, with no exemption, and by a rule in place of the sync's own. */
-  watchOther(ref: ObjectRef, rule: HealthRule | undefined): Tracker {
-    const healthRules = rule ? [rule] : this.#options.policy.healthRules;
-    return this.#watch([ref], undefined, { healthRules, healthIgnore: [] }, () => false);
+  /** Follows an object whoever owns it, with no exemption. Without a judge, the goal is that it is Healthy. */
+  watchOther(ref: ObjectRef, judge: Judge | undefined): Tracker {
+    const policy = { healthRules: this.#options.policy.healthRules, healthIgnore: [] };
+    return this.#watch([ref], undefined, { ...this.#options, policy, judge }, () => false);
   }
 
   #watch(
     refs: readonly ObjectRef[],
     goal: Goal | undefined,
-    policy: Viewpoint["policy"],
+    viewpoint: Viewpoint,
     isMember: (ref: ObjectRef) => boolean,
   ): Tracker {
-    const { as } = this.#options;
+    const { as, policy, judge } = viewpoint;
     const { wakeSoon: onChange } = this.#waker;
     const mustRun = (ref: ObjectRef): boolean => goal === "completed" && runsToEnd(ref);
-    const examiner = new Examiner(this.#watches, { ...this.#options, policy, mustRun }, onChange);
+    const examiner = new Examiner(this.#watches, { ...viewpoint, mustRun }, onChange);
     const nonMembers = new Set(refs.filter((ref) => mustRun(ref) || !isMember(ref)));
+    const assessorOf = (kind: KindInfo, ref: ObjectRef): ReturnType<typeof assessor> => {
+      if (judge) return { read: (object) => assess(kind, object, judge) };
+      return mustRun(ref) ? runAssessor(kind) : assessor(kind, ruleFor(policy, ref));
+    };
     const watches = watchNonMembers(this.#watches.cluster, [...nonMembers], (kind, ref) =>
       examiner.needsBody(kind, ref)
-        ? { ...(mustRun(ref) ? runAssessor(kind) : assessor(kind, ruleFor(policy, ref))), call: { as }, onChange }
+        ? { ...assessorOf(kind, ref), call: { as }, onChange }
         : { read: () => HEALTHY, call: { as, metadataOnly: true }, onChange },
     );
     const informerOf: InformerOf = (kind, ref) =>

@@ -46,12 +46,13 @@ const dependency = z.union([syncName, awaitedObject], {
   },
 });
 
+const INDEX_RULE = "must be a whole number, from 0";
 /** A number in a settings file arrives as text. */
-const whole = z.union([z.int().min(0), z.string().regex(/^\d{1,6}$/)], "must be a whole number, from 0");
+const index = z.union([z.int().min(0, INDEX_RULE), z.string().regex(/^\d{1,6}$/, INDEX_RULE)], INDEX_RULE);
 
 const step = z.strictObject({
   of: z.string().min(1).max(300).describe("The name of the rollout. The syncs that have the same are its members"),
-  index: whole.transform(Number).describe("Its step, from 0. It takes a revision after all members of lower steps"),
+  index: index.transform(Number).describe("Its step, from 0. It takes a revision after all members of lower steps"),
   atOnce,
 });
 

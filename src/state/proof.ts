@@ -165,8 +165,12 @@ export function withoutCommits(proof: Proof, gone: ReadonlySet<string>): Proof {
   return { ...proof, spells: spells.filter((it) => it.commits.length > 0 || it.endedMs === undefined) };
 }
 
+/** Those that it has been at, the newest first. */
+export function commitsIn(proof: Proof | undefined): DatedCommit[] {
+  return [proof?.applied ?? [], ...(proof?.spells ?? []).map(({ commits }) => commits)].flat();
+}
+
 /** When the commit was the head of its ref, if the sync has been at it. */
 export function dateOf(proof: Proof | undefined, commitId: string): number | undefined {
-  const all = [proof?.applied ?? [], ...(proof?.spells ?? []).map(({ commits }) => commits)].flat();
-  return all.find(({ id }) => id === commitId)?.atMs;
+  return commitsIn(proof).find(({ id }) => id === commitId)?.atMs;
 }

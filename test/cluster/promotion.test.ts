@@ -1,5 +1,6 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { otherSettings } from "../harness/agents.ts";
+import { registryFor } from "../harness/artifact-client.ts";
 import { isWrite } from "../harness/audit.ts";
 import { expect, test } from "../harness/fixtures.ts";
 import { configMap } from "../harness/objects.ts";
@@ -172,6 +173,11 @@ test("a window and an approval hold the newest revision that has soaked, and not
   const status = await waits(setpoint, "prod", "StageFailed", bad);
   expect([status.revision, await versionOf(cluster, "prod")]).toEqual([third, "3"]);
   expect(status.annotations).not.toHaveProperty(["setpoint.dev/approve-plan"]);
+
+  // What has soaked is now older than what the stage has.
+  expect((await command(setpoint, `promote prod ${bad.slice(0, 7)}`)).code).toBe(0);
+  await waits(setpoint, "prod", "StageFailed", await repo.commit(release(BOTH, "5", "crashed")));
+  expect(await versionOf(cluster, "prod")).toBe("4");
 });
 
 test("what was rolled back or force-pushed away is not promoted, although it had soaked", async ({
@@ -254,6 +260,7 @@ test("a person promotes at once, is told what that passes over, and the stage do
   await waits(setpoint, "prod", "Soaking", second);
   await setpoint.annotate({ "setpoint.dev/promote": "now" }, "prod");
   await setpoint.reaches(second, "prod");
+  expect((await command(setpoint, "promote prod")).stdout).toContain("already");
   expect((await command(setpoint, `promote prod ${first}`)).stderr).toContain("is older than");
   expect((await command(setpoint, "promote staging")).stderr).toContain('neither "promoteFrom" nor "step"');
   await setpoint.annotate({ "setpoint.dev/promote": "main" }, "prod");
@@ -266,6 +273,18 @@ test("a person promotes at once, is told what that passes over, and the stage do
   expect(await versionOf(cluster, "prod")).toBe("3");
   expect((await command(setpoint, "rollback prod")).stdout).toMatch(/Passes over window/);
   expect((await command(setpoint, "history prod")).stdout).toContain("promoteFrom, approval, window");
+});
+
+test("an artifact is promoted by its digest", async ({ cluster, setpoint }) => {
+  const registry = await registryFor({});
+  const source = { repo: registry.url("shop"), ref: "semver:^1", plainHttp: true };
+  setpoint.configure(stages("300ms", source, source));
+  const first = await registry.pushFlux("shop:1.0.0", release(BOTH, "1"));
+  await setpoint.start();
+  await setpoint.reaches(first, "prod");
+  await waits(setpoint, "prod", "StageFailed", await registry.pushFlux("shop:1.1.0", release(BOTH, "2", "crashed")));
+  expect(await versionOf(cluster, "prod")).toBe("1");
+  await setpoint.reaches(await registry.pushFlux("shop:1.2.0", release(BOTH, "3")), "prod");
 });
 
 test("stages that can never promote say why", async ({ repo, gitServer, setpoint }) => {

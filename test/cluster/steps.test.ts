@@ -39,12 +39,19 @@ test.for([1, 2])(
     await say(cluster, "a", "1");
     await standsAt("111--", "d", "its turn in step 1 of app, which updates 2 at a time");
     await agents[0].kill();
-    await setpoint.start();
+    const last = await setpoint.start();
     await say(cluster, "c", "not 1");
     await standsAt("111--", "e", "has stopped in step 1 of app, at c");
     await say(cluster, "b", "1");
     await standsAt("111--", "d", "has stopped in step 1 of app, at c");
     expect((await setpoint.status("d")).detail.waiting.awaited).toMatchObject({ sync: "c", step: 1 });
+
+    // The one that has failed is not forgotten while the agent starts.
+    await last.kill();
+    await setpoint.start();
+    await setpoint.annotate({ "setpoint.dev/refresh": "after the restart" }, "d");
+    await setpoint.until("look again", ({ lastRefresh }) => lastRefresh === "after the restart", "d");
+    await standsAt("111--", "d", "has stopped in step 1 of app, at c");
 
     const fix = await repo.commit(release(names, "2"));
     await standsAt("211--", "c", "waits for step 0 of app");

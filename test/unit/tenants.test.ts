@@ -42,6 +42,8 @@ test.each([
   [{ repo: "https://git.example/shop/%2e%2e/platform.git" }, "repo must be under"],
   [{ repo: undefined }, "repo is required"],
   [{ dependsOn: ["shop-eu"] }, "only the tenant's own syncs"],
+  [{ promoteFrom: ["shop-eu"] }, "only the tenant's own syncs"],
+  [{ step: { of: "platform", index: 0 } }, "step.of must be shop or start with"],
   [{ adopt: "force" }, "needs adoptForce"],
   [{ kustomize: { helmCharts: true } }, "needs helmCharts"],
   [{ kustomize: { remoteBases: "network" } }, "needs remoteBases"],
