@@ -254,6 +254,8 @@ export class Sync {
     const { parent, store, renders, target, revisions, gates } = this;
     await this.#becomeWriter(signal);
     this.#prover.begin(parent.controls);
+    // Entering its cluster ends the outage of a sync that is known to be suspended, since no pass follows that would.
+    if (this.isSuspended) this.#noteSuspension();
     const obstacle = await this.#attachment.enter(store, signal);
     if (obstacle) return this.#standBy(obstacle, options);
     if (this.isSuspended) return this.#rest(options);

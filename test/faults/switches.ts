@@ -183,4 +183,9 @@ export const SWITCHES = PRUNE_GUARDS.concat(switches([
   ["a set that the agent of another cluster writes is left alone", "drop", "cluster-identity", "stops a second agent"],
   ["what another agent has added to the set meanwhile is held, like any member that a search finds", "drop", "cluster-identity", "stops a second agent"],
   ["a tenant deploys only to the clusters that it is given", "drop", "clusters", "a tenant deploys only"],
+  ["a release that was rolled back is not promoted", "drop", "promotion", "rolled back or force-pushed away"],
+  ["a stage does not go back to an older commit, nor to one that has left its ref", "drop", "promotion", "a window and an approval"],
+  ["only time that the earlier stage has watched counts towards a soak", { value: "true" }, "promotion", "ill health starts the soak over"],
+  ["a soak starts over when the health breaks", "drop", "promotion", "ill health starts the soak over"],
+  ["no more members of a step are under way than `atOnce` allows", { value: "true" }, "steps", "a rollout goes by step"],
 ]));
