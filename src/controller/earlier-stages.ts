@@ -12,7 +12,7 @@ import type { SyncSettings } from "../settings/schema.ts";
 import type { TrackedRef } from "../source/ref.ts";
 import { commitsIn, dateOf } from "../state/proof.ts";
 import type { Wait } from "../state/wait.ts";
-import { within } from "../time/waits.ts";
+import { withDeadline, within } from "../time/waits.ts";
 import type { Manager } from "./manager.ts";
 import { listedMs, listSince } from "./ref-history.ts";
 import { declarerOf } from "./settings-log.ts";
@@ -22,6 +22,7 @@ type Reading = Pick<PromotionFacts, "name" | "stages" | "soakMs" | "sources" | "
 
 /** A pin asks for a date, and must not wait for Git. */
 const PATIENCE_MS = 500;
+const START_MS = 10_000;
 
 export class EarlierStages {
   readonly #manager: Manager;
@@ -46,6 +47,18 @@ export class EarlierStages {
     const [head, sources] = [await ref.head(), sourcesOf(ref.parts)];
     const defaultRef = await this.#defaultRef(before, head);
     return { name, stages: await this.#stages(), soakMs: soakMsOf(this.#settings), sources, head, defaultRef };
+  }
+
+  /** Gives those that have only just started a moment to end their first pass. */
+  async untilStarted(signal: AbortSignal): Promise<void> {
+    const { states } = this.#manager;
+    const untilHeard = async (name: string, stop: AbortSignal): Promise<void> => {
+      for (let { mark } = states; !(await states.read(name))?.progress; { mark } = states)
+        await states.nextChange(name, mark, stop);
+    };
+    await withDeadline({ signal, timeoutMs: START_MS }, (stop) =>
+      Promise.all(this.#names.map((name) => untilHeard(name, stop))),
+    ).catch(() => signal.throwIfAborted());
   }
 
   /** When the commit was the head of the ref, if that is known. */

@@ -87,12 +87,15 @@ export class Promoter {
     const isCurrent = !pending && taken?.settings === declaredId(this.#revisions.declared);
     if (taken && isCurrent && taken.id === (await this.#ref.head())) return this.#leadTo(taken);
 
+    // Or its plan would be withdrawn at each restart, and then be announced anew.
+    if (this.#store.report.plan) await this.#stages.untilStarted(signal);
     const { facts, hindrance, watched } = await this.#look(signal);
     const target = hindrance ? taken : await this.#target(facts, signal);
     const wait = hindrance ?? promotionWait(facts, target);
     signal.throwIfAborted();
     if (wait) this.#stopWatching = this.#manager.states.watch(watched, mark, this.#wake);
-    return this.#leadTo(target, wait && this.#timed(wait));
+    const isProvisional = facts.stages.some(({ progress }) => !progress);
+    return { ...this.#leadTo(target, wait && this.#timed(wait)), isProvisional };
   }
 
   /** What a person's request stands for. Throws if it cannot be met. */

@@ -156,13 +156,17 @@ export class Prover {
     if (this.#proof !== before) this.#parts.onNews();
   }
 
-  /** Notes how far the soak has come, for whoever runs the sync next. */
+  /** Notes how far the soak has come, and that its settings have held until now, for whoever runs the sync next. */
   close(): void {
     if (this.#isClosed) return;
     this.#isClosed = true;
     clearTimeout(this.#timer);
     this.#stopListening();
-    this.#stopWatching(this.#isInTouch ? clusterNowMs() : undefined);
+    const untilMs = this.#isInTouch ? clusterNowMs() : undefined;
+    this.#stopWatching(untilMs);
+    const [proof, next] = [this.#proof, this.#parts.manager.states.settingsOf(this.#name)];
+    if (proof?.applied && next && declaredId({ settings: next }) !== proof.applied.settings)
+      this.#set({ ...proof, applied: { ...proof.applied, outdatedMs: proof.applied.outdatedMs ?? untilMs } });
   }
 
   /** The next soak that is to end. */

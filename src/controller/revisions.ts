@@ -44,7 +44,7 @@ export async function restore(
 const DECLARED_IDS = new WeakMap<object, string>();
 
 /** The id of its output settings as they were written, whatever a range in them has stood for. */
-export function declaredId({ settings, recipe }: Rendering): string {
+export function declaredId({ settings, recipe }: Omit<Rendering, "renders">): string {
   const id = DECLARED_IDS.get(recipe ?? settings) ?? recipeOf(recipe?.output ?? outputOf(settings)).id;
   DECLARED_IDS.set(recipe ?? settings, id);
   return id;

@@ -311,8 +311,9 @@ export class Sync {
     const { rendered, failure, pause, isUnpruned } = result;
     if (pause?.when !== "before") this.#last = { rendered, isComplete: !failure && !pause && !isUnpruned };
     store.dispatch({ type: "Planned", plan });
+    const isNewestLetIn = !result.newer || (lead?.wait === result.newer.wait && !lead.isProvisional);
     // Guard: the approval of a plan ends once it is used, or another plan has taken its place.
-    if (plan || (rendered && (!result.newer || result.newer.wait.awaited))) store.spendPlanApproval(controls);
+    if (plan || (rendered && isNewestLetIn)) store.spendPlanApproval(controls);
     const hasBeenForced = lead?.isForced && result.commit && !failure?.retry;
     if (hasBeenForced) store.spendPromotion(controls);
     // The commits behind a pin or a wait may have manifests that this one lacks.

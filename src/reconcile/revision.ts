@@ -43,6 +43,8 @@ export interface Lead {
   readonly atMs: number | undefined;
   /** What the revisions after it wait for. */
   readonly wait?: Wait | undefined;
+  /** Set while an earlier stage has yet to speak, as after a restart. What it had proven may be back in a moment. */
+  readonly isProvisional?: boolean;
   /** Set if a person has asked for it. It then passes every gate. */
   readonly isForced?: boolean;
 }

@@ -75,7 +75,7 @@ export function withNewerCommit(message: string, newer: { readonly message: stri
 }
 
 /** A stage is nearly always behind its ref. For what it has taken, its wait for the next promotion does not count. */
-export function withoutStageWait(progress: Progress): Progress {
+export function withoutStageWait<Whole extends Progress>(progress: Whole): Whole {
   const { activity, waiting, promotion, revision } = progress;
   const isAtRest = activity === "waiting" && waiting?.awaited && waiting.awaited.step === undefined;
   return isAtRest && revision !== undefined && revision === promotion?.taken?.id

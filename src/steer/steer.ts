@@ -3,6 +3,7 @@ import { CURRENT_SETTINGS, formatCharts, type Revision } from "../model/revision
 import { shortId } from "../model/source.ts";
 import { PROMOTE_NOW } from "../state/promotion.ts";
 import { approvesManifests, isBeingRemoved } from "../state/report.ts";
+import { withoutStageWait } from "../state/wait.ts";
 import { headlineOf } from "../status/headline.ts";
 import type { Board } from "./board.ts";
 import { askForPass, hasAgent, isRefreshed, viewNamed } from "./exchange.ts";
@@ -45,7 +46,11 @@ function savedForLater(request: SteeringRequest, { name, agent }: SyncView): Con
 }
 
 function conclude(request: SteeringRequest, view: SyncView, before: SyncView): Conclusion {
-  const { name, headline } = view;
+  const { name } = view;
+  const isLifted = request.action === "resume" || request.action === "unpin";
+  // A stage that waits for its next promotion has done what it was asked for the last.
+  const report = isLifted || view.controls.planApproval !== undefined ? view.report : withoutStageWait(view.report);
+  const headline = report === view.report ? view.headline : headlineOf(report, name);
   if (request.action === "suspend") {
     const until = view.controls.suspendUntil ?? "it is resumed";
     return headline.phase === "Suspended"
@@ -55,7 +60,6 @@ function conclude(request: SteeringRequest, view: SyncView, before: SyncView): C
   const ofPlan = request.action === "approvePlan" ? concludePlan(view, before) : undefined;
   if (ofPlan) return ofPlan;
   if (request.action === "promote" && view.controls.promote === undefined) return concludePromotion(request.to, view);
-  const isLifted = request.action === "resume" || request.action === "unpin";
   if (request.action === "resume" && view.report.suspension?.isDeclared)
     return { outcome: "failed", message: `Ended the suspension of ${name}, but its own settings still suspend it.` };
   if (!isLifted && (headline.phase === "Suspended" || headline.phase === "Waiting")) {

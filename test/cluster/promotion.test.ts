@@ -156,7 +156,7 @@ test("a window and an approval hold the newest revision that has soaked, and not
   setpoint,
 }) => {
   setpoint.configure(stages("500ms"));
-  await setpoint.start();
+  const agent = await setpoint.start();
   await setpoint.reaches(await repo.commit(release(BOTH, "1")), "prod");
   setpoint.configure(stages("500ms", { apply: "manual", windows: CLOSED, labels: { gates: "on" } }));
   await setpoint.until("have gates", ({ labels }) => labels.gates, "prod");
@@ -169,8 +169,12 @@ test("a window and an approval hold the newest revision that has soaked, and not
   await command(setpoint, `approve prod --id ${planId}`);
   expect((await waits(setpoint, "prod", "WindowClosed")).message).toContain(`setpoint promote prod ${third}`);
 
-  setpoint.configure(stages("500ms", { apply: "manual", windows: [] }));
+  await agent.stop();
+  setpoint.configure(stages("500ms", { apply: "manual" }));
+  await setpoint.start();
+  await takes(setpoint, "prod", third);
   const status = await waits(setpoint, "prod", "StageFailed", bad);
+  expect((await command(setpoint, "resync prod")).code).toBe(0);
   expect([status.revision, await versionOf(cluster, "prod")]).toEqual([third, "3"]);
   expect(status.annotations).not.toHaveProperty(["setpoint.dev/approve-plan"]);
 
