@@ -13,6 +13,8 @@ import type { Wait } from "../state/wait.ts";
 
 export interface ApprovalParts {
   readonly settings: SyncSettings;
+  /** Those of the revision that is planned. A later stage's may be older than the declared ones. */
+  readonly inForce: () => SyncSettings;
   readonly plan: (commitId: string, signal: AbortSignal) => Promise<Plan>;
   readonly outputOf: (rendered: Rendered, signal: AbortSignal) => Promise<string>;
 }
@@ -70,7 +72,7 @@ export class ApprovalGate {
     const steps = plan.objects.filter(({ action }) => !ASIDE.has(action)).map((it) => `${it.action} ${keyOf(it)}`);
     if (steps.length === 0 && plan.errors.length === 0) return undefined;
     const covered = [
-      renderSettingsHash(this.#parts.settings),
+      renderSettingsHash(this.#parts.inForce()),
       steps.toSorted(),
       await this.#parts.outputOf(rendered, signal),
     ];

@@ -189,6 +189,7 @@ export class Sync {
     });
     this.#gate = new ApprovalGate({
       settings,
+      inForce: () => revisions.inForce.settings,
       plan: (commitId, signal) => planner(manager, this, commitId, signal),
       outputOf: (rendered, signal) => outputDigest(rendered, manager.hashKey, signal),
     });
