@@ -117,7 +117,8 @@ export class OrphanedStatus {
       const approval = isBeingRemoved(progress) ? controls.approval : undefined;
       const result = await this.#remove(status, { prune: policy === "prune", approval, retiredMs, suspicion }, signal);
       if (typeof result === "string") return this.#cancelRetirement(status, result);
-      const message = `Retired the sync and ${policy}d its members.`;
+      const rest = only(result.outcomes, "retained").map(({ ref, reason }) => ` ${formatRef(ref)}: ${reason}`);
+      const message = `Retired the sync and ${policy}d its members.${rest.join("")}`;
       if (result.isDone)
         return this.#manager.audience.onNews(this.#name, { isWarning: false, reason: "Retired", message });
       const failure = only(result.outcomes, "failed")[0]?.error;

@@ -12,7 +12,7 @@ import { objectAt, type JsonObject } from "../model/json.ts";
 import type { Live } from "../model/live.ts";
 import type { Manifest } from "../model/manifest.ts";
 import type { Outcome } from "../model/outcome.ts";
-import type { Tenancy } from "../model/tenancy.ts";
+import { tenancyOf, type Tenancy } from "../model/tenancy.ts";
 import type { Monitor } from "../monitor/monitor.ts";
 import { bodyOf } from "../objects/body.ts";
 import { isProven } from "../objects/hash.ts";
@@ -20,6 +20,7 @@ import { isBuiltIn } from "../objects/kinds.ts";
 import { hasNull, withoutNullsBy } from "../objects/nulls.ts";
 import { isToolManager } from "../objects/ownership/tool-marks.ts";
 import { CLUSTER_CHANGED } from "../state/move.ts";
+import type { SetRecord } from "../state/record.ts";
 import type { StateStore } from "../state/store.ts";
 import { autoscalingIn, type IsScaled } from "./autoscalers.ts";
 import { isInherited } from "./forerunner.ts";
@@ -44,7 +45,7 @@ export interface ApplierParts {
   readonly hashKey: () => Promise<Uint8Array>;
   readonly declared: () => DesiredSet;
   /** Asks the set that has the object whether it lets go of it. */
-  readonly askOwner: (live: Live, attempt: Attempt, taker: Tenancy) => Promise<OtherSet>;
+  readonly askOwner: (live: Live, attempt: Attempt, taker: Taker) => Promise<OtherSet>;
 }
 
 export interface Attempt extends Call {
@@ -52,6 +53,9 @@ export interface Attempt extends Call {
   /** What is looked up along the way may be shared with others, if it is no older than this. */
   readonly sinceMs: number;
 }
+
+/** The sync that wants an object of another set. */
+export type Taker = Tenancy & Pick<SetRecord, "cluster">;
 
 const MOST_ROUNDS = 12;
 const FINALIZER_PATIENCE_MS = 15_000;
@@ -66,6 +70,11 @@ export class Applier {
     this.#parts = parts;
     this.preserved = new PreservedFields(parts.store, parts.hashKey);
     this.#isScaled = autoscalingIn(parts.cluster.api, parts.declared);
+  }
+
+  get #taker(): Taker {
+    const { cluster, store } = this.#parts;
+    return { ...tenancyOf(cluster.tenant ?? {}), cluster: store.state.record.cluster };
   }
 
   /** What the member index suggests, at no request. */
@@ -191,7 +200,7 @@ export class Applier {
     const step = this.#plan(desired, live, attempt.force);
     const isContested =
       live?.setId !== undefined && live.setId !== this.#parts.setId && !live.controller && "live" in step;
-    const other = isContested ? await this.#parts.askOwner(live, attempt, this.#parts.cluster.tenant ?? {}) : undefined;
+    const other = isContested ? await this.#parts.askOwner(live, attempt, this.#taker) : undefined;
     const isGivenUp = live && other && this.#parts.policy.adopt !== "never" && isOnlyCreated(desired, live);
     if (live && (other?.answer === "yields" || isGivenUp)) return planHandOver(desired, live);
     const isTools = step.do === "refuse" && step.owner.type === "tool";

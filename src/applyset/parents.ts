@@ -1,5 +1,6 @@
 import { core, nameOf, versionOf, type Api } from "../kube/api.ts";
 import { Feed } from "../kube/feed.ts";
+import { HOME } from "../model/cluster.ts";
 import type { Scope } from "../model/desired.ts";
 import { textAt, type JsonObject } from "../model/json.ts";
 import { ANNOTATION, LABEL, statusName } from "../model/names.ts";
@@ -14,6 +15,8 @@ export interface KnownSync {
   readonly scope: Scope;
   /** Undefined while that is in the agent's own cluster. */
   readonly clusterId: string | undefined;
+  /** The same for each cluster that it has left, and still has members in. */
+  readonly leftClusterIds: readonly (string | undefined)[];
   readonly controls: Controls;
   readonly lease: string | undefined;
   /** The agent that last ran it. */
@@ -42,6 +45,7 @@ interface Listed {
 export class Parents {
   readonly feed: Feed<Listed>;
   readonly #known = new Map<string, KnownSync>();
+  readonly #remoteParents = new Set<string>();
   #present = new Set<string>();
   readonly #subscribers = new Map<string, ParentListener>();
   readonly #listeners = new Set<ChangeListener>();
@@ -75,6 +79,11 @@ export class Parents {
   /** Whether a ConfigMap of this name has been seen, whoever's it is. */
   has(name: string): boolean {
     return this.#present.has(name);
+  }
+
+  /** Whether it is the parent of a set that the agent of another cluster writes here. */
+  isRemoteParent(name: string): boolean {
+    return this.#present.has(name) && this.#remoteParents.has(name);
   }
 
   /** Takes in our own write, which the watch may not have shown by the time that the sync is started anew. */
@@ -124,6 +133,7 @@ export class Parents {
   #note(parent: JsonObject): void {
     const name = textAt(parent, "metadata", "labels", LABEL.sync);
     const setId = textAt(parent, "metadata", "labels", LABEL.setId);
+    this.#remoteParents[textAt(parent, "metadata", "labels", LABEL.home) ? "add" : "delete"](nameOf(parent));
     if (!name || !setId) return;
     this.#known.set(nameOf(parent), {
       name,
@@ -131,6 +141,10 @@ export class Parents {
       createdMs: Date.parse(textAt(parent, "metadata", "creationTimestamp") ?? ""),
       scope: markedScope(parent),
       clusterId: annotationOf(parent, ANNOTATION.clusterId),
+      leftClusterIds:
+        annotationOf(parent, ANNOTATION.leftClusters)
+          ?.split(",")
+          .map((it) => (it === HOME ? undefined : it)) ?? [],
       controls: controlsOf(parent),
       lease: annotationOf(parent, ANNOTATION.lease),
       agent: annotationOf(parent, ANNOTATION.agent),

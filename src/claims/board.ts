@@ -12,10 +12,11 @@ import { tenancyOf } from "../model/tenancy.ts";
 import { setIdOf } from "../objects/hash.ts";
 import { joinScopes } from "../objects/placement.ts";
 import { followsConfigMaps, type Refused, type Settings, type SyncSettings } from "../settings/schema.ts";
+import { isIn } from "../state/move.ts";
 import { abortable, rest, withDeadline } from "../time/waits.ts";
 import type { WorkQueue } from "../time/work-queue.ts";
 import { announcedIn } from "./announced.ts";
-import { claimsOn, maySucceed } from "./claims.ts";
+import { claimsOn, maySucceed, type Declarers } from "./claims.ts";
 import {
   aimOfCopy,
   aimOfDefinition,
@@ -185,10 +186,24 @@ export class ClaimBoard {
       (it.onRemoval === "prune" || it.onRemoval === PRUNING) && (dropped.has(it.name) || ended.has(it));
     const removed = new Set(parents.known.filter(isRemoved).map(({ name }) => name));
     const byName = keyBy(settings.syncs, ({ name }) => name);
-    const known = own
-      ? parents.known.filter((it) => it.name !== question.asker && it.clusterId === question.cluster?.id)
-      : [];
-    const statuses = known.map((it) => ({ ...it, tenancy: tenancyOf(byName[it.name] ?? {}) }));
+    const known = own ? parents.known.filter(({ name }) => name !== question.asker) : [];
+    const id = question.cluster?.id;
+    const leftBy = async (it: KnownSync): Promise<Declarers["statuses"]> => {
+      const { left = [] } = (await ended.read(it, { signal }))?.record ?? {};
+      return left
+        .filter((place) => isIn(place, question.cluster))
+        .map(({ scope, tenancy }) => ({ name: it.name, scope, tenancy }));
+    };
+    const statuses = [
+      ...known.filter((it) => it.clusterId === id).map((it) => ({ ...it, tenancy: tenancyOf(byName[it.name] ?? {}) })),
+      // Guard: a Namespace or CRD outlasts the members that a sync has left behind in it.
+      ...(
+        await mapAsync(
+          known.filter((it) => it.leftClusterIds.includes(id)),
+          leftBy,
+        )
+      ).flat(),
+    ];
     const claims = await claimsOn(
       question,
       { own, others, statuses, removed },

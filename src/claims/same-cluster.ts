@@ -1,19 +1,29 @@
 import type { Members } from "../applyset/members.ts";
-import type { Parents } from "../applyset/parents.ts";
+import type { KnownSync, Parents } from "../applyset/parents.ts";
+import type { RemoteParents } from "../applyset/remote-parent.ts";
 import type { Cluster } from "../kube/cluster.ts";
 import { remoteOf, type ClusterIdentity } from "../model/cluster.ts";
+import { statusName } from "../model/names.ts";
 import type { SyncSettings } from "../settings/schema.ts";
 import { within } from "../time/waits.ts";
 
 type Aimed = Pick<SyncSettings, "cluster">;
+
+/** Who has answered to a cluster's name. */
+export interface Arrival {
+  /** Undefined if it is the agent's own cluster, under whichever name. */
+  readonly cluster: ClusterIdentity | undefined;
+  /** Set with it: the sets' parents there, and the id by which they name this agent. */
+  readonly parents?: { readonly all: RemoteParents; readonly home: string };
+}
 
 /** A cluster that this process is connected to. */
 export interface ClusterView {
   readonly cluster: Cluster;
   readonly members: Members;
   /** Who has answered there. */
-  readonly arrival: { readonly cluster: ClusterIdentity | undefined } | undefined;
-  reach(signal: AbortSignal): Promise<{ readonly cluster: ClusterIdentity | undefined }>;
+  readonly arrival: Arrival | undefined;
+  reach(signal: AbortSignal): Promise<Arrival>;
 }
 
 export interface ClusterViews {
@@ -63,4 +73,23 @@ export async function syncsIn<T extends Aimed & Pick<SyncSettings, "name">>(
   );
   signal.throwIfAborted();
   return syncs.filter((_, at) => verdicts[at]);
+}
+
+/** Whether the members that carry a sync's id in the cluster are that sync's. The id comes from the name alone, which other agents may use too. */
+export async function hasSetIn(
+  cluster: ClusterIdentity | undefined,
+  status: KnownSync | undefined,
+  declared: SyncSettings | undefined,
+  around: { readonly views: ClusterViews; readonly parents: Parents },
+  signal: AbortSignal,
+): Promise<boolean> {
+  const name = (status ?? declared)?.name;
+  if (name === undefined) return false;
+  const there = around.views.peek({ cluster: cluster?.name })?.arrival?.parents;
+  const isAnothers = there
+    ? there.all.refusalOf(name, there.home)
+    : !status && around.parents.isRemoteParent(statusName(name));
+  if (isAnothers) return false;
+  if (status && status.scope.kinds.length > 0) return status.clusterId === cluster?.id;
+  return !declared || (await syncsIn(cluster, [declared], around, signal)).length > 0;
 }

@@ -79,11 +79,18 @@ export class ClusterDirectory {
     const settings = this.#settings();
     const [written] = clustersInSettings({ clusters: settings.clusters?.filter((it) => it.name === name) });
     if (written) return written;
-    const { all, byName } = await this.#listed();
-    const found =
-      byName[`/${name}`] ?? all.filter(({ access }) => access && "data" in access && access.secret === name);
+    const found = await this.#listed().then(
+      ({ byName }) => byName[`/${name}`] ?? [],
+      (error: unknown) => this.#findWhereReadable(name, error),
+    );
     const [first, second] = found;
     if (!first) {
+      const meant = (await this.list()).find(({ access }) => access && "data" in access && access.secret === name);
+      if (meant)
+        throw new SyncError(
+          "ClusterNotFound",
+          `There is no cluster ${name}. The Secret of that name declares ${meant.name}.`,
+        );
       const places = namespacesOf(settings).join(" or ");
       const secret = places ? `, or label the Secret with its kubeconfig in ${places} ${LABEL.cluster}=true` : "";
       throw new SyncError("ClusterNotFound", `There is no cluster ${name}. Add it to "clusters"${secret}.`);
@@ -93,10 +100,25 @@ export class ClusterDirectory {
     throw refused(name, `${listSome(secrets, 3)} all have that name. Keep one.`);
   }
 
+  /** One namespace that cannot be listed does not take the clusters of the others along. */
+  async #findWhereReadable(name: string, failure: unknown): Promise<DeclaredCluster[]> {
+    const settings = this.#settings();
+    const readOne = (namespace: string): Promise<DeclaredCluster[]> =>
+      readClusters(this.#inputs, { ...settings, clusterNamespaces: [namespace] }).catch(() => []);
+    const found = (await Promise.all(namespacesOf(settings).map(readOne))).flat().filter((it) => it.name === name);
+    if (found.length === 0) throw failure;
+    return found;
+  }
+
   async #open(name: string, access: ClusterAccess): Promise<ClusterLogin> {
     if ("data" in access) return this.#confine(name, subjectOf(access), access.data, undefined, clusterNameOf(access));
     const { kubeconfig: ref, context } = access;
-    const { values, version } = await this.#inputs.read(ref);
+    const { values, version } = await this.#inputs.read({ ...ref, optional: true });
+    if (values.size === 0)
+      throw new SyncError(
+        "ClusterNotFound",
+        `The kubeconfig of the cluster ${name} is missing from ${formatInput(ref)}, or that does not exist.`,
+      );
     if ("secret" in ref) {
       const secret = clusterNameOf({ ...ref, namespace: ref.namespace ?? this.#settings().namespace });
       return this.#confine(name, formatInput(ref), values, context, secret);

@@ -6,7 +6,7 @@ import { Credentials, type Line } from "../kube/credentials.ts";
 import { ApiError } from "../kube/errors.ts";
 import { KUBE_SYSTEM, readClusterId, uidOf } from "../kube/identity.ts";
 import { ClusterOutage } from "../model/cluster.ts";
-import { asSyncError, SyncError } from "../model/errors.ts";
+import { asSyncError, hasReason, SyncError } from "../model/errors.ts";
 import { backoffMs } from "../time/backoff.ts";
 import { abortable, rest } from "../time/waits.ts";
 import type { ClusterDirectory } from "./directory.ts";
@@ -183,10 +183,11 @@ export class RemoteCluster {
     if (isBack) this.#parts.onChange?.();
   }
 
-  /** The words of a network error vary from try to try, and each change would be written to every status. */
+  /** The words of a network error, or of a plugin, vary from try to try, and each change would be written to every status. */
   #lose(error: SyncError, isNews: boolean): void {
-    const { reason, message } = this.outage ?? {};
-    if (!isNews && error.reason === reason && (reason === "ClusterUnreachable" || error.message === message)) return;
+    const [reason, isSame] = [this.outage?.reason, this.outage?.message === error.message];
+    if (!isNews && error.reason === reason && (hasReason(error, "ClusterUnreachable", "ClusterAuthFailed") || isSame))
+      return;
     this.outage = new ClusterOutage(error);
     this.#times.doubtedMs = performance.now();
     this.#contact?.owned?.cut();

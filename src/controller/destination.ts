@@ -2,11 +2,12 @@ import type { HashKey } from "../applyset/hash-key.ts";
 import { Members } from "../applyset/members.ts";
 import { RemoteParents } from "../applyset/remote-parent.ts";
 import { Search } from "../applyset/search.ts";
+import type { Arrival } from "../claims/same-cluster.ts";
 import type { ClusterDirectory } from "../clusters/directory.ts";
 import { RemoteCluster } from "../clusters/remote.ts";
 import type { ClusterTurns } from "../clusters/turns.ts";
 import type { Cluster } from "../kube/cluster.ts";
-import type { ClusterIdentity, ClusterOutage } from "../model/cluster.ts";
+import type { ClusterOutage } from "../model/cluster.ts";
 import { HealthWatches } from "../monitor/watches.ts";
 import { ServedApis } from "../render/helm/capabilities.ts";
 import type { WatchedCluster } from "../target/cluster-target.ts";
@@ -27,14 +28,6 @@ export interface Home {
   readonly id: () => Promise<string>;
   /** Changes how another cluster is written to, as for a dry run. */
   readonly adapt: (cluster: Cluster) => Cluster;
-}
-
-/** Who has answered for a destination. */
-export interface Arrival {
-  /** Undefined if it is the agent's own cluster, under whichever name. */
-  readonly cluster: ClusterIdentity | undefined;
-  /** Set with it: the sets' parents there, and the id by which they name this agent. */
-  readonly parents?: { readonly all: RemoteParents; readonly home: string };
 }
 
 /** One cluster that syncs deploy to, with all that they share of it. Each is watched once. */

@@ -2,8 +2,8 @@
 
 import type { Call } from "../kube/client.ts";
 import { HOME, setRefIn } from "../model/cluster.ts";
-import { asSyncError } from "../model/errors.ts";
-import { heldFor, heldIdOf } from "../model/hold.ts";
+import { asSyncError, SyncError } from "../model/errors.ts";
+import { heldFor, heldIdOf, type Hold } from "../model/hold.ts";
 import type { Live } from "../model/live.ts";
 import { statusName } from "../model/names.ts";
 import { only, type Outcome, type OutcomeOf } from "../model/outcome.ts";
@@ -11,18 +11,17 @@ import { setIdOf } from "../objects/hash.ts";
 import { outcomeOf } from "../prune/leaving.ts";
 import type { PrunePlan, Ruling } from "../prune/plan.ts";
 import { prune } from "../prune/prune.ts";
-import type { LeftReview } from "../reconcile/prune.ts";
-import type { SyncSettings } from "../settings/schema.ts";
+import type { LeftReview, LeftTerms } from "../reconcile/prune.ts";
 import { memoryStore } from "../state/memory-store.ts";
 import { emptyRecord, type LeftCluster } from "../state/record.ts";
 import type { StatusStore } from "../status/store.ts";
 import type { Manager } from "./manager.ts";
 import { deleteRemoteParent, inRecordedCluster } from "./recorded-cluster.ts";
-import { planRemoval } from "./remove.ts";
+import { planRemoval } from "./removal-plan.ts";
 
 interface Leaver {
   readonly manager: Manager;
-  readonly settings: SyncSettings;
+  readonly sync: string;
   readonly store: StatusStore;
 }
 
@@ -30,12 +29,13 @@ interface Leaver {
 interface LeftSet {
   plan(how: "prune" | "release", approval?: string): Promise<PrunePlan>;
   carryOut(how: "prune" | "release", approval?: string): Promise<Outcome[]>;
-  forget(): Promise<void>;
+  /** Releases all that is left, and deletes the parent. Throws unless all of that is done. */
+  release(): Promise<Outcome[]>;
 }
 
-export async function reviewLeftClusters(leaver: Leaver, call: Call): Promise<LeftReview> {
+export async function reviewLeftClusters(leaver: Leaver, terms: LeftTerms, call: Call): Promise<LeftReview> {
   const { store } = leaver;
-  const reviews = await Promise.all((store.state.record.left ?? []).map((it) => reviewOne(leaver, it, call)));
+  const reviews = await Promise.all((store.state.record.left ?? []).map((it) => reviewOne(leaver, it, terms, call)));
   const end = async (): Promise<Outcome[]> => {
     const ends = await Promise.all(reviews.map((it) => it.end()));
     const left = ends.flatMap((it) => it.remains ?? []);
@@ -45,26 +45,56 @@ export async function reviewLeftClusters(leaver: Leaver, call: Call): Promise<Le
   return { outcomes: reviews.flatMap((it) => it.outcomes), end };
 }
 
+/** For a sync that goes. What cannot be reached is listed as retained. */
+export async function releaseLeftClusters(leaver: Leaver, call: Call): Promise<Outcome[]> {
+  const releaseOne = (left: LeftCluster): Promise<Outcome[]> =>
+    inLeftCluster(leaver, left, call, (set) => set.release()).then(
+      (outcomes) => outcomes.map((it) => placedIn(left, it)),
+      (error: unknown) => {
+        call.signal.throwIfAborted();
+        const reason = `its members stay as they are. ${asSyncError(error).message}`;
+        return [{ ref: setRefIn(leaver.sync, nameOf(left)), action: "retained", reason }];
+      },
+    );
+  return (await Promise.all((leaver.store.state.record.left ?? []).map(releaseOne))).flat();
+}
+
+function nameOf({ cluster }: LeftCluster): string {
+  return cluster?.name ?? HOME;
+}
+
+function placedIn(left: LeftCluster, outcome: Outcome): Outcome {
+  return { ...outcome, ref: { ...outcome.ref, name: `${outcome.ref.name} in ${nameOf(left)}` } };
+}
+
 async function reviewOne(
   leaver: Leaver,
   left: LeftCluster,
+  { how, isOnlyCopy }: LeftTerms,
   call: Call,
 ): Promise<{ outcomes: Outcome[]; end(): Promise<{ outcomes: Outcome[]; remains?: LeftCluster }> }> {
-  const cluster = left.cluster?.name ?? HOME;
-  const how = leaver.settings.prune === true ? "prune" : "release";
-  const placed = (it: Outcome): Outcome => ({ ...it, ref: { ...it.ref, name: `${it.ref.name} in ${cluster}` } });
-  const whole = (isReached: boolean): Outcome => ({
-    ref: setRefIn(leaver.settings.name, cluster),
+  const [cluster, ref] = [nameOf(left), setRefIn(leaver.sync, nameOf(left))];
+  const placed = (it: Outcome): Outcome => placedIn(left, it);
+  const whole = (hold: Hold): Outcome => ({
+    ref,
     action: "held",
-    uid: `${left.cluster?.id} ${isReached}`,
-    ...heldFor({ code: "ClusterLeft", cluster, isReached }),
+    uid: `${left.cluster?.id} ${hold.code}`,
+    ...heldFor(hold),
   });
-  const plan = await inLeftCluster(leaver, left, call, (set) => set.plan(how)).catch(() =>
-    call.signal.throwIfAborted(),
-  );
-  if (!plan) return { outcomes: [whole(false)], end: () => Promise.resolve({ outcomes: [] }) };
+  const plan = await inLeftCluster(leaver, left, call, (set) => set.plan(how)).catch(asSyncError);
+  call.signal.throwIfAborted();
+  if (plan instanceof SyncError) {
+    const outcomes = [whole({ code: "ClusterOutOfReach", cluster, reason: plan.reason })];
+    return { outcomes, end: () => Promise.resolve({ outcomes: [] }) };
+  }
+  // Guard: the former cluster keeps all while the new one lacks some of it.
+  if (isOnlyCopy && heldIn(plan).length > 0) {
+    const outcomes = [whole({ code: "OnlyCopy", cluster })];
+    return { outcomes, end: () => Promise.resolve({ outcomes, remains: left }) };
+  }
 
-  const shown = (it: PrunePlan): Outcome[] => (heldIn(it).length > 0 ? heldIn(it).map(placed) : [whole(true)]);
+  const shown = (it: PrunePlan): Outcome[] =>
+    heldIn(it).length > 0 ? heldIn(it).map(placed) : [whole({ code: "ClusterLeft", cluster })];
   const end = async (set: LeftSet): Promise<{ outcomes: Outcome[]; remains?: LeftCluster }> => {
     const outcomes = await set.carryOut(how, heldIdOf(heldIn(plan)));
     const rest = await set.plan(how);
@@ -74,15 +104,12 @@ async function reviewOne(
         remains: left,
       };
     // No sync will be left there to look after what no approval deletes.
-    const released = await set.carryOut("release");
-    const [failure] = only(released, "failed");
-    if (failure) throw failure.error;
-    await set.forget();
+    const released = await set.release();
     return { outcomes: only([...outcomes, ...released], "pruned", "released").map(placed) };
   };
   const failed = (error: unknown): { outcomes: Outcome[]; remains: LeftCluster } => {
     call.signal.throwIfAborted();
-    return { outcomes: [{ ref: whole(true).ref, action: "failed", error: asSyncError(error) }], remains: left };
+    return { outcomes: [{ ref, action: "failed", error: asSyncError(error) }], remains: left };
   };
   return {
     outcomes: shown(plan),
@@ -103,11 +130,12 @@ function mayYetGo({ live, verdict }: Ruling): boolean {
 }
 
 function inLeftCluster<T>(
-  { manager, settings: { name, protectKinds }, store }: Leaver,
+  { manager, sync, store }: Leaver,
   left: LeftCluster,
   call: Call,
   work: (set: LeftSet) => Promise<T>,
 ): Promise<T> {
+  const [name, { protectKinds }] = [left.sync ?? sync, store.state.record];
   return inRecordedCluster(manager.destinations, { ...left, sync: name }, call, async (where) => {
     const setId = setIdOf(manager.namespace, statusName(name));
     const set = manager.ended.membersOf({ name, setId }, left.tenancy ?? {}, where);
@@ -117,14 +145,19 @@ function inLeftCluster<T>(
     const scratch = memoryStore({ record: { ...emptyRecord(), ...left, protectKinds }, progress: store.report });
     const members = (): Live[] => set.stale(left.scope, new Set());
     // Guard: the members in a cluster that a sync has left are held.
-    const suspicion = `the sync has left the cluster ${left.cluster?.name ?? HOME}, where this still is`;
+    const suspicion = `the sync has left the cluster ${nameOf(left)}, where this still is`;
     const plan: LeftSet["plan"] = (how, approval) =>
       planRemoval(manager.board, set, scratch.state, members(), { prune: how === "prune", approval, suspicion }, call);
     const parts = { cluster: set.cluster, members: set.members, store: scratch };
-    return work({
-      plan,
-      carryOut: (how, approval) => prune({ ...parts, plan: () => plan(how, approval), inTurn: (_, it) => it() }, call),
-      forget: () => deleteRemoteParent(where, name, call),
-    }).finally(() => set.members.close());
+    const carryOut: LeftSet["carryOut"] = (how, approval) =>
+      prune({ ...parts, plan: () => plan(how, approval), inTurn: (_, it) => it() }, call);
+    const release = async (): Promise<Outcome[]> => {
+      const outcomes = await carryOut("release");
+      const [failure] = only(outcomes, "failed");
+      if (failure) throw failure.error;
+      await deleteRemoteParent(where, name, call);
+      return outcomes;
+    };
+    return work({ plan, carryOut, release }).finally(() => set.members.close());
   });
 }

@@ -1,41 +1,31 @@
 import type { Parent } from "../applyset/parent.ts";
-import type { ClaimBoard } from "../claims/board.ts";
-import { factsOf } from "../claims/question.ts";
 import { core, nameOf } from "../kube/api.ts";
 import type { Call } from "../kube/client.ts";
-import { HOME, setRefIn } from "../model/cluster.ts";
 import { SyncError, UsageError } from "../model/errors.ts";
-import { keyOf } from "../model/identity.ts";
 import { textAt } from "../model/json.ts";
 import type { Live } from "../model/live.ts";
 import { LABEL } from "../model/names.ts";
 import { only, type Outcome } from "../model/outcome.ts";
-import { planPrune, type PrunePlan, type Ruling } from "../prune/plan.ts";
+import type { PrunePlan } from "../prune/plan.ts";
 import { prune } from "../prune/prune.ts";
 import { findLostMembers } from "../reconcile/scope.ts";
 import { KeptValues } from "../render/helm/kept-values.ts";
 import { SavedRenders } from "../render/helm/saved-renders.ts";
-import { CLUSTER_CHANGED } from "../state/move.ts";
-import type { SyncState } from "../state/reducer.ts";
 import { reportIn } from "../status/document.ts";
 import { EarlierSettings } from "../status/earlier-settings.ts";
 import type { StatusStore } from "../status/store.ts";
 import { MemberSet } from "../target/member-set.ts";
 import type { Destination } from "./destination.ts";
+import { releaseLeftClusters } from "./left-clusters.ts";
 import type { Manager } from "./manager.ts";
 import { deleteRemoteParent, inRecordedCluster } from "./recorded-cluster.ts";
 import { forgetDeleteHooks, withDeleteHooks, type HookRequest } from "./removal-hooks.ts";
+import { planRemoval, type RemovalTerms } from "./removal-plan.ts";
 
-export interface Removal {
-  readonly prune: boolean;
-  readonly approval: string | undefined;
+export interface Removal extends RemovalTerms {
   readonly hooks?: HookRequest;
   /** Leaves the members as they are, marks and all, and does not contact their cluster. */
   readonly isStatusOnly?: boolean;
-  /** Set when the agent retires the sync: when it was last made sure that the sync is gone. */
-  readonly retiredMs?: number;
-  /** A reason to think that the sync has gone by mistake, which holds every member. */
-  readonly suspicion?: string | undefined;
 }
 
 interface Status {
@@ -61,6 +51,12 @@ export async function removeSync(
   if (removal.isStatusOnly && parent.stored) {
     await forgetSync(manager, parent, call, false);
     return { outcomes: [], isDone: true };
+  }
+  // With no status, only the settings can say where its members are.
+  const declared = !parent.stored && manager.fleet().settings.syncs.find(({ name }) => name === parent.sync);
+  if (declared) {
+    const { cluster } = await manager.destinations.of(declared).reach(signal);
+    store.dispatch({ type: "ClusterReached", cluster, reached: undefined });
   }
   const { record, progress } = store.state;
   // With no settings file, the cluster's name may mean nothing.
@@ -107,12 +103,9 @@ async function removeFrom(
 
   const isDone = members().every((live) => live.terminating) && only(outcomes, "failed").length === 0;
   if (only(outcomes, "pruned").length > 0) store.dispatch({ type: "Uninstalled" });
+  const left = isDone ? await releaseLeftClusters({ manager, sync: parent.sync, store }, call) : [];
   if (isDone) await deleteRemoteParent(where, parent.sync, call);
   await (isDone ? forgetSync(manager, parent, call, areValuesKept) : store.checkpoint("AfterPass", call));
-  const left = (store.state.record.left ?? []).map(({ cluster: { name } = { name: HOME } }): Outcome => {
-    const reason = `the sync had left the cluster ${name}, whose members stay as they are`;
-    return { ref: setRefIn(parent.sync, name), action: "retained", reason };
-  });
   return { outcomes: [...outcomes, ...left], isDone };
 }
 
@@ -144,56 +137,4 @@ async function refuseIfWanted(
   if (!taker) return;
   const problem = `The sync ${taker} declares objects of ${sync}. Run this without --prune, so that it can take them over.`;
   throw new SyncError("OwnedByOther", problem);
-}
-
-/** It writes nothing. `takers` gives, by key, the sync that declares a member. */
-export async function planRemoval(
-  board: ClaimBoard,
-  set: MemberSet,
-  { record: { holds, waiting, pruneLimit, protectKinds, tenancy, left, cluster }, progress }: SyncState,
-  members: readonly Live[],
-  { prune: isPrune, approval, retiredMs, suspicion }: Removal,
-  call: Call,
-): Promise<PrunePlan & { readonly takers?: ReadonlyMap<string, string> }> {
-  const release = (live: Live): Ruling => ({ live, verdict: { do: "release" } });
-  if (!isPrune) return { rulings: members.map(release), holds };
-
-  const objects = await set.describe(members, call);
-  const question = {
-    type: "prune",
-    asker: set.sync,
-    objects,
-    cluster,
-    repo: progress.source.repo,
-    serviceAccount: tenancy?.serviceAccount,
-  } as const;
-  const own = { sync: set.sync, objects: new Map(), configMaps: [], brokenTexts: [], isRendered: true };
-  const claims = await board.claimsOn(question, {
-    freshness: { notBeforeMs: retiredMs ?? 0, heardMs: 0 },
-    own,
-    signal: call.signal,
-  });
-  const facts = factsOf(claims, objects, set.sync);
-  const plan = planPrune(members, {
-    ...(await set.inspect(members, call)),
-    ...facts,
-    // A removal that Git declares is all of the sync's members, and no accident for that.
-    policy: { prune: true, pruneLimit: retiredMs === undefined ? pruneLimit : "100%", protectKinds },
-    holds,
-    waiting,
-    memberCount: members.length,
-    // Guard: a sync whose change of cluster nobody has approved deletes nothing when it goes.
-    suspicion: suspicion ?? (left && CLUSTER_CHANGED),
-    isPartial: false,
-    applyFailed: false,
-    approval,
-  });
-  // No sync will be left to wait for these, or to leave them alone.
-  const stays = ({ live, verdict }: Ruling): boolean =>
-    verdict.do === "ignore" || (facts.declaredBy.has(keyOf(live)) && !live.terminating);
-  return {
-    rulings: plan.rulings.map((ruling) => (stays(ruling) ? release(ruling.live) : ruling)),
-    holds: plan.holds,
-    takers: facts.declaredBy,
-  };
 }

@@ -79,6 +79,7 @@ export async function takePlace(
   if (last && !isApplied) await store.recipes.keep(last, () => [], call);
   store.dispatch({
     type: "Inherited",
+    sync: known.name,
     record,
     progress,
     hashes: [...objects, ...members()].map(({ hash = "", ...ref }) => [hash, hashUnder(setId, ref, hash)]),

@@ -454,8 +454,8 @@ export class Sync {
       atMs = (await gates.promoter.admit(placed.commit.id, log.tried?.id ?? "", atMs, controls)) ?? atMs;
       await this.#prover.admit(placed, { atMs, controls }, call);
     };
-    const reviewLeft: Seams["reviewLeft"] = (call) =>
-      reviewLeftClusters({ manager: this.#manager, settings, store }, call);
+    const reviewLeft: Seams["reviewLeft"] = (...args) =>
+      reviewLeftClusters({ manager: this.#manager, sync: settings.name, store }, ...args);
     return { policy, renders: ofPass, target, store, askOthers: this.#inquiry.ask, reviewLeft, keepSettings, digestOf };
   }
 

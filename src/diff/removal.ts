@@ -1,7 +1,7 @@
 import type { KnownSync } from "../applyset/parents.ts";
 import { isSteered } from "../controller/ended.ts";
 import { inRecordedCluster } from "../controller/recorded-cluster.ts";
-import { planRemoval } from "../controller/remove.ts";
+import { planRemoval } from "../controller/removal-plan.ts";
 import { predictDeleteHooks } from "../hooks/deletion-facts.ts";
 import { DeleteHookStore } from "../hooks/deletion-store.ts";
 import { hasReason } from "../model/errors.ts";

@@ -23,8 +23,9 @@ export type Hold =
   | ({ readonly code: "StillNeeded" } & ConfigNeed)
   /** It passes by itself, once the other sync is put right. */
   | { readonly code: "MayHaveMoved"; readonly sync: string; readonly why: Doubt }
-  /** Of a whole set, when none of its members in a former cluster can be listed as held. */
-  | { readonly code: "ClusterLeft"; readonly cluster: string; readonly isReached: boolean }
+  /** These stand for a whole set in a cluster that its sync has left. */
+  | { readonly code: "ClusterLeft" | "OnlyCopy"; readonly cluster: string }
+  | { readonly code: "ClusterOutOfReach"; readonly cluster: string; readonly reason: string }
   | { readonly code: "KindMisspelt"; readonly declared: GroupKind };
 
 export type OwnPart = "namespace" | "state" | "installation" | "rights" | "workload";
@@ -99,9 +100,11 @@ export function describeHold(hold: Hold): string {
     case "MayHaveMoved":
       return `it may have moved to the sync ${hold.sync}, ${DOUBTS[hold.why]}`;
     case "ClusterLeft":
-      return hold.isReached
-        ? `the sync has left the cluster ${hold.cluster}; an approval deletes nothing there`
-        : `the cluster that was ${hold.cluster} is replaced or out of reach; an approval forgets the members there, and leaves them running`;
+      return `the sync has left the cluster ${hold.cluster}; an approval deletes nothing there`;
+    case "OnlyCopy":
+      return `the sync has left the cluster ${hold.cluster}, and the new one does not have every object yet`;
+    case "ClusterOutOfReach":
+      return `the cluster that was ${hold.cluster} is replaced or out of reach (${hold.reason}); an approval forgets the members there, and leaves them running`;
     case "KindMisspelt":
       return `Git declares its name as ${kindId(hold.declared)}, which the cluster does not serve`;
   }
@@ -110,7 +113,7 @@ export function describeHold(hold: Hold): string {
 function isApprovable(hold: Hold): boolean {
   if (hold.code === "ContainsSpared") return hold.mayGo;
   if (hold.code === "StillNeeded") return hold.maker !== undefined;
-  return hold.code !== "AgentsOwn" && hold.code !== "InUse" && hold.code !== "KindMisspelt";
+  return hold.code !== "AgentsOwn" && hold.code !== "InUse" && hold.code !== "KindMisspelt" && hold.code !== "OnlyCopy";
 }
 
 /** A hold with what follows from it. */

@@ -34,6 +34,7 @@ export const ANNOTATION = {
   lease: "setpoint.dev/lease",
   agent: "setpoint.dev/agent",
   clusterId: "setpoint.dev/cluster-id",
+  leftClusters: "setpoint.dev/left-clusters",
   declaredBy: "setpoint.dev/declared-by",
   wasDeclaredBy: "setpoint.dev/was-declared-by",
   onRemoval: "setpoint.dev/on-removal",

@@ -43,7 +43,13 @@ export interface PruneSeams {
   readonly store: StateStore;
   readonly askOthers: AskOthers;
   /** For a sync that deployed to other clusters before. */
-  readonly reviewLeft?: (call: Call) => Promise<LeftReview>;
+  readonly reviewLeft?: (terms: LeftTerms, call: Call) => Promise<LeftReview>;
+}
+
+export interface LeftTerms {
+  readonly how: "prune" | "release";
+  /** Whether some declared object could not be made in the present cluster. */
+  readonly isOnlyCopy: boolean;
 }
 
 export interface LeftReview {
@@ -107,7 +113,9 @@ export async function pruneStale(
   const keysOf = ({ ref }: LeftOut): string[] =>
     [ref.namespace || settings.targetNamespace, ""].map((namespace) => keyOf({ ...ref, namespace }));
   const leftOut = new Set(rendered.leftOut?.flatMap(keysOf));
-  const elsewhere = left && (await reviewLeft?.(call));
+  const isOnlyCopy = applyFailed && [...desired.keys()].some((key) => !set.members.index.get(key));
+  const elsewhere =
+    left && (await reviewLeft?.({ how: settings.prune === true ? "prune" : "release", isOnlyCopy }, call));
   let [isUnfinished, isApproved] = [false, false];
   const plan = async (): Promise<PrunePlan> => {
     const all = staleNow();

@@ -6,6 +6,7 @@ import type { Progress } from "./report.ts";
 
 /** What a sync takes over from itself under its former name. */
 export interface Inheritance {
+  readonly sync: string;
   readonly record: SetRecord;
   readonly progress: Pick<
     Progress,
@@ -22,11 +23,13 @@ export interface Inheritance {
 }
 
 /** What the rename's commit has dropped is then judged as in any other, and earlier holds last. */
-export function inherited(own: SetRecord, { record, hashes, ...now }: Inheritance): SetRecord {
+export function inherited(own: SetRecord, { sync, record, hashes, ...now }: Inheritance): SetRecord {
   const tags = new Map(hashes.map(([before, after]) => [tagOf(before), tagOf(after)]));
   const renewed = (all: Iterable<number>): number[] => [...all].flatMap((tag) => tags.get(tag) ?? []);
+  const left = [...(own.left ?? []), ...(record.left ?? []).map((it) => ({ ...it, sync: it.sync ?? sync }))];
   return {
     ...record,
+    left: left.length > 0 ? left : undefined,
     cluster: own.cluster,
     tenancy: own.tenancy,
     scope: joinScopes(own.scope, record.scope),

@@ -1,6 +1,6 @@
 import { pick } from "es-toolkit";
 import type { ClusterIdentity } from "../model/cluster.ts";
-import { emptyRecord, type SetRecord } from "./record.ts";
+import { emptyRecord, type LeftCluster, type SetRecord } from "./record.ts";
 
 /** Stands for the rendering settings, so that a sync which is aimed at another cluster passes its gates anew. */
 const MOVED = "moved";
@@ -19,8 +19,10 @@ export function isIn(record: Pick<SetRecord, "cluster">, cluster: ClusterIdentit
 export function recordFor(record: SetRecord, cluster: ClusterIdentity | undefined): SetRecord {
   if (isIn(record, cluster)) return record.cluster?.name === cluster?.name ? record : { ...record, cluster };
   const { scope, tenancy, renderSettings } = record;
-  const former = scope.kinds.length > 0 ? [{ cluster: record.cluster, scope, tenancy }] : [];
-  const left = [...(record.left ?? []), ...former].filter((it) => it.cluster?.id !== cluster?.id).slice(-MOST_LEFT);
+  const former: LeftCluster[] = scope.kinds.length > 0 ? [{ cluster: record.cluster, scope, tenancy }] : [];
+  const left = [...(record.left ?? []), ...former]
+    .filter((it) => it.sync !== undefined || !isIn(it, cluster))
+    .slice(-MOST_LEFT);
   return {
     ...emptyRecord(),
     ...pick(record, ["tenancy", "enforcedCommit", "admitted", "releaseName", "clusterSecrets", "hasDeleteHooks"]),

@@ -68,7 +68,10 @@ export interface SetRecord {
   readonly usedApproval?: string | undefined;
 }
 
-export type LeftCluster = Pick<SetRecord, "cluster" | "scope" | "tenancy">;
+export interface LeftCluster extends Pick<SetRecord, "cluster" | "scope" | "tenancy"> {
+  /** The name that its members there are under, if the sync has been renamed since. */
+  readonly sync?: string | undefined;
+}
 
 export const EVERY_GROUP = "*";
 /** Stands in `configUsers` for the keys that were too many to save. */
@@ -83,8 +86,9 @@ const placeSchema = z.object({
   scope: z.object({ kinds: strings, namespaces: strings }),
   tenancy: tenancySchema.optional(),
 });
+const leftSchema = placeSchema.extend({ sync: z.string().optional() });
 const storedSchema = placeSchema.extend({
-  left: z.array(placeSchema).optional(),
+  left: z.array(leftSchema).optional(),
   driftRules: z.string(),
   heldBecause: z.string(),
   coverage: z.record(z.string(), z.string()).optional(),
@@ -174,7 +178,7 @@ export function encodeRecord(record: SetRecord): EncodedRecord {
     recipe: renderSettings,
     rendered: enforcedCommit,
     ...placeSchema.parse({ scope, tenancy }),
-    left: plain.left?.map((it) => placeSchema.parse(it)),
+    left: plain.left?.map((it) => leftSchema.parse(it)),
     unsearched: [...unsearched],
     protectKinds: [...plain.protectKinds],
     hooks: plain.hooks && encodeHooks(plain.hooks),

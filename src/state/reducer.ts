@@ -311,7 +311,9 @@ function suspended(report: Report, controls: Controls, isDeclared: boolean | und
 function unusable(report: Report, { error, controls, isSuspended }: Unusable, now: string): Report {
   const outage = error instanceof ClusterOutage ? (report.outage ?? { since: now }) : undefined;
   const counts = omit(report.counts, ["failed", "unhealthy"]);
-  const unknown = { ...report, ...UNKNOWN_HEALTH, outage, counts, errors: [] };
+  // What it has applied is in some other cluster than the one that it names now.
+  const revision = report.cluster !== undefined && !report.reached ? undefined : report.revision;
+  const unknown = { ...report, ...UNKNOWN_HEALTH, revision, outage, counts, errors: [] };
   if (isSuspended) return objected(unknown, [error]);
   const lastResync = controls.resync ?? report.lastResync;
   const idle = { activity: "idle", waiting: undefined, suspension: undefined, lastResync } as const;

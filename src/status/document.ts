@@ -1,6 +1,7 @@
 import { sumBy } from "es-toolkit";
 import { FORMAT_VERSION, markedScope, scopeMarks, statusJsonOf } from "../applyset/marks.ts";
 import type { ParentContent } from "../applyset/parent-patch.ts";
+import { HOME } from "../model/cluster.ts";
 import { canonicalJson } from "../model/digest.ts";
 import { objectAt, valueAt, type Json, type JsonObject } from "../model/json.ts";
 import { ANNOTATION, LABEL } from "../model/names.ts";
@@ -30,7 +31,11 @@ export function toContent(
   const contentOf = (shown: Report, kept: SetRecord): ParentContent => {
     const { json, binaryData } = encodeRecord(kept);
     const view = viewOf(name, shown, json, extra);
-    const annotations = { ...scopeMarks(kept.scope, name.namespace), [ANNOTATION.clusterId]: kept.cluster?.id };
+    const annotations = {
+      ...scopeMarks(kept.scope, name.namespace),
+      [ANNOTATION.clusterId]: kept.cluster?.id,
+      [ANNOTATION.leftClusters]: kept.left?.map((it) => it.cluster?.id ?? HOME).join(),
+    };
     return { ...view, labels: { ...shown.labels, ...view.labels }, annotations, binaryData };
   };
   const whole = contentOf(report, record);

@@ -124,9 +124,10 @@ export class ClusterTarget implements Target {
   /** After a restart, takes up the last commit that was let in, so that its drift and health are known. False if there is none. */
   async followLastGood(call: Call): Promise<boolean> {
     const store = this.#store;
-    const { enforcedCommit, scopeSettings, releaseName } = store.state.record;
+    const { enforcedCommit, scopeSettings, releaseName, left, ledger } = store.state.record;
     if (this.desired.size > 0) return true;
-    if (enforcedCommit === undefined) return false;
+    // That commit was let in for another cluster, and nothing of it is in this one.
+    if (enforcedCommit === undefined || (left && ledger.size === 0)) return false;
     // Settings from before a rename leave out the release name that later ones may spell out.
     const coversSame = (settings: SyncSettings): boolean =>
       [settings.name, releaseName ?? settings.name].some(
