@@ -98,6 +98,8 @@ function prospectsOf(facts: PromotionFacts): Prospect[] {
 
 function showingsOf(stage: Stage, facts: PromotionFacts): Showing[] {
   return (stage.progress?.proof?.spells ?? []).flatMap((spell) => {
+    // Guard: a release that was rolled back is not promoted.
+    if (spell.isRetry) return [];
     const own = translator(followerOf(facts), spell.sources);
     return spell.commits.flatMap(({ id: theirs, atMs }) => {
       const id = own(theirs);
@@ -164,7 +166,7 @@ export function promotionWait(facts: PromotionFacts, target: Candidate | undefin
     return { ...wait, untilMs: next.fromMs };
   }
 
-  const failed = stages.find(({ progress }) => progress && hasFailed(progress));
+  const failed = stages.find(({ progress }) => progress && (hasFailed(progress) || isRejected(progress.proof)));
   const behind = stages.filter((it) => presentCommit(it, facts) !== head);
   const holder = failed ?? next?.last.stage ?? behind[0] ?? stages.find((it) => !isSoaked(it, soakMs)) ?? stages[0];
   if (!holder) return undefined;
@@ -188,8 +190,8 @@ export function stageWait(reason: WaitReason, message: string, awaited: Awaited)
 }
 
 /** A commit that waits in front of it does not make a failure go away. */
-export function hasFailed({ errors, health, ailing, proof }: Progress): boolean {
-  return errors.length > 0 || health === "Degraded" || ailing?.overdue === true || (!!proof && isRejected(proof));
+export function hasFailed({ errors, health, ailing }: Progress): boolean {
+  return errors.length > 0 || health === "Degraded" || ailing?.overdue === true;
 }
 
 function isSoaked({ progress }: Stage, soakMs: number): boolean {
@@ -231,7 +233,7 @@ function whyNot(stage: Stage, facts: PromotionFacts): string {
   const { progress, whyNotReady } = stage;
   const { proof } = progress ?? {};
   if (!progress) return whyNotReady;
-  if (progress.errors.length === 0 && proof && isRejected(proof))
+  if (progress.errors.length === 0 && isRejected(proof))
     return `which has rolled this release back before. To take it anyway, run "setpoint promote ${facts.name}".`;
   if (hasFailed(progress) || progress.activity !== "idle" || progress.health !== "Healthy") return whyNotReady;
   if (progress.drift.open.length > 0 || progress.readiness?.failedCheck !== undefined) return whyNotReady;

@@ -61,7 +61,8 @@ export function standingOf(whole: Progress | undefined, whyNotReady: string, isO
   const { activity, waiting, pin, ahead, errors, proof, attemptedRevision } = progress;
   const [applied, spell] = [proof?.applied, openSpell(proof)];
   const isBehind = isOutdated || applied?.outdatedMs !== undefined || ahead !== undefined;
-  const isRolledBack = errors.some(({ reason }) => reason === "RolledBack");
+  const byHand = pin !== undefined && proof?.rejected && `which was rolled back to ${shortId(pin)}.`;
+  const isRolledBack = !!byHand || errors.some(({ reason }) => reason === "RolledBack");
   const hasTried = activity !== "waiting" && !isOutdated;
   const failure = isRolledBack ? "rolledBack" : hasFailed(progress) ? (hasTried ? "tried" : "earlier") : undefined;
   const isStuck = activity === "suspended" || progress.drift.open.length > 0 || OWN_GATES.has(waiting?.reason ?? "");
@@ -73,7 +74,7 @@ export function standingOf(whole: Progress | undefined, whyNotReady: string, isO
     isWell: isSynced(progress) && !isBehind && spell !== undefined && spell.commits[0]?.id === applied?.id,
     isUnderWay: applied !== undefined && !applied.isUp,
     failure,
-    why: failure || isStuck ? whyNotReady : held,
+    why: hasFailed(progress) || isStuck ? whyNotReady : byHand || held,
     spell: spell && { healthyMs: spell.healthyMs, startMs: soakEndMs(spell, 0) },
   };
 }

@@ -18,6 +18,8 @@ const spell = z.object({
   /** How much of it was watched, up to `countedMs`. */
   healthyMs: z.number(),
   countedMs: z.number(),
+  /** Set if the output was rolled back, and a person has had it tried again. That counts for steps, and not for stages. */
+  isRetry: z.boolean().optional(),
   /** The process that is counting on from there. */
   watcher: z.string().optional(),
   /** When another output took its place or, if that came first, when other settings were declared. */
@@ -63,7 +65,7 @@ export function openSpell(proof: Proof | undefined): Spell | undefined {
   return last?.endedMs === undefined ? last : undefined;
 }
 
-export function isRejected({ applied: last, rejected = [] }: Proof): boolean {
+export function isRejected({ applied: last, rejected = [] }: Proof = NO_PROOF): boolean {
   return last !== undefined && rejected.includes(last.output);
 }
 
@@ -95,17 +97,16 @@ export function broken(proof: Proof): Proof {
 export function healthy(proof: Proof, nowMs: number, watcher: string): Proof {
   const { applied: last, spells } = proof;
   if (!last?.isWhole) return proof;
-  const up = { ...proof, applied: { ...last, isUp: true } };
-  // Guard: a release that was rolled back is not promoted.
-  if (isRejected(proof)) return up;
+  const isRetry = isRejected(proof) || undefined;
   const { id, atMs, output, sources } = last;
   const open = openSpell(proof) ?? { output, commits: [], sources, healthyMs: 0, countedMs: nowMs, watcher };
   const earlier = isEqual(open.sources, sources) ? open.commits.filter((it) => it.id !== id) : [];
-  const current = { ...open, sources, commits: [{ id, atMs }, ...earlier].slice(0, MOST.commits) };
+  const current = { ...open, isRetry, sources, commits: [{ id, atMs }, ...earlier].slice(0, MOST.commits) };
   return {
-    ...up,
+    ...proof,
+    applied: { ...last, isUp: true },
     spells: few([current, ...spells.filter((it) => it !== open)]),
-    rejected: last.pin === undefined ? undefined : proof.rejected,
+    rejected: last.pin === undefined && !isRetry ? undefined : proof.rejected,
   };
 }
 

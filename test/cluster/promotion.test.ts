@@ -203,6 +203,9 @@ test("what was rolled back or force-pushed away is not promoted, although it had
   expect((await waits(setpoint, "prod", "StageNotReady", second)).message).toContain("pinned");
   expect((await command(setpoint, "unpin staging")).code).toBe(0);
   expect((await waits(setpoint, "prod", "StageFailed", second)).message).toContain("has rolled this release back");
+  await soaked(setpoint, second, 300);
+  await setpoint.annotate({ "setpoint.dev/refresh": "again" }, "prod");
+  await setpoint.until("look again", ({ lastRefresh }) => lastRefresh === "again", "prod");
   expect(await versionOf(cluster, "prod")).toBe("1");
 
   await hold("true");

@@ -89,6 +89,24 @@ test("a later step soaks, a person can promote one member, and a new member dist
   ).toEqual(["d"]);
 });
 
+test("a rollback stops a rollout, until a person has that member try again", async ({ repo, cluster, setpoint }) => {
+  const names = ["a", "b"];
+  setpoint.configure([member("a", 0, undefined, SLOW), member("b", 1)]);
+  const first = await repo.commit(release(names, "1"));
+  await setpoint.start();
+  await setpoint.reaches(first, "a");
+  await say(cluster, "a", "1");
+  await setpoint.reaches(first, "b");
+  const second = await repo.commit(release(names, "2"));
+  await setpoint.reaches(second, "a");
+  expect((await command(setpoint, "rollback a")).code).toBe(0);
+  expect((await waits(setpoint, "b", "RolloutStopped", second)).message).toContain("at a, which was rolled back");
+  await command(setpoint, "unpin a");
+  expect(await versionsIn(cluster, names)).toBe("21");
+  await say(cluster, "a", "2");
+  await setpoint.reaches(second, "b");
+});
+
 test("members with their own sources and settings wait for each other's newest", async ({
   repo,
   gitServer,
