@@ -164,9 +164,11 @@ export class Controller {
     const { settings, renders, store } = this.sync;
     const isNews = !settings.schedule && (await renders.ref.poll(Math.max(notBeforeMs, renders.ref.polledMs)));
     const head = await renders.ref.head().catch(() => undefined);
-    const { activity, attemptedRevision } = store.state.progress;
+    const { activity, attemptedRevision, pin } = store.state.progress;
+    // A pinned sync stays behind, and its pass would only wake the one that hurries it.
+    const isBehind = pin === undefined && head !== undefined && head !== attemptedRevision;
     if (isNews) this.#interrupt(this.#graceMs);
-    else if (activity === "idle" && head !== undefined && head !== attemptedRevision) this.wake();
+    else if (activity === "idle" && isBehind) this.wake();
   }
 
   async #save(): Promise<void> {
