@@ -57,7 +57,7 @@ export function whyNotDelete(
   if (!owner) return "it is no member";
   const { from, to, knows, isApproved } = fleet[owner];
   if (knows === "removed") return "its cluster has been removed";
-  if (!isApproved && (place !== from || knows)) return "nobody has approved the change of cluster";
+  if (!isApproved && (place !== from || (knows && to !== from))) return "nobody has approved the change of cluster";
   const { name, annotations } = live.metadata;
   if (name === FIXED && annotations[VALUE] !== `${layout.version}`) return undefined;
   const isLate = !isApproved && to !== from;

@@ -88,6 +88,7 @@ async function playRound(world: FleetWorld, traps: Traps, round: FleetRound) {
       world.note(`approval of ${sync}: ${heldId}`);
       await world.setpoint.annotate({ [APPROVAL]: heldId }, sync);
     }
+    if (status.reason === "OwnedByOther") await world.removeStrangers(sync);
     return whyNotConverged(world, sync, status);
   });
   traps.disarm();

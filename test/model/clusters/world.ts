@@ -147,6 +147,18 @@ export async function openFleet(venue: FleetVenue, pass: (request: ProxiedReques
       for (const live of isCopy ? await setsIn(used) : []) await clusters[spare].create(restored(live));
       rig.note(`${spare} is ${isCopy ? `a copy of ${used}` : "empty"}`);
     },
+    /** A restored copy may have members of a sync that has never been there. That is another set's, for a person to remove. */
+    async removeStrangers(sync: SyncName) {
+      const place = fleet[sync].to;
+      for (const live of await membersIn(place)) {
+        const owner = owners.get(setOf(live));
+        if (!owner || fleet[owner].to === place || !namesOf(sync, world.layout).includes(live.metadata.name)) continue;
+        const { record } = (await setpoint.status(owner)).detail;
+        if (record.left || record.cluster.id === ids[place]) continue;
+        await rig.alone(() => clusters[place].delete(live));
+        rig.note(`by hand: delete ${title(live)} of ${owner} in ${place}`);
+      }
+    },
     close: () => [clusters.east, clusters.west].forEach((it) => it.close()),
   };
   rig.proxy.intercept(witness(() => "home"));

@@ -26,8 +26,8 @@ const round = (gate: Gate): fc.Arbitrary<ReleaseRound> =>
       traps: some(trap, 0, 2),
       rushMs: oneOf([undefined, undefined, undefined, 0, 250, 600, SOAK_MS + 300]),
     })
-    // If the next one came before the crash, this would rightly be the release to go back to.
-    .map((it) => (it.brings === "crashes later" ? { ...it, rushMs: undefined } : it));
+    // A release that follows a crash at once has until its timeout to mend that, and with a gate that never comes.
+    .map((it) => (gate && it.brings.startsWith("crashes") ? { ...it, rushMs: undefined } : it));
 
 export const releaseHistories = (gate: Gate, rounds: number) =>
   some(round(gate), rounds, rounds).map((rest): ReleaseRound[] => [{ brings: "good" }, ...rest]);
