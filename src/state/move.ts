@@ -1,4 +1,4 @@
-import { pick } from "es-toolkit";
+import { partition, pick } from "es-toolkit";
 import type { ClusterIdentity } from "../model/cluster.ts";
 import { emptyRecord, type LeftCluster, type SetRecord } from "./record.ts";
 
@@ -20,14 +20,16 @@ export function recordFor(record: SetRecord, cluster: ClusterIdentity | undefine
   if (isIn(record, cluster)) return record.cluster?.name === cluster?.name ? record : { ...record, cluster };
   const { scope, tenancy, renderSettings } = record;
   const former: LeftCluster[] = scope.kinds.length > 0 ? [{ cluster: record.cluster, scope, tenancy }] : [];
-  const left = [...(record.left ?? []), ...former]
-    .filter((it) => it.sync !== undefined || !isIn(it, cluster))
-    .slice(-MOST_LEFT);
+  const isReturn = (it: LeftCluster): boolean => it.sync === undefined && isIn(it, cluster);
+  const [[returned], others] = partition([...(record.left ?? []), ...former], isReturn);
+  const left = others.slice(-MOST_LEFT);
   return {
     ...emptyRecord(),
     ...pick(record, ["tenancy", "enforcedCommit", "admitted", "releaseName", "clusterSecrets", "hasDeleteHooks"]),
     ...pick(record, ["protectKinds", "pruneLimit"]),
     renderSettings: renderSettings && record.cluster?.name !== cluster?.name ? MOVED : renderSettings,
+    // It may move on before a pass has looked for the members here, and must not forget that there are some.
+    ...(returned && { scope: returned.scope }),
     cluster,
     left: left.length > 0 ? left : undefined,
   };
