@@ -115,7 +115,10 @@ export class OrphanedStatus {
       if (suspicion && policy === "release") return this.#cancelRetirement(status, suspicion);
 
       const approval = isBeingRemoved(progress) ? controls.approval : undefined;
-      const result = await this.#remove(status, { prune: policy === "prune", approval, retiredMs, suspicion }, signal);
+      const isLater = mark === "prune" && (progress.promoteFrom !== undefined || (progress.step?.index ?? 0) > 0);
+      const doubt = suspicion ?? (isLater ? "it was a later stage or step, and a removal does not soak" : undefined);
+      const removal = { prune: policy === "prune", approval, retiredMs, suspicion: doubt };
+      const result = await this.#remove(status, removal, signal);
       if (typeof result === "string") return this.#cancelRetirement(status, result);
       const rest = only(result.outcomes, "retained").map(({ ref, reason }) => ` ${formatRef(ref)}: ${reason}`);
       const message = `Retired the sync and ${policy}d its members.${rest.join("")}`;
@@ -125,7 +128,7 @@ export class OrphanedStatus {
       if (policy === "release") throw failure ?? new Postponed();
 
       // Its holds are saved by now, so it need not count towards a crowd again once a person has looked at them.
-      const isInCrowd = suspicion !== undefined || (mark === HELD && approval === undefined);
+      const isInCrowd = doubt !== undefined || (mark === HELD && approval === undefined);
       parent.marks = { [ANNOTATION.onRemoval]: isInCrowd ? HELD : PRUNING };
       if (!failure) store.dispatch({ type: "ApprovalUsed", usedApproval: controls.approval });
       store.dispatch({ type: "RemovalTried", outcomes: result.outcomes });

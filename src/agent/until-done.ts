@@ -94,12 +94,10 @@ export async function syncUntilDone(
 }
 
 /** What is still worth waiting for, in words. Undefined once the sync has arrived, or will not. */
-function outstanding(
-  name: string,
-  report: Report,
-  { needsHealth, deadlineMs }: WaitPolicy,
-  checkedUntilMs = 0,
-): string | undefined {
+function outstanding(name: string, report: Report, request: OnceRequest, checkedUntilMs = 0): string | undefined {
+  const { needsHealth, deadlineMs, batch } = request;
+  // One that this command runs too may be about to take its fix.
+  const staysFailed = (sync = ""): boolean => !batch.has(sync) || hasEndedUnready(sync, request);
   const { activity, waiting, ailing, health, errors } = report;
   const isOver = (overdue = false): boolean => overdue && (deadlineMs === undefined || ailing?.final === true);
   if (Date.now() >= (deadlineMs ?? Infinity) || activity === "suspended" || activity === "orphaned") return undefined;
@@ -108,8 +106,7 @@ function outstanding(
     (waiting.reason === "WindowClosed" ||
       waiting.reason === "ApprovalNeeded" ||
       waiting.reason === "OtherToolRuns" ||
-      waiting.reason === "StageFailed" ||
-      waiting.reason === "RolloutStopped" ||
+      (["StageFailed", "RolloutStopped"].includes(waiting.reason) && staysFailed(waiting.awaited?.sync)) ||
       (waiting.reason === "Soaking" && Date.parse(waiting.until ?? "") > (deadlineMs ?? 0)) ||
       // The sync that makes the input may be declared only in a later round.
       waiting.reason === "WaitingForInput" ||

@@ -69,6 +69,17 @@ export class EarlierStages {
     );
   }
 
+  /** The commits that a stage further up has taken back, although those in between may still have them. */
+  async withdrawn(): Promise<Set<string>> {
+    const [names, ids] = [new Set(this.#names), new Set<string>()];
+    for (const name of names) {
+      const { promoteFrom = [], proof } = (await this.#manager.states.read(name))?.progress ?? {};
+      for (const next of promoteFrom) names.add(next);
+      if (!this.#names.includes(name)) for (const id of proof?.withdrawn ?? []) ids.add(id);
+    }
+    return ids;
+  }
+
   /** A Git server takes no short id, and those that the statuses show are short. */
   async wholeId(text: string): Promise<string> {
     const proofs = (await this.#stages()).flatMap(({ progress }) => progress?.proof ?? []);

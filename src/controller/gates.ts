@@ -10,6 +10,7 @@ import { printable } from "../model/text.ts";
 import type { Monitor } from "../monitor/monitor.ts";
 import { SETTLING_MS, unsoaked } from "../reconcile/promotion.ts";
 import { unreadySync, type Lead, type RevisionFacts } from "../reconcile/revision.ts";
+import { sourcesOf, tipsOf, type Tips } from "../reconcile/stage-sources.ts";
 import { describeOpening, nextOpening } from "../reconcile/windows.ts";
 import type { SyncSettings } from "../settings/schema.ts";
 import type { PassResult } from "../state/pass-result.ts";
@@ -35,6 +36,7 @@ export interface GatesParts {
 
 /** A pin is the way out of an incident, and does not wait long to learn what it passes over. */
 const PATIENCE_MS = 1000;
+const MOST_OTHER_REFS = 8;
 const MOST_WHY_CHARS = 300;
 
 export class Gates {
@@ -158,7 +160,23 @@ export class Gates {
   ): Promise<Wait | undefined> {
     const settings = this.#settings;
     const atMs = this.promoter.isStage ? lead?.atMs : undefined;
-    return settings.step && this.#parts.manager.rollouts.waitOf({ settings, commitId, atMs, wake }, settings.step);
+    if (!settings.step) return undefined;
+    const tips = await this.#tipsOf(commitId, this.#parts.manager.rollouts.refsOf(settings.step));
+    return this.#parts.manager.rollouts.waitOf({ settings, commitId, tips, atMs, wake }, settings.step);
+  }
+
+  /** One member may name the branch that another gets by default. */
+  async #tipsOf(commitId: string, refs: readonly (string | undefined)[]): Promise<Tips> {
+    const { ref } = this.#parts.revisions.declared.renders;
+    const sources = sourcesOf(ref.parts);
+    const [own] = sources;
+    const others = refs.filter((it) => (it === undefined) !== (own?.ref === undefined)).slice(0, MOST_OTHER_REFS);
+    if (!own || others.length === 0) return tipsOf(commitId, sources);
+    const [head, ...theirs] = await Promise.all(
+      [own.ref, ...others].map((it) => ref.listOwn(ref.polledMs, it).catch(noop)),
+    );
+    const aliases = others.filter((_, at) => theirs[at] === head).map((it) => ({ ...own, ref: it }));
+    return tipsOf(commitId, [...sources, ...aliases]);
   }
 
   /** A root writes the definitions of a rollout one by one, and that of an earlier step may be yet to come. */

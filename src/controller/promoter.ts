@@ -25,6 +25,7 @@ import type { TrackedRef } from "../source/ref.ts";
 import { PROMOTE_NOW, withDeclared, withTaken, type Promotion } from "../state/promotion.ts";
 import type { Wait } from "../state/wait.ts";
 import type { StatusStore } from "../status/store.ts";
+import { abortable, withDeadline } from "../time/waits.ts";
 import type { Job } from "../time/work-queue.ts";
 import { EarlierStages } from "./earlier-stages.ts";
 import type { Manager } from "./manager.ts";
@@ -34,6 +35,8 @@ import { namedSettings } from "./settings-log.ts";
 
 /** The revision that is on its way is rendered this long before its soak ends. */
 const RENDER_AHEAD_MS = 10_000;
+/** A pin must not wait for Git. */
+const PATIENCE_MS = 1500;
 
 export class Promoter {
   readonly #manager: Manager;
@@ -98,6 +101,14 @@ export class Promoter {
     return { ...this.#leadTo(target, wait && this.#timed(wait)), isProvisional };
   }
 
+  /** New settings are dated when they come, also while the sync is pinned or suspended, or its cluster is lost. */
+  async noteSettings(signal: AbortSignal): Promise<void> {
+    const { taken, pending } = this.#promotion;
+    if (!this.isStage || !taken || (pending?.at(-1) ?? taken).settings === declaredId(this.#revisions.declared)) return;
+    const noting = withDeadline({ signal, timeoutMs: PATIENCE_MS }, (stop) => abortable(this.#look(stop), stop));
+    await noting.catch(() => signal.throwIfAborted());
+  }
+
   /** What a person's request stands for. Throws if it cannot be met. */
   async resolve(request: string, signal: AbortSignal): Promise<Lead & { readonly revision: Revision }> {
     const { name, step } = this.#settings;
@@ -131,9 +142,27 @@ export class Promoter {
       const back = `To go back, run "setpoint rollback ${name} --to ${found.id}".`;
       throw refuse(`${shortId(found.id)} is older than ${shortId(taken.id)}, which ${name} has. ${back}`);
     }
-    const commit = { id: found.id, atMs: found.atMs ?? clusterNowMs() };
+    const commit = { id: found.id, atMs: found.atMs ?? (await this.#lastDeclaredMs(found.id, facts, signal)) };
     const revision = this.#revisionOf({ ...commit, settings: settingsAt(commit, facts).at(-1)?.settings });
-    return { revision, atMs: commit.atMs, isForced: true };
+    return { revision, atMs: found.atMs ?? clusterNowMs(), isForced: true };
+  }
+
+  /** For a commit with no date: when the last of the waiting settings came that it has. Throws if that is not known. */
+  async #lastDeclaredMs(id: string, { promotion }: PromotionFacts, signal: AbortSignal): Promise<number> {
+    const { pending = [] } = promotion;
+    const own = pending.findLast((it) => it.id === id);
+    if (own) return own.atMs;
+    const leadsTo = async (base: string, tip: string): Promise<boolean | undefined> =>
+      this.#ref.source.isAncestor?.(commitOf(base), commitOf(tip), signal);
+    for (const declared of pending.toReversed()) {
+      const hasThem = await leadsTo(declared.id, id);
+      if (hasThem) return declared.atMs;
+      if (hasThem === undefined && !(await leadsTo(id, declared.id))) {
+        const advice = `Run "setpoint pin ${this.#settings.name} ${id}" with --settings.`;
+        throw new SyncError("PromotionRefused", `It is not known which settings go with ${shortId(id)}. ${advice}`);
+      }
+    }
+    return 0;
   }
 
   /** When the commit was the head of the ref, if that is known. */
@@ -148,7 +177,7 @@ export class Promoter {
     const declared = { id: read.head, atMs: nowMs, settings: declaredId(this.#revisions.declared) };
     const promotion = this.#isDated ? withDeclared(this.#promotion, declared) : {};
     const settlingMs = this.#manager.watch ? SETTLING_MS : 0;
-    return { ...read, promotion, offRef: new Set(), settlingMs, nowMs };
+    return { ...read, promotion, offRef: await this.#stages.withdrawn(), settlingMs, nowMs };
   }
 
   /** A revision is let in. One that a pin brings counts only if it is a step forward. Gives its date, if it counts. */
@@ -205,7 +234,7 @@ export class Promoter {
 
   async #target(facts: PromotionFacts, signal: AbortSignal): Promise<Candidate | undefined> {
     const { head, promotion } = facts;
-    for (const offRef = new Set<string>(); ;) {
+    for (const offRef = new Set(facts.offRef); ;) {
       const target = targetOf({ ...facts, offRef });
       if (!target || [head, promotion.taken?.id].includes(target.id)) return target;
       if (await this.#mayTake(target, head, signal)) return target;

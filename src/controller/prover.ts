@@ -28,6 +28,8 @@ export interface ProverParts {
   readonly target: ClusterTarget;
   /** Whether this process is the sync's writer, has ended a pass, and may go on writing. */
   readonly isActive: () => boolean;
+  /** Whether its newest definition is refused, so that it runs on an earlier one. */
+  readonly isObjected: () => boolean;
   readonly wake: () => void;
   readonly onNews: () => void;
 }
@@ -123,7 +125,8 @@ export class Prover {
     if (hasChanged || isRefused) this.#break();
     this.noteRepairs(outcomes);
     const proof = this.#proof;
-    const isWhole = rendered !== undefined && !pause && !isUnpruned && errorsOf(result).length === 0;
+    const isClean = errorsOf(result).length === 0 && !this.#parts.isObjected();
+    const isWhole = rendered !== undefined && !pause && !isUnpruned && isClean;
     const applied = proof?.applied ?? this.#inherited();
     if (proof && applied) this.#set({ ...proof, applied: isWhole || isRefused ? { ...applied, isWhole } : applied });
     this.review();
@@ -256,7 +259,7 @@ export class Prover {
     proof: Proof,
   ): number | undefined {
     const { revisions, store } = this.#parts;
-    if (settings === declaredId(revisions.declared)) return undefined;
+    if (settings === declaredId(revisions.declared) && !this.#parts.isObjected()) return undefined;
     const { pending = [] } = store.state.progress.promotion ?? {};
     const next = pending[pending.findIndex((it) => it.settings === settings) + 1];
     // Those that a later stage has only just been promoted to were outdated when the next were declared.

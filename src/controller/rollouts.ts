@@ -1,11 +1,10 @@
 // The rollouts in steps of one process. Each member's state is read once for all who wait, and only when it has changed.
 
-import { countBy, isEqual, sortBy } from "es-toolkit";
+import { countBy, groupBy, isEqual, mapValues, sortBy, uniq } from "es-toolkit";
 import pMap from "p-map";
 import { clusterNowMs, onOwnClockMs } from "../kube/clock.ts";
-import { normalUrl } from "../model/repo-url.ts";
-import { commitOf } from "../model/source-id.ts";
 import { CONFIRMATION_MS } from "../reconcile/promotion.ts";
+import type { Tips } from "../reconcile/stage-sources.ts";
 import { ofCommit, standingOf, stepWaits, UNKNOWN, type Goal, type Standing, type Step } from "../reconcile/steps.ts";
 import { soakMsOf } from "../reconcile/waits.ts";
 import type { Settings, SyncSettings } from "../settings/schema.ts";
@@ -24,6 +23,7 @@ interface Place {
 export interface Asker {
   readonly settings: SyncSettings;
   readonly commitId: string;
+  readonly tips: Tips;
   /** With `promoteFrom`: when that was the head. */
   readonly atMs?: number | undefined;
   /** Called when the answer has changed. Without it, the question has no effect. */
@@ -36,6 +36,7 @@ const UNWATCHED_MS = 400;
 export class Rollouts {
   readonly #place: Place;
   readonly #all = new Map<string, Rollout>();
+  #refs: { readonly of: Settings; readonly byRollout: Record<string, (string | undefined)[]> } | undefined;
 
   constructor(place: Place) {
     this.#place = place;
@@ -51,6 +52,19 @@ export class Rollouts {
     return rollout.ask(asker);
   }
 
+  /** The refs that its members name for their own repositories. */
+  refsOf({ of }: Step): (string | undefined)[] {
+    const { settings } = this.#place.fleet();
+    if (this.#refs?.of !== settings) {
+      const members = groupBy(
+        settings.syncs.filter(({ step }) => step),
+        ({ step }) => ` ${step?.of}`,
+      );
+      this.#refs = { of: settings, byRollout: mapValues(members, (all) => uniq(all.map(({ ref }) => ref))) };
+    }
+    return this.#refs.byRollout[` ${of}`] ?? [];
+  }
+
   /** The member's pass has ended, so its state speaks for it. */
   release({ name, step }: SyncSettings): void {
     if (step) this.#all.get(step.of)?.release(name);
@@ -60,14 +74,6 @@ export class Rollouts {
   leave({ name, step }: SyncSettings): void {
     if (step) this.#all.get(step.of)?.waiting.delete(name);
   }
-}
-
-const SOURCES = new WeakMap<SyncSettings, string>();
-
-function sourceOf(settings: SyncSettings): string {
-  const source = SOURCES.get(settings) ?? `${normalUrl(settings.repo)} ${settings.ref ?? "HEAD"}`;
-  SOURCES.set(settings, source);
-  return source;
 }
 
 class Rollout {
@@ -80,8 +86,8 @@ class Rollout {
   readonly #letIn = new Set<string>();
   readonly #changed = new Set<string>();
   readonly #answers = new Map<string, Map<string, Wait | undefined>>();
-  #members: { readonly name: string; readonly step: Step; readonly source: string }[] = [];
-  #sharers: Readonly<Record<string, number>> = {};
+  #members: { readonly name: string; readonly step: Step }[] = [];
+  #sharers: Readonly<Record<string, number>> | undefined;
   #settings: Settings | undefined;
   #stops: (() => void)[] = [];
   #reading: Promise<void> = Promise.resolve();
@@ -118,11 +124,9 @@ class Rollout {
     const { settings } = fleet();
     if (settings === this.#settings) return this.#members.length > 0;
     this.#settings = settings;
-    const members = settings.syncs.flatMap((it) =>
-      it.step?.of === this.#of ? { name: it.name, step: it.step, source: sourceOf(it) } : [],
-    );
+    const members = settings.syncs.flatMap((it) => (it.step?.of === this.#of ? { name: it.name, step: it.step } : []));
     this.#members = sortBy(members, [({ step }) => step.index, "name"]);
-    this.#sharers = countBy(members, ({ source }) => source);
+    this.#sharers = undefined;
     for (const stop of this.#stops) stop();
     this.#stops = members.map(({ name }) => states.watch([name], Infinity, () => this.#noteChange(name)));
     this.#answers.clear();
@@ -144,6 +148,7 @@ class Rollout {
       });
       if (isEqual(standing, this.#standings.get(name))) return;
       this.#standings.set(name, standing);
+      this.#sharers = undefined;
       this.#answers.clear();
     };
     const readAll = async (): Promise<void> => {
@@ -185,12 +190,14 @@ class Rollout {
   }
 
   /** All that ask the same share one answer. So do all whose source no other member has. */
-  #answer({ settings, commitId, atMs }: Asker): Wait | undefined {
-    const [source, soakMs] = [sourceOf(settings), soakMsOf(settings)];
-    const isShared = (this.#sharers[source] ?? 0) > 1;
-    const goal: Goal = isShared
-      ? { source, commit: commitOf(commitId), atMs, soakMs }
-      : { source: "", commit: "", soakMs };
+  #answer({ settings, tips, atMs }: Asker): Wait | undefined {
+    const own = this.#standings.get(settings.name)?.tips ?? {};
+    const sharers = (this.#sharers ??= countBy(
+      this.#members.flatMap(({ name }) => Object.keys(this.#standings.get(name)?.tips ?? {})),
+      (source) => source,
+    ));
+    const shared = Object.entries(tips).filter(([source]) => (sharers[source] ?? 0) > (source in own ? 1 : 0));
+    const goal: Goal = { tips: Object.fromEntries(shared), atMs, soakMs: soakMsOf(settings) };
     const key = JSON.stringify(goal);
     const standing = (name: string): Standing => {
       const known = this.#standings.get(name) ?? UNKNOWN;

@@ -197,7 +197,8 @@ export class Sync {
     const parts = { manager, destination: this.destination, revisions, store, wake: () => tell("passDue") };
     this.gates = new Gates({ ...parts, monitor: target.monitor });
     const isActive = (): boolean => this.#role === "writer" && !this.mustNotWrite;
-    this.#prover = new Prover({ ...parts, target, isActive, onNews: () => tell("newsToSave") });
+    const isObjected = (): boolean => this.objection !== undefined;
+    this.#prover = new Prover({ ...parts, target, isActive, isObjected, onNews: () => tell("newsToSave") });
     this.#pinEnding = new PinEnding(manager, revisions, this.gates.promoter, store, parts.wake);
     const status = async (): Promise<Pick<KnownSync, "controls" | "scope">> => {
       await parent.ready().catch(noop);
@@ -255,6 +256,7 @@ export class Sync {
     const { parent, store, renders, target, revisions, gates } = this;
     await this.#becomeWriter(signal);
     this.#prover.begin(parent.controls);
+    await gates.promoter.noteSettings(signal);
     // Entering its cluster ends the outage of a sync that is known to be suspended, since no pass follows that would.
     if (this.isSuspended) this.#noteSuspension();
     const obstacle = await this.#attachment.enter(store, signal);

@@ -26,7 +26,7 @@ export interface PromotionFacts extends Omit<Follower, "named"> {
   readonly stages: readonly Stage[];
   readonly soakMs: number;
   readonly promotion: Promotion;
-  /** Commits that are not on the sync's ref, as after a force-push. */
+  /** Commits that have been taken back: by a force-push, or in a stage further up. */
   readonly offRef: ReadonlySet<string>;
   /** How long new settings wait, since those of the earlier stage may be right behind them. */
   readonly settlingMs: number;
@@ -232,9 +232,9 @@ export function unsoaked(id: string, facts: PromotionFacts): { name: string; hea
 function whyNot(stage: Stage, facts: PromotionFacts): string {
   const { progress, whyNotReady } = stage;
   const { proof } = progress ?? {};
+  const advice = `To take it anyway, run "setpoint promote ${facts.name} ${facts.head}".`;
   if (!progress) return whyNotReady;
-  if (progress.errors.length === 0 && isRejected(proof))
-    return `which has rolled this release back before. To take it anyway, run "setpoint promote ${facts.name}".`;
+  if (progress.errors.length === 0 && isRejected(proof)) return `which has rolled this release back before. ${advice}`;
   if (hasFailed(progress) || progress.activity !== "idle" || progress.health !== "Healthy") return whyNotReady;
   if (progress.drift.open.length > 0 || progress.readiness?.failedCheck !== undefined) return whyNotReady;
   if (progress.pin !== undefined) return `which is pinned to ${shortId(progress.pin)}.`;
@@ -242,8 +242,9 @@ function whyNot(stage: Stage, facts: PromotionFacts): string {
   if (presentCommit(stage, facts) !== facts.head) {
     const [own, ref] = [facts.sources[0]?.ref, progress.source.ref];
     const follows = ref === undefined || ref === own ? "" : `follows ${ref}, `;
-    return `which ${follows}is at ${shortId(proof.applied.id)}${follows && ","} and has not been Healthy at that yet.`;
+    return `which ${follows}is at ${shortId(proof.applied.id)}${follows && ","} and is not known to have been Healthy at that.${follows && ` ${advice}`}`;
   }
+  if (facts.offRef.has(facts.head)) return `and a stage before that has taken it back. ${advice}`;
   return isSoaked(stage, facts.soakMs)
     ? "which has yet to take its own new settings."
     : "which no agent is watching. That time does not count towards the soak.";

@@ -2,7 +2,7 @@
 
 import { bare } from "../render/helm/metadata.ts";
 import { commitOf, isChartRepo, partsOf, withParts } from "../model/source-id.ts";
-import { isSameRepository } from "../source/git/repo-name.ts";
+import { isSameRepository, repoNameOf } from "../source/git/repo-name.ts";
 import { displayUrl } from "../source/git/url.ts";
 import type { Parts } from "../source/parts.ts";
 import type { Followed } from "../state/proof.ts";
@@ -16,9 +16,24 @@ export function sourcesOf(parts: Parts): Followed[] {
   }));
 }
 
+function plain(ref = "HEAD"): string {
+  return ref.replace(/^refs\/(heads|tags)\//, "");
+}
+
 export function isSameRef(one: string | undefined, other: string | undefined): boolean {
-  const plain = (ref = "HEAD"): string => ref.replace(/^refs\/(heads|tags)\//, "");
   return plain(one) === plain(other);
+}
+
+/** The parts of a commit id, by a key that is the same for all who follow one ref of one repository. */
+export type Tips = Readonly<Record<string, string>>;
+
+export function keyOfSource({ repo, ref }: Omit<Followed, "name">): string {
+  const { host, path } = repoNameOf(repo) ?? { host: "", path: repo };
+  return `${host}/${path.toLowerCase()} ${plain(ref)}`;
+}
+
+export function tipsOf(id: string, sources: readonly Followed[]): Tips {
+  return Object.fromEntries(sources.map((it) => [keyOfSource(it), partIn(id, it.name) ?? ""]));
 }
 
 /** The part of the other stage that reads the same repository. One with the same ref, or else name, comes first. */

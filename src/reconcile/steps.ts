@@ -1,13 +1,13 @@
 // Whose turn it is in a rollout in steps. The rule goes by the order of names, so shards and restarts need no lock.
 
-import { groupBy, maxBy, partition } from "es-toolkit";
-import { commitOf } from "../model/source-id.ts";
+import { groupBy, maxBy, sortBy } from "es-toolkit";
 import { shortId } from "../model/source.ts";
 import type { Awaited } from "../state/promotion.ts";
 import { openSpell, soakEndMs } from "../state/proof.ts";
 import { isSynced, type Progress, type WaitReason } from "../state/report.ts";
 import { withoutStageWait, type Wait } from "../state/wait.ts";
 import { CONFIRMATION_MS, endOfSoak, hasFailed, stageWait } from "./promotion.ts";
+import { tipsOf, type Tips } from "./stage-sources.ts";
 
 export interface Step {
   readonly of: string;
@@ -17,17 +17,18 @@ export interface Step {
 
 /** As much of a member's state as the others go by. */
 export interface Standing {
-  /** The commits of its own repository that it has let in last, and tried last. */
-  readonly commit?: string | undefined;
-  readonly tried?: string | undefined;
+  /** What it has let in last. */
+  readonly tips: Tips;
   /** With `promoteFrom`: when the commit that it has taken was the head. */
   readonly takenMs?: number | undefined;
   /** Whether it is Synced and Healthy with its declared settings. */
   readonly isWell: boolean;
   /** Whether it has let in a release that has not been Healthy yet. */
   readonly isUnderWay: boolean;
-  /** A rollback stands until the member's next release, and any other failure only for what it has tried. */
-  readonly failure?: "rolledBack" | "tried" | "earlier" | undefined;
+  /** It stands until the member has tried something else, whichever commits come meanwhile. */
+  readonly hasFailed?: boolean | undefined;
+  /** Its cluster cannot be used. That is no fault of a release. */
+  readonly isCutOff?: boolean | undefined;
   /** Words that follow its name, if it has failed or will not move by itself. */
   readonly why?: string | undefined;
   readonly spell?: { readonly healthyMs: number; readonly startMs: number | undefined } | undefined;
@@ -36,44 +37,39 @@ export interface Standing {
 export interface Member {
   readonly name: string;
   readonly step: Step;
-  /** The same for those that follow one ref of one repository. */
-  readonly source: string;
   readonly standing: Standing;
 }
 
 /** What the members that ask are about to take. */
 export interface Goal {
-  readonly source: string;
-  /** Of their own repository. */
-  readonly commit: string;
+  /** A member that follows none of these counts at its own newest revision. */
+  readonly tips: Tips;
   /** With `promoteFrom`: when it was the head. */
   readonly atMs?: number | undefined;
   readonly soakMs: number;
 }
 
-export const UNKNOWN: Standing = { isWell: false, isUnderWay: false };
+export const UNKNOWN: Standing = { tips: {}, isWell: false, isUnderWay: false };
 const OWN_GATES = new Set(["WindowClosed", "ApprovalNeeded", "DependencyNotFound", "DependencyCycle"]);
 
 /** `isOutdated`: other settings are declared for it than its status is of. */
 export function standingOf(whole: Progress | undefined, whyNotReady: string, isOutdated: boolean): Standing {
   if (!whole) return UNKNOWN;
   const progress = withoutStageWait(whole);
-  const { activity, waiting, pin, ahead, errors, proof, attemptedRevision } = progress;
+  const { activity, waiting, pin, ahead, proof } = progress;
   const [applied, spell] = [proof?.applied, openSpell(proof)];
   const isBehind = isOutdated || applied?.outdatedMs !== undefined || ahead !== undefined;
   const byHand = pin !== undefined && proof?.rejected && `which was rolled back to ${shortId(pin)}.`;
-  const isRolledBack = !!byHand || errors.some(({ reason }) => reason === "RolledBack");
-  const hasTried = activity !== "waiting" && !isOutdated;
-  const failure = isRolledBack ? "rolledBack" : hasFailed(progress) ? (hasTried ? "tried" : "earlier") : undefined;
+  const isCutOff = progress.outage !== undefined;
   const isStuck = activity === "suspended" || progress.drift.open.length > 0 || OWN_GATES.has(waiting?.reason ?? "");
   const held = pin !== undefined && ahead ? `which is pinned to ${shortId(pin)}.` : undefined;
   return {
-    commit: applied && commitOf(applied.id),
-    tried: attemptedRevision && commitOf(attemptedRevision),
+    tips: applied ? tipsOf(applied.id, applied.sources) : {},
     takenMs: progress.promotion?.taken?.atMs,
     isWell: isSynced(progress) && !isBehind && spell !== undefined && spell.commits[0]?.id === applied?.id,
     isUnderWay: applied !== undefined && !applied.isUp,
-    failure,
+    hasFailed: !!byHand || (hasFailed(progress) && !isCutOff),
+    isCutOff,
     why: hasFailed(progress) || isStuck ? whyNotReady : byHand || held,
     spell: spell && { healthyMs: spell.healthyMs, startMs: soakEndMs(spell, 0) },
   };
@@ -91,13 +87,14 @@ export function stepWaits(members: readonly Member[], goal: Goal, nowMs: number)
   const waits = new Map<string, Wait | undefined>();
   let earlier: Wait | undefined;
   for (const peers of Object.values(groupBy(members, ({ step }) => step.index))) {
-    const failed = peers.find((it) => hasFailedAt(it, goal));
+    const failed = peers.find(({ standing }) => standing.hasFailed);
     const stopped = failed && stoppedBy(failed);
     const lacking = peers.filter((it) => !hasArrived(it, goal));
     const waitOf = turns(peers, lacking);
-    // One that is under way has its place already, and the new revision may be what mends it.
-    for (const it of peers)
-      waits.set(it.name, earlier ?? (it.standing.isUnderWay || it === failed ? undefined : (stopped ?? waitOf(it))));
+    // One that is under way has its place already. For it, and for one that has failed, the revision may be the cure.
+    const ownWait = (it: Member): Wait | undefined =>
+      it.standing.isUnderWay ? undefined : ((it.standing.hasFailed ? undefined : stopped) ?? waitOf(it));
+    for (const it of peers) waits.set(it.name, earlier ?? ownWait(it));
     const own = stopped ?? unfinished(lacking) ?? soaking(peers, goal, nowMs);
     const isWeaker = earlier?.reason === "Soaking" && (own?.untilMs ?? 0) > (earlier.untilMs ?? 0);
     if (!earlier || isWeaker || (stopped && earlier.reason !== "RolloutStopped")) earlier = own;
@@ -105,18 +102,9 @@ export function stepWaits(members: readonly Member[], goal: Goal, nowMs: number)
   return waits;
 }
 
-function isAtGoal({ source, standing }: Member, goal: Goal, commit: string | undefined): boolean {
-  if (source !== goal.source || commit === goal.commit) return true;
-  return commit === standing.commit && (standing.takenMs ?? 0) > (goal.atMs ?? Infinity);
-}
-
-function hasArrived(member: Member, goal: Goal): boolean {
-  return member.standing.isWell && isAtGoal(member, goal, member.standing.commit);
-}
-
-function hasFailedAt(member: Member, goal: Goal): boolean {
-  const { failure, tried } = member.standing;
-  return failure === "rolledBack" || (failure === "tried" && isAtGoal(member, goal, tried));
+function hasArrived({ standing: { isWell, tips, takenMs = 0 } }: Member, goal: Goal): boolean {
+  const isAtGoal = Object.entries(goal.tips).every(([source, id]) => (tips[source] ?? id) === id);
+  return isWell && (isAtGoal || takenMs > (goal.atMs ?? Infinity));
 }
 
 /** Makes one of those the wait of a commit. */
@@ -140,7 +128,7 @@ function stoppedBy(failed: Member): Wait {
 
 /** It names no member that is getting on, or each that arrives would have all the others write their status. */
 function unfinished(lacking: readonly Member[], limit = ""): Wait | undefined {
-  const stuck = lacking.find(({ standing }) => standing.why !== undefined && standing.failure === undefined);
+  const stuck = lacking.find(({ standing }) => standing.why !== undefined);
   const first = stuck ?? lacking[0];
   if (!first) return undefined;
   const what = limit ? `its turn in ${titleOf(first)}, ${limit}` : titleOf(first);
@@ -148,9 +136,10 @@ function unfinished(lacking: readonly Member[], limit = ""): Wait | undefined {
   return waitFor(first, "WaitingForStep", `waits for ${what}.${cause}`, { sync: stuck?.name });
 }
 
-/** The places go to those that are under way, and then to the first by name that lack the revision. */
+/** The places go to those that are under way, then to those that have failed, and then to the first by name. */
 function turns(peers: readonly Member[], lacking: readonly Member[]): (it: Member) => Wait | undefined {
-  const line = partition(lacking, ({ standing }) => standing.isUnderWay).flat();
+  const able = lacking.filter(({ standing }) => standing.isUnderWay || !standing.isCutOff);
+  const line = sortBy(able, [({ standing }) => (standing.isUnderWay ? 0 : standing.hasFailed ? 1 : 2)]);
   const places = new Map(line.map((it, at) => [it, at]));
   const waits = new Map<number, Wait | undefined>();
   return (member) => {

@@ -1,7 +1,7 @@
 // What a sync can show to the stages after it: at which commits it has been Synced and Healthy, and for how long.
 // It counts that time itself, while it watches. So a reader needs no clock, and cannot take stale health for proof.
 
-import { isEqual, minBy, uniq } from "es-toolkit";
+import { isEqual, minBy, partition, uniq } from "es-toolkit";
 import * as z from "zod";
 
 /** A commit, and a time at which it was the head of its ref. That orders commits, also those of a registry. */
@@ -46,6 +46,8 @@ export const proofSchema = z.object({
   spells: z.array(spell),
   /** The outputs that were rolled back, until a new one has been Healthy. */
   rejected: z.array(z.string()).optional(),
+  /** The commits that a rollback or a revert has taken back, for stages further down. */
+  withdrawn: z.array(z.string()).optional(),
   /** How many outputs in a row were replaced before any soak had ended. */
   cutShort: z.number().optional(),
 });
@@ -101,13 +103,24 @@ export function healthy(proof: Proof, nowMs: number, watcher: string): Proof {
   const { id, atMs, output, sources } = last;
   const open = openSpell(proof) ?? { output, commits: [], sources, healthyMs: 0, countedMs: nowMs, watcher };
   const earlier = isEqual(open.sources, sources) ? open.commits.filter((it) => it.id !== id) : [];
-  const current = { ...open, isRetry, sources, commits: [{ id, atMs }, ...earlier].slice(0, MOST.commits) };
+  const current = { ...open, isRetry, sources, commits: someCommits([{ id, atMs }, ...earlier]) };
   return {
     ...proof,
     applied: { ...last, isUp: true },
+    withdrawn: isRetry ? proof.withdrawn : withdrawing(proof, [], id),
     spells: few([current, ...spells.filter((it) => it !== open)]),
     rejected: last.pin === undefined && !isRetry ? undefined : proof.rejected,
   };
+}
+
+/** The first is the release itself, and the likeliest to be tagged later. */
+function someCommits(all: DatedCommit[]): DatedCommit[] {
+  return all.filter((_, at) => at < MOST.commits - 1 || at === all.length - 1);
+}
+
+function withdrawing({ withdrawn = [] }: Proof, more: readonly DatedCommit[], but?: string): string[] | undefined {
+  const all = uniq([...more.map(({ id }) => id), ...withdrawn]).filter((id) => id !== but);
+  return all.length > 0 ? all.slice(0, 2 * MOST.commits) : undefined;
 }
 
 /** A long soak must not lose its revision to many that were enough for a short one. */
@@ -144,8 +157,10 @@ export function admitted(proof: Proof, next: Applied, { isRollback, leastSoakMs,
   const isTakenBack = (it: Spell, at: number): boolean =>
     backTo >= 0 ? at < backTo : isRollback && it.commits.some(({ atMs }) => atMs >= next.atMs);
   const left = [...(last ? [last.output] : []), ...spells.filter(isTakenBack).map(({ output }) => output)];
+  const undone = [last ?? [], ...[openSpell(proof) ?? [], spells.filter(isTakenBack)].flat().map((it) => it.commits)];
   return {
     applied: next,
+    withdrawn: withdrawing(proof, isRollback || backTo >= 0 ? undone.flat() : [], next.id),
     spells: spells.filter((it, at) => !isTakenBack(it, at)),
     rejected: rejecting(isRollback ? left : []),
     cutShort: hasSoaked || !last || isRollback ? undefined : (proof.cutShort ?? 0) + 1,
@@ -157,7 +172,8 @@ export function takenBack(proof: Proof): Proof {
   const output = proof.applied?.output;
   if (output === undefined) return proof;
   const rejected = uniq([output, ...(proof.rejected ?? [])]).slice(0, MOST.rejected);
-  return { ...proof, rejected, spells: proof.spells.filter((it) => it.output !== output) };
+  const [undone, spells] = partition(proof.spells, (it) => it.output === output);
+  return { ...proof, rejected, spells, withdrawn: withdrawing(proof, commitsIn({ ...proof, spells: undone })) };
 }
 
 /** For commits that a force-push has taken off the branch. */

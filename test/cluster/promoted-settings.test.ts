@@ -1,8 +1,10 @@
+import { setTimeout as sleep } from "node:timers/promises";
+import { SETTLING_MS } from "../../src/reconcile/promotion.ts";
 import { definition } from "../harness/agents.ts";
 import { startChartServer } from "../harness/chart-server.ts";
 import { expect, test } from "../harness/fixtures.ts";
 import { configMap } from "../harness/objects.ts";
-import { CLOSED, command, HEALTH, stage, waits } from "../harness/stages.ts";
+import { CLOSED, command, HEALTH, stage, takes, waits } from "../harness/stages.ts";
 
 const dataIn = async (cluster, namespace) => (await cluster.get(configMap("web", {}, { namespace })))?.data;
 
@@ -60,24 +62,65 @@ test("a chart's version and values wait for the earlier stage, also when the nex
   await prodHas("1.2.0", "own");
 });
 
+/** Each commit gives both stages one color twice: in their files, and in their definitions. */
+function definedStages({ repo, cluster, setpoint, ns }) {
+  setpoint.configure({ name: "root", path: "root" }, { allowDefinitions: true });
+  const declare = (color: string, state: string, prod = {}, staging = {}, text = color) => {
+    const sync = (name, more = {}) => ({
+      [`${name}/app.yaml`]: configMap(name, { color: "${COLOR}", text, state }),
+      [`root/${name}.yaml`]: definition(setpoint, name, {
+        ...stage(name, { repo: repo.url, targetNamespace: ns, interval: "100ms", ...more }),
+        substitute: { vars: { COLOR: color } },
+      }),
+    });
+    return repo.commit({ ...sync("staging", staging), ...sync("prod", { promoteFrom: ["staging"], ...prod }) });
+  };
+  return { declare, dataOf: async () => (await cluster.get(configMap("prod")))?.data };
+}
+
+const hasPending = (setpoint, amount: number) =>
+  setpoint.until(`note ${amount}`, ({ detail }) => detail.promotion.pending?.length === amount, "prod");
+
+test("settings that the earlier stage has refused are not promoted", async ({ repo, cluster, setpoint, ns }) => {
+  const { declare, dataOf } = definedStages({ repo, cluster, setpoint, ns });
+  const red = await declare("red", "up");
+  await setpoint.start();
+  await setpoint.reaches(red, "prod");
+  await declare("green", "up", {}, { timeout: "five minutes" }, "red");
+  await waits(setpoint, "prod", "StageFailed");
+  await sleep(SETTLING_MS);
+  expect(await dataOf()).toMatchObject({ color: "red" });
+  await setpoint.reaches(await declare("green", "up"), "prod");
+});
+
+test.for(["unpin", "promote"])(
+  "%s gives a commit its own settings, and not later ones",
+  async (action, { repo, cluster, setpoint, ns }) => {
+    const { declare, dataOf } = definedStages({ repo, cluster, setpoint, ns });
+    const red = await declare("red", "up");
+    await setpoint.start();
+    await setpoint.reaches(red, "prod");
+    await command(setpoint, "pin prod");
+    const more = action === "promote" ? { soak: "1h" } : {};
+    const green = await declare("green", "up", more);
+    await hasPending(setpoint, 1);
+    await setpoint.reaches(green, "staging");
+    await sleep(SETTLING_MS);
+    await takes(setpoint, "staging", await declare("blue", "crashed", more));
+    await hasPending(setpoint, 2);
+    await command(setpoint, action === "promote" ? `promote prod ${green}` : "unpin prod");
+    await takes(setpoint, "prod", green);
+    expect(await dataOf()).toMatchObject({ color: "green", text: "green" });
+  },
+);
+
 test("a definition's settings go with their commit, and the plan is that of the two", async ({
   repo,
   cluster,
   setpoint,
   ns,
 }) => {
-  const declare = (color: string, state: string, prod = {}) => {
-    const sync = (name, more = {}) => ({
-      [`${name}/app.yaml`]: configMap(name, { color: "${COLOR}", text: color, state }),
-      [`root/${name}.yaml`]: definition(setpoint, name, {
-        ...stage(name, { repo: repo.url, targetNamespace: ns, interval: "100ms", ...more }),
-        substitute: { vars: { COLOR: color } },
-      }),
-    });
-    return repo.commit({ ...sync("staging"), ...sync("prod", { promoteFrom: ["staging"], ...prod }) });
-  };
-  const dataOf = async () => (await cluster.get(configMap("prod")))?.data;
-  setpoint.configure({ name: "root", path: "root" }, { allowDefinitions: true });
+  const { declare, dataOf } = definedStages({ repo, cluster, setpoint, ns });
   const red = await declare("red", "up");
   const agent = await setpoint.start();
   await setpoint.reaches(red, "prod");
@@ -85,9 +128,11 @@ test("a definition's settings go with their commit, and the plan is that of the 
   const green = await declare("green", "up", { apply: "manual" });
   const { planId } = await setpoint.until("plan", ({ detail }) => detail.plan?.commit.id === green, "prod");
   const blue = await declare("blue", "crashed", { apply: "manual" });
-  await setpoint.until("note them", ({ detail }) => detail.promotion.pending.length === 2, "prod");
+  await hasPending(setpoint, 2);
   await agent.stop();
+  await setpoint.annotate({ "setpoint.dev/refresh": "after the restart" }, "prod");
   await setpoint.start();
+  await setpoint.until("be back", ({ lastRefresh }) => lastRefresh === "after the restart", "prod");
   expect(await dataOf()).toMatchObject({ color: "red", text: "red" });
   await setpoint.until("plan again", (it) => it.planId && it.detail.plan.commit.id === green, "prod");
   const approved = await command(setpoint, `approve prod --id ${planId}`);

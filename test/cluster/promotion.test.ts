@@ -3,6 +3,7 @@ import { otherSettings } from "../harness/agents.ts";
 import { registryFor } from "../harness/artifact-client.ts";
 import { isWrite } from "../harness/audit.ts";
 import { expect, test } from "../harness/fixtures.ts";
+import { endJob, heldJob, started } from "../harness/jobs.ts";
 import { configMap } from "../harness/objects.ts";
 import { test as remoteTest } from "../harness/remotes.ts";
 import { CLOSED, command, release, stage, takes, versionOf, waits } from "../harness/stages.ts";
@@ -280,6 +281,45 @@ test("a person promotes at once, is told what that passes over, and the stage do
   expect(await versionOf(cluster, "prod")).toBe("3");
   expect((await command(setpoint, "rollback prod")).stdout).toMatch(/Passes over window/);
   expect((await command(setpoint, "history prod")).stdout).toContain("promoteFrom, approval, window");
+});
+
+test("a release that the first stage has reverted does not reach the third", async ({ repo, cluster, setpoint }) => {
+  const all = ["dev", ...BOTH];
+  const hold = (name, value: string | null) => setpoint.annotate({ "setpoint.dev/suspend": value }, name);
+  setpoint.configure([stage("dev"), ...stages("0", {}, { promoteFrom: ["dev"] })]);
+  await setpoint.start();
+  await setpoint.reaches(await repo.commit(release(all, "1")), "prod");
+  await hold("prod", "true");
+  await soaked(setpoint, await repo.commit(release(all, "2")), 0);
+  await hold("staging", "true");
+  const revert = await repo.commit(release(all, "1"));
+  await setpoint.reaches(revert, "dev");
+  await hold("prod", null);
+  await waits(setpoint, "prod", "StageNotReady", revert);
+  expect(await versionOf(cluster, "prod")).toBe("1");
+});
+
+test("a stage may come during the earlier one's first pass, and its removal is held", async ({
+  repo,
+  cluster,
+  setpoint,
+}) => {
+  const hook = heldJob("migrate", { annotations: { "setpoint.dev/hook": "pre" } });
+  const commit = await repo.commit({ ...release(BOTH, "1"), "staging/hook.yaml": hook });
+  const configure = (syncs) => setpoint.configure(syncs, { removalDelay: "100ms" });
+  configure(stage("staging"));
+  await setpoint.start();
+  await started(cluster, "migrate");
+  configure(stages("0", { onRemoval: "prune" }));
+  await waits(setpoint, "prod", "StageNotReady");
+  await endJob(cluster, "migrate");
+  await setpoint.reaches(commit, "prod");
+
+  configure(stage("staging"));
+  const { heldId } = await setpoint.until("be held", (it) => it.heldId, "prod");
+  expect(await fates(cluster, configMap("prod"))).toEqual(["member"]);
+  expect((await command(setpoint, `approve prod --id ${heldId}`)).code).toBe(0);
+  expect(await fates(cluster, configMap("prod"))).toEqual(["gone"]);
 });
 
 test("an artifact is promoted by its digest", async ({ cluster, setpoint }) => {

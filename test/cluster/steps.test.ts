@@ -107,6 +107,52 @@ test("a rollback stops a rollout, until a person has that member try again", asy
   await setpoint.reaches(second, "b");
 });
 
+test("a failure stops a step until that member has tried something else", async ({ repo, cluster, setpoint }) => {
+  const names = ["a", "b", "c"];
+  setpoint.configure([member("a", 0, 2, SLOW), member("b", 0, 2), member("c", 0, 2)]);
+  await repo.commit({ ...release(names, "1"), ...release(["b"], "1", "crashed") });
+  await setpoint.start();
+  await waits(setpoint, "c", "RolloutStopped");
+  await expect.poll(() => versionsIn(cluster, names)).toBe("11-");
+  await say(cluster, "a", "1");
+  await command(setpoint, "suspend b");
+  const commit = await repo.commit({ README: "Changes nothing" });
+  await setpoint.reaches(commit, "a");
+  await waits(setpoint, "c", "RolloutStopped", commit);
+  expect(await versionsIn(cluster, names)).toBe("11-");
+});
+
+test.for(["a second source", "a ref that is spelt out"])(
+  "a later step waits for the canary with %s",
+  async (what, { repo, gitServer, cluster, setpoint }) => {
+    const isSecond = what === "a second source";
+    const source = isSecond ? await gitServer.createRepo("other") : repo;
+    const more = (name) => (isSecond ? { sources: [{ name: "app", repo: source.url, path: name }] } : {});
+    await repo.commit({ "a/own.yaml": configMap("own-a"), "b/own.yaml": configMap("own-b") });
+    await source.commit(release(["a", "b"], "1"));
+    // The canary is slow to hear of the next commit.
+    setpoint.configure([
+      member("b", 1, 1, more("b")),
+      member("a", 0, 1, { ...more("a"), ref: "main", interval: "1h" }),
+    ]);
+    await setpoint.start();
+    await setpoint.until("be there", ({ phase }) => phase === "Synced", "b");
+    await source.commit(release(["a", "b"], "2"));
+    await waits(setpoint, "b", "WaitingForStep");
+    expect(await versionsIn(cluster, ["a", "b"])).toBe("11");
+    await setpoint.annotate({ "setpoint.dev/refresh": "now" }, "a");
+    await expect.poll(() => versionsIn(cluster, ["a", "b"])).toBe("22");
+  },
+);
+
+test("a member whose cluster is not there takes no place, and is named", async ({ repo, cluster, setpoint }) => {
+  await repo.commit(release(["a", "b", "c"], "1"));
+  setpoint.configure([member("a", 0, 1, { cluster: "undeclared" }), member("b", 0, 1), member("c", 1)]);
+  await setpoint.start();
+  await expect.poll(() => versionOf(cluster, "b")).toBe("1");
+  await setpoint.until("name it", ({ message }) => message?.includes("That waits for a, "), "c");
+});
+
 test("members with their own sources and settings wait for each other's newest", async ({
   repo,
   gitServer,
@@ -140,4 +186,6 @@ test("setpoint sync takes a rollout to its end, or to its first failure", async 
   await repo.commit({ ...release(names, "2"), ...release(["b"], "2", "crashed") });
   expect(await setpoint.sync()).toMatchObject({ code: 1, stdout: expect.stringContaining("has stopped in step 1") });
   expect(await versionsIn(cluster, names)).toBe("221");
+  await repo.commit(release(names, "3"));
+  expect((await setpoint.sync()).code).toBe(0);
 });

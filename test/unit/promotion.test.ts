@@ -84,6 +84,12 @@ test("a commit that has left the ref is passed over, and a soak that nobody conf
   ]);
 });
 
+test("a spell keeps the commit that began it, and what a revert takes back is passed on", () => {
+  const { commits } = past(Array.from("abcdefghijklmnopqrstuvwxyz", (id) => `${id}:x 1`).join(" ")).spells[0];
+  expect([commits.length, commits[0].id, commits.at(-1)?.id]).toEqual([20, "z", "a"]);
+  expect(past("a:w 30 b:x 30 c:x 1 d:w 1").withdrawn).toEqual(["c", "b"]);
+});
+
 test("a long soak keeps its revision among many short ones, and the proof stays small", () => {
   const proof = past(["a:a 600", ...Array.from("bcdefghijklmnop", (id) => `${id}:${id} 31`)].join(" "));
   expect([proof.spells.length, proof.spells.at(-1)?.output]).toEqual([8, "a"]);
@@ -150,16 +156,18 @@ test.for<[string[], Record<string, string[]>, string | undefined]>([
   expect(wait?.message).toEqual(words && expect.stringContaining(words));
 });
 
+const [old, fresh] = [{ git: "old" }, { git: "new" }];
 const STANDINGS = {
   /** It lacks the revision. */
-  o: { commit: "old", tried: "old", isWell: true, isUnderWay: false },
+  o: { tips: old, isWell: true, isUnderWay: false },
   /** Under way, done, and failed. */
-  u: { commit: "new", tried: "new", isWell: false, isUnderWay: true },
-  d: { commit: "new", tried: "new", isWell: true, isUnderWay: false },
-  f: { commit: "new", tried: "new", isWell: false, isUnderWay: true, failure: "tried" },
-  /** It failed at the revision before, or was rolled back. */
-  e: { commit: "old", tried: "old", isWell: false, isUnderWay: true, failure: "tried" },
-  r: { commit: "old", tried: "old", isWell: false, isUnderWay: false, failure: "rolledBack" },
+  u: { tips: fresh, isWell: false, isUnderWay: true },
+  d: { tips: fresh, isWell: true, isUnderWay: false },
+  f: { tips: fresh, isWell: false, isUnderWay: true, hasFailed: true },
+  /** It failed at the revision before, was rolled back, or is cut off. */
+  e: { tips: old, isWell: false, isUnderWay: true, hasFailed: true },
+  r: { tips: old, isWell: false, isUnderWay: false, hasFailed: true },
+  x: { tips: old, isWell: false, isUnderWay: false, isCutOff: true },
 };
 
 /** Each letter is a member, and each word a step. In the answer, + may go, - waits, ! is stopped, and a dot has the revision. */
@@ -175,20 +183,21 @@ test.for<[string, number | string | undefined, string]>([
   ["dfoo oo", 3, "..!! !!"],
   ["u f o", undefined, ". . !"],
   ["oo f", undefined, "++ ."],
-  ["ooe", 1, "--+"],
+  ["ooe", 3, "!!+"],
+  ["rro", 1, "+-!"],
+  ["xoo o", 1, "-+- -"],
   ["or o", 2, "!+ !"],
 ])("the rollout %j with atOnce %s", ([picture, atOnce, wanted]) => {
   const members = picture.split(" ").map((word, index) =>
     Array.from(word, (letter, at) => ({
       name: `${index}-${at}`,
       step: { of: "app", index, atOnce },
-      source: "git",
       standing: STANDINGS[letter],
     })),
   );
-  const waits = stepWaits(members.flat(), { source: "git", commit: "new", soakMs: 0 }, 0);
+  const waits = stepWaits(members.flat(), { tips: fresh, soakMs: 0 }, 0);
   const signOf = ({ name, standing }) =>
-    standing.commit === "new"
+    standing.tips === fresh
       ? "."
       : ({ RolloutStopped: "!", WaitingForStep: "-" }[waits.get(name)?.reason ?? ""] ?? "+");
   expect(members.map((step) => step.map(signOf).join("")).join(" ")).toBe(wanted);
