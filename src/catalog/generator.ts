@@ -13,6 +13,7 @@ import { joinScopes } from "../objects/placement.ts";
 import { allWithin } from "../render/generate/settings.ts";
 import { MOST_SETS } from "../render/generate/sets.ts";
 import { describe } from "../settings/file.ts";
+import { stepSchema } from "../settings/order.ts";
 import type { SyncSettings } from "../settings/schema.ts";
 import { fillTemplate, folderParameters, type Parameters } from "../settings/templates.ts";
 import { filledIn, generatedSync, type Generating } from "../settings/validate.ts";
@@ -207,8 +208,9 @@ export class SyncGenerator implements SyncProvider {
     const template = { ...omit(this.written.template, ["labels", "dependsOn", "promoteFrom"]), name: "refused" };
     const meant = generatedSync({ ...this.written, template }, set);
     const error = new SyncError("InvalidDefinition", message);
-    if (!Array.isArray(meant)) return { origin, error, meant, tenancies: [] };
+    const step = stepSchema.safeParse(filledIn(this.written, set).entry.step).data;
+    if (!Array.isArray(meant)) return { origin, error, meant, step, tenancies: [] };
     const fence = listAt(fillTemplate(template, set).entry, "allowedNamespaces").filter((it) => typeof it === "string");
-    return { origin, error, tenancies: [fence.length > 0 ? { allowedNamespaces: fence.filter(Boolean) } : undefined] };
+    return { origin, error, step, tenancies: [fence.length > 0 ? { allowedNamespaces: fence.filter(Boolean) } : undefined] };
   }
 }

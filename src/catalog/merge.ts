@@ -113,8 +113,8 @@ export function merge(
 function asRefused(candidate: Candidate): Omit<Refused, "why"> {
   const { origin, configMap } = candidate;
   if (!("error" in candidate)) return { origin, settings: candidate.settings, tenancies: [] };
-  const { name, meant: settings, tenancies, unsupported } = candidate;
-  return { origin, name, text: textAt(configMap, "data", DEFINITION_KEY), settings, tenancies, unsupported };
+  const { name, meant: settings, tenancies, unsupported, step } = candidate;
+  return { origin, name, text: textAt(configMap, "data", DEFINITION_KEY), settings, tenancies, unsupported, step };
 }
 
 function clash(name: string, origin: SyncOrigin, owner: SyncOrigin): SyncError {

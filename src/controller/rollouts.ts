@@ -3,11 +3,12 @@
 import { countBy, groupBy, isEqual, mapValues, sortBy, uniq } from "es-toolkit";
 import pMap from "p-map";
 import { clusterNowMs, onOwnClockMs } from "../kube/clock.ts";
+import { formatSyncOrigin } from "../model/sync-origin.ts";
 import { CONFIRMATION_MS } from "../reconcile/promotion.ts";
 import type { Tips } from "../reconcile/stage-sources.ts";
-import { ofCommit, standingOf, stepWaits, UNKNOWN, type Goal, type Standing, type Step } from "../reconcile/steps.ts";
+import { ofCommit, standingOf, stepWaits, UNKNOWN, type Goal, type Member, type Standing, type Step } from "../reconcile/steps.ts";
 import { soakMsOf } from "../reconcile/waits.ts";
-import type { Settings, SyncSettings } from "../settings/schema.ts";
+import type { Refused, Settings, SyncSettings } from "../settings/schema.ts";
 import type { Wait } from "../state/wait.ts";
 import type { Job, WorkQueue } from "../time/work-queue.ts";
 import { CATALOG, type SyncStates } from "./sync-states.ts";
@@ -76,6 +77,11 @@ export class Rollouts {
   }
 }
 
+/** It takes no place in its step. */
+function unmadeMember({ origin, name = formatSyncOrigin(origin), why }: Refused, step: Step): Member {
+  return { name, step, standing: { ...UNKNOWN, isCutOff: true, why: `which is refused: ${why}` } };
+}
+
 class Rollout {
   readonly waiting = new Map<string, { readonly asker: Asker; readonly message: string }>();
   readonly #place: Place;
@@ -86,7 +92,7 @@ class Rollout {
   readonly #letIn = new Set<string>();
   readonly #changed = new Set<string>();
   readonly #answers = new Map<string, Map<string, Wait | undefined>>();
-  #members: { readonly name: string; readonly step: Step }[] = [];
+  #members: { readonly name: string; readonly step: Step; readonly standing?: Standing }[] = [];
   #sharers: Readonly<Record<string, number>> | undefined;
   #settings: Settings | undefined;
   #stops: (() => void)[] = [];
@@ -125,7 +131,10 @@ class Rollout {
     if (settings === this.#settings) return this.#members.length > 0;
     this.#settings = settings;
     const members = settings.syncs.flatMap((it) => (it.step?.of === this.#of ? { name: it.name, step: it.step } : []));
-    this.#members = sortBy(members, [({ step }) => step.index, "name"]);
+    // Guard: a step is not done while one of its syncs cannot be made.
+    const unmade = (settings.refused ?? []).flatMap((it) => (it.step?.of === this.#of ? unmadeMember(it, it.step) : []));
+    const running = new Set(members.map(({ name }) => name));
+    this.#members = sortBy([...members, ...unmade.filter(({ name }) => !running.has(name))], [({ step }) => step.index, "name"]);
     this.#sharers = undefined;
     for (const stop of this.#stops) stop();
     this.#stops = members.map(({ name }) => states.watch([name], Infinity, () => this.#noteChange(name)));
@@ -154,7 +163,7 @@ class Rollout {
     const readAll = async (): Promise<void> => {
       if (!watch && performance.now() > this.#readMs + UNWATCHED_MS) {
         this.#readMs = performance.now();
-        for (const { name } of this.#members) this.#changed.add(name);
+        for (const { name, standing } of this.#members) if (!standing) this.#changed.add(name);
       }
       const names = [...this.#changed];
       this.#changed.clear();
@@ -204,7 +213,7 @@ class Rollout {
       return this.#letIn.has(name) ? { ...known, isWell: false, isUnderWay: true } : known;
     };
     const members = (): Parameters<typeof stepWaits>[0] =>
-      this.#members.map((it) => ({ ...it, standing: standing(it.name) }));
+      this.#members.map((it) => ({ ...it, standing: it.standing ?? standing(it.name) }));
     const answers = this.#answers.get(key) ?? stepWaits(members(), goal, clusterNowMs());
     this.#answers.set(key, answers);
     return answers.get(settings.name);

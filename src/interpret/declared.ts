@@ -14,6 +14,8 @@ import { describe } from "../settings/file.ts";
 import { asJson } from "../settings/output.ts";
 import type { Settings, SyncSettings } from "../settings/schema.ts";
 import { isRemote } from "../settings/validate.ts";
+import { stepSchema } from "../settings/order.ts";
+import { rolloutOf } from "./argocd/rolling-sync.ts";
 import { applicationSet } from "./argocd/application-set.ts";
 import { application } from "./argocd/application.ts";
 import { helmRelease } from "./flux/helm-release.ts";
@@ -55,7 +57,8 @@ export function declaredBy(copy: Copy, around: Surroundings, file: Settings, rig
   if ("settings" in declared) return declared;
   // Other syncs then spare just what it would declare, and not all that it might.
   const meant = admitted(copy, { ...translation, unsupported: [] }, around, file, rights);
-  return "settings" in meant ? { ...declared, meant: meant.settings } : declared;
+  const step = copy.ref.kind === "Application" ? stepSchema.safeParse(rolloutOf(copy, around).step).data : undefined;
+  return { ...declared, step, ...("settings" in meant && { meant: meant.settings }) };
 }
 
 function admitted(

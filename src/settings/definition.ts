@@ -28,6 +28,8 @@ export type Definition =
       readonly tenancies: readonly (Tenancy | undefined)[];
       /** What it would run with, if the mistake has no bearing on what it declares. */
       readonly meant?: SyncSettings;
+      /** The place that it would have in a rollout. */
+      readonly step?: SyncSettings["step"];
       /** What an interpreted object asks for now, if that can be told. */
       readonly onRemoval?: string | undefined;
     };

@@ -50,7 +50,7 @@ const INDEX_RULE = "must be a whole number, from 0";
 /** A number in a settings file arrives as text. */
 const index = z.union([z.int().min(0, INDEX_RULE), z.string().regex(/^\d{1,6}$/, INDEX_RULE)], INDEX_RULE);
 
-const step = z.strictObject({
+export const stepSchema = z.strictObject({
   of: z.string().min(1).max(300).describe("The name of the rollout. The syncs that have the same are its members"),
   index: index.transform(Number).describe("Its step, from 0. It takes a revision after all members of lower steps"),
   atOnce,
@@ -77,7 +77,7 @@ export const orderOptions = {
   soak: duration("0", "366d", "30m")
     .optional()
     .describe("For how long those, or the earlier steps, must have been so without a break. Default: 0"),
-  step: step.optional().describe("Its place in a rollout in steps"),
+  step: stepSchema.optional().describe("Its place in a rollout in steps"),
 };
 
 export function syncsIn(dependsOn: readonly (string | AwaitedObject)[]): string[] {

@@ -223,6 +223,8 @@ export interface Refused {
   readonly settings: SyncSettings | undefined;
   /** Otherwise, each that it might run under. */
   readonly tenancies: readonly (Tenancy | undefined)[];
+  /** The place that it would have in a rollout, whose later steps wait for it. */
+  readonly step?: SyncSettings["step"];
   /** Of an interpreted object. */
   readonly unsupported?: readonly Unsupported[] | undefined;
 }
