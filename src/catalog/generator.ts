@@ -211,6 +211,11 @@ export class SyncGenerator implements SyncProvider {
     const step = stepSchema.safeParse(filledIn(this.written, set).entry.step).data;
     if (!Array.isArray(meant)) return { origin, error, meant, step, tenancies: [] };
     const fence = listAt(fillTemplate(template, set).entry, "allowedNamespaces").filter((it) => typeof it === "string");
-    return { origin, error, step, tenancies: [fence.length > 0 ? { allowedNamespaces: fence.filter(Boolean) } : undefined] };
+    return {
+      origin,
+      error,
+      step,
+      tenancies: [fence.length > 0 ? { allowedNamespaces: fence.filter(Boolean) } : undefined],
+    };
   }
 }

@@ -6,7 +6,16 @@ import { clusterNowMs, onOwnClockMs } from "../kube/clock.ts";
 import { formatSyncOrigin } from "../model/sync-origin.ts";
 import { CONFIRMATION_MS } from "../reconcile/promotion.ts";
 import type { Tips } from "../reconcile/stage-sources.ts";
-import { ofCommit, standingOf, stepWaits, UNKNOWN, type Goal, type Member, type Standing, type Step } from "../reconcile/steps.ts";
+import {
+  ofCommit,
+  standingOf,
+  stepWaits,
+  UNKNOWN,
+  type Goal,
+  type Member,
+  type Standing,
+  type Step,
+} from "../reconcile/steps.ts";
 import { soakMsOf } from "../reconcile/waits.ts";
 import type { Refused, Settings, SyncSettings } from "../settings/schema.ts";
 import type { Wait } from "../state/wait.ts";
@@ -132,9 +141,14 @@ class Rollout {
     this.#settings = settings;
     const members = settings.syncs.flatMap((it) => (it.step?.of === this.#of ? { name: it.name, step: it.step } : []));
     // Guard: a step is not done while one of its syncs cannot be made.
-    const unmade = (settings.refused ?? []).flatMap((it) => (it.step?.of === this.#of ? unmadeMember(it, it.step) : []));
+    const unmade = (settings.refused ?? []).flatMap((it) =>
+      it.step?.of === this.#of ? unmadeMember(it, it.step) : [],
+    );
     const running = new Set(members.map(({ name }) => name));
-    this.#members = sortBy([...members, ...unmade.filter(({ name }) => !running.has(name))], [({ step }) => step.index, "name"]);
+    this.#members = sortBy(
+      [...members, ...unmade.filter(({ name }) => !running.has(name))],
+      [({ step }) => step.index, "name"],
+    );
     this.#sharers = undefined;
     for (const stop of this.#stops) stop();
     this.#stops = members.map(({ name }) => states.watch([name], Infinity, () => this.#noteChange(name)));

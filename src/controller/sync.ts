@@ -8,7 +8,6 @@ import {
   pinOf,
   pinPartOf,
   promotedMark,
-  type Controls,
 } from "../applyset/marks.ts";
 import { Parent } from "../applyset/parent.ts";
 import type { KnownSync } from "../applyset/parents.ts";
@@ -23,9 +22,8 @@ import type { Lag, Revision } from "../model/revision.ts";
 import { tenancyOf } from "../model/tenancy.ts";
 import type { PublishedState } from "../reconcile/depends-on.ts";
 import { reconcile, type PassRequest, type Seams } from "../reconcile/reconcile.ts";
-import { followRef, type Choice, type Lead, type PlacedCommit } from "../reconcile/revision.ts";
-import { showIfOvertaken, showRenderIfSlow, timeoutMsOf } from "../reconcile/waits.ts";
-import type { Loaded, Renders } from "../render/renders.ts";
+import { showIfOvertaken, timeoutMsOf } from "../reconcile/waits.ts";
+import type { Renders } from "../render/renders.ts";
 import { syncsIn } from "../settings/order.ts";
 import type { SyncSettings } from "../settings/schema.ts";
 import { overallHealth, type HealthReading } from "../state/health.ts";
@@ -34,10 +32,10 @@ import type { Plan } from "../state/plan.ts";
 import { takenRevision } from "../state/promotion.ts";
 import type { Observation } from "../state/reducer.ts";
 import type { PendingPlan } from "../state/report.ts";
-import type { Wait } from "../state/wait.ts";
 import { StatusStore, type ReportChange } from "../status/store.ts";
 import { ClusterTarget } from "../target/cluster-target.ts";
 import { abortable, within } from "../time/waits.ts";
+import { Admission } from "./admission.ts";
 import { ApprovalGate } from "./approval.ts";
 import { Attachment } from "./attachment.ts";
 import { AutoRollback } from "./auto-rollback.ts";
@@ -50,12 +48,11 @@ import { PinEnding, rollbackError } from "./passing-pin.ts";
 import { Prover } from "./prover.ts";
 import { Readiness } from "./readiness.ts";
 import { Rivalry } from "./rivalry.ts";
-import { forgetIfEmpty, succeed } from "./succession.ts";
+import { forgetIfEmpty } from "./succession.ts";
 import { lagOf } from "./pin-lag.ts";
-import { listedMs } from "./ref-history.ts";
 import { Revisions } from "./revisions.ts";
 import { SettingsLog } from "./settings-log.ts";
-import { CATALOG, publishedState } from "./sync-states.ts";
+import { publishedState } from "./sync-states.ts";
 
 /** What has happened to a sync, that its controller has to answer. */
 export type SyncChange =
@@ -80,20 +77,6 @@ export interface PassOptions extends Pick<PassRequest, "deadlineMs" | "onChoice"
 /** Says what a pass would do at this commit. */
 export type Planner = (manager: Manager, sync: Sync, commitId: string, signal: AbortSignal) => Promise<Plan>;
 
-/** What one pass has been asked for. */
-interface Course {
-  readonly controls: Controls;
-  readonly lead: Lead | undefined;
-  readonly isAsked: boolean;
-  readonly isResync: boolean;
-}
-
-/** What was promoted to it under its former name is for the next pass. */
-const JUST_RENAMED: Wait = {
-  reason: "WaitingForSync",
-  message: "Taking over from its former name.",
-  dependencies: { blocking: [CATALOG], behind: [], all: [] },
-};
 const SHOW_UP_AFTER_MS = 5000;
 /** A commit that takes longer than this to look at is taken for a change. */
 const LONGEST_LOOK_MS = { fetch: 10_000, render: 500 };
@@ -116,7 +99,7 @@ export class Sync {
   readonly #tell: (change: SyncChange) => void;
   readonly #attachment: Attachment;
   readonly #inquiry: Inquiry;
-  readonly #gate: ApprovalGate;
+  readonly #admission: Admission;
   readonly #pinEnding: PinEnding;
   readonly #prover: Prover;
   readonly #readiness: Readiness;
@@ -187,7 +170,7 @@ export class Sync {
       states,
       onChange: () => this.#noteChecks(),
     });
-    this.#gate = new ApprovalGate({
+    const approval = new ApprovalGate({
       settings,
       inForce: () => revisions.inForce.settings,
       plan: (commitId, signal) => planner(manager, this, commitId, signal),
@@ -199,6 +182,14 @@ export class Sync {
     const isActive = (): boolean => this.#role === "writer" && !this.mustNotWrite;
     const isObjected = (): boolean => this.objection !== undefined;
     this.#prover = new Prover({ ...parts, target, isActive, isObjected, onNews: () => tell("newsToSave") });
+    const deciders = {
+      approval,
+      rivalry: this.#rivalry,
+      gates: this.gates,
+      autoRollback: this.autoRollback,
+      prover: this.#prover,
+    };
+    this.#admission = new Admission({ ...parts, ...deciders, heir: this });
     this.#pinEnding = new PinEnding(manager, revisions, this.gates.promoter, store, parts.wake);
     const status = async (): Promise<Pick<KnownSync, "controls" | "scope">> => {
       await parent.ready().catch(noop);
@@ -300,8 +291,14 @@ export class Sync {
     );
     const isUnattended = isAutoRollback(controls);
     const request = { ...options, trigger, approval: controls.approval, pin, isUnattended, onChoice };
-    const seams = {
-      ...this.#seams({ controls, lead, isAsked, isResync: resync !== undefined }, log, signal),
+    const course = { controls, lead, isAsked, isResync: resync !== undefined, enforced: this.#last?.rendered };
+    const leaver = { manager: this.#manager, sync: this.settings.name, store };
+    const seams: Seams = {
+      target,
+      store,
+      askOthers: this.#inquiry.ask,
+      reviewLeft: (...args) => reviewLeftClusters(leaver, ...args),
+      ...this.#admission.seamsOf(course, log, this.#memberCall(signal)),
       ...(unavailable && { policy: () => Promise.reject(unavailable) }),
     };
     const passed = await reconcile(revisions.inForce.settings, seams, request, call).finally(() =>
@@ -392,73 +389,6 @@ export class Sync {
     const known = progress.pin === pin.commit ? progress.ahead : undefined;
     const onLate = (): void => (this.#manager.watch ? this.#tell("passDue") : undefined);
     return lagOf(this.revisions, { commitId, known, onLate, signal: this.#life.signal });
-  }
-
-  #seams({ controls, lead, isAsked, isResync }: Course, log: SettingsLog, signal: AbortSignal): Seams {
-    const [{ store, target, gates }, { settings, renders }] = [this, this.revisions.inForce];
-    const [{ pin }, said] = [controls, { approval: controls.planApproval, isAsked }];
-    let atMs = lead?.atMs;
-    const enforced = this.#last?.rendered;
-    const ofPass = renders.forPass(isResync);
-    const digestOf = (loaded: Loaded): Promise<string | undefined> => this.#gate.digestOf(loaded, signal);
-    const askPerson = async (commitId: string): Promise<Wait | undefined> => {
-      signal.throwIfAborted();
-      const stopShowing = showRenderIfSlow(store, commitId, this.#memberCall(signal));
-      return ofPass
-        .load(commitId)
-        .then((loaded) => (loaded.rendered === enforced ? undefined : this.#gate.waitOf(loaded, said, signal)))
-        .finally(stopShowing);
-    };
-    const needsNewApproval = async (commitId: string): Promise<boolean> => {
-      const { admitted } = store.state.record;
-      signal.throwIfAborted();
-      // Guard: an approval does not cover what a render fetches later.
-      return settings.apply === "manual" && !!admitted && admitted !== (await digestOf(await ofPass.load(commitId)));
-    };
-    const [others, isTakenOver] = [this.#manager.states, this.#rivalry.hasOriginal];
-    const facts = { settings, pin, enforced, renders, others, isTakenOver, askPerson, needsNewApproval, signal };
-    const newest = async (): Promise<Rendered["manifests"] | undefined> =>
-      (
-        await renders.ref
-          .head(pin ?? lead?.revision?.commit)
-          .then((id) => renders.tryLoad(id))
-          .catch(noop)
-      )?.rendered.manifests;
-    const policy = async (): Promise<Choice> => {
-      const { board, watch } = this.#manager;
-      // Guard: nothing is written while the tool that the sync stands in for still acts.
-      const rival = await this.#rivalry.look(newest, signal);
-      if (rival) return { wait: rival };
-      const isFirst = pin === undefined && store.state.record.enforcedCommit === undefined;
-      const rules = isFirst && (await this.#manager.lookAhead.waitOf(settings, newest, isTakenOver(), signal));
-      // Guard: an Application does not start before the project or the settings that are on their way.
-      if (rules) return { wait: rules };
-      if (watch && pin === undefined) await board.roots.untilRedefined(settings, renders.ref.polledMs, signal);
-      signal.throwIfAborted();
-      const { enforcedCommit } = store.state.record;
-      const wait = await succeed(this.#manager, this, this.#memberCall(signal));
-      if (wait) return { wait };
-      if (lead && enforcedCommit !== store.state.record.enforcedCommit) {
-        this.#tell("passDue");
-        return { wait: JUST_RENAMED };
-      }
-      const listed = listedMs(renders.ref);
-      const choice = await followRef({ ...facts, ...gates.factsOf(lead, signal), state: store.state });
-      if (pin === undefined)
-        atMs = lead?.revision?.commit === choice.commitId ? atMs : choice.wait ? undefined : listed;
-      if (choice.commitId !== undefined)
-        await gates.noteChoice(choice.commitId, pin !== undefined || lead?.isForced === true, signal);
-      return choice;
-    };
-    const keepSettings = async (placed: PlacedCommit, call: Call): Promise<void> => {
-      await this.autoRollback.admit(placed, settings, pin !== undefined, call);
-      await log.admit(placed, call);
-      atMs = (await gates.promoter.admit(placed.commit.id, log.tried?.id ?? "", atMs, controls)) ?? atMs;
-      await this.#prover.admit(placed, { atMs, controls }, call);
-    };
-    const reviewLeft: Seams["reviewLeft"] = (...args) =>
-      reviewLeftClusters({ manager: this.#manager, sync: settings.name, store }, ...args);
-    return { policy, renders: ofPass, target, store, askOthers: this.#inquiry.ask, reviewLeft, keepSettings, digestOf };
   }
 
   async #becomeWriter(signal: AbortSignal): Promise<void> {

@@ -39,7 +39,11 @@ function contentOf(bytes: Uint8Array): Omit<LabelledSecret, "name"> {
   const secret = parseJson(Buffer.from(bytes).toString());
   const texts = (key: string): Record<string, string> =>
     mapValues(objectAt(secret, key), (it) => (typeof it === "string" ? it : ""));
-  const content = { labels: texts("labels"), annotations: texts("annotations"), data: new Map(bytesAt(secret, "data")) };
+  const content = {
+    labels: texts("labels"),
+    annotations: texts("annotations"),
+    data: new Map(bytesAt(secret, "data")),
+  };
   CONTENTS.set(bytes, content);
   return content;
 }

@@ -41,6 +41,31 @@ test("a release goes from cluster to cluster, and stops at the first that fails"
   expect(await versions()).toEqual(["3", "3", "3"]);
 });
 
+test("a canary that lacks a label which its sync needs holds up the later steps", async ({
+  repo,
+  cluster,
+  east,
+  ns: space,
+  setpoint,
+}) => {
+  const steps = [{ clusters: { matchLabels: { ring: "canary" } } }, {}];
+  const generator = {
+    repo: repo.url,
+    clusters: {},
+    folders: ["*"],
+    targetNamespace: "{{cluster.labels.space}}",
+    steps,
+  };
+  setpoint.configure([], { clusters: [{ name: "hub", labels: { space } }], generators: [generator] });
+  await cluster.apply(east.secret({ ring: "canary" }));
+  const first = await repo.commit(release("1"));
+  await setpoint.start();
+  const { message } = await setpoint.until("wait", ({ reason }) => reason === "WaitingForStep", "web--hub");
+  expect(message).toContain("cluster.labels.space");
+  await cluster.apply(east.secret({ ring: "canary", space }));
+  await setpoint.reaches(first, "web--hub");
+});
+
 test("RollingSync has a step wait for the one before, from the first release on", async ({
   repo,
   cluster,

@@ -185,6 +185,7 @@ export const SWITCHES = PRUNE_GUARDS.concat(switches([
   ["the former cluster keeps all while the new one lacks some of it", "drop", "cluster-moves", "refuses the objects"],
   ["a Namespace or CRD outlasts the members that a sync has left behind in it", "drop", "cluster-moves", "a Namespace outlasts"],
   ["a set of the same name that another agent writes in this cluster is not ours to give away", "drop", "cluster-moves", "is not taken"],
+  ["a step is not done while one of its syncs cannot be made", { value: "[]" }, "cluster-rollouts", "a canary that lacks"],
   ["a tenant deploys only to the clusters that it is given", "drop", "clusters", "a tenant deploys only"],
   ["a release that was rolled back is not promoted", "drop", "promotion", "rolled back or force-pushed away"],
   ["a stage does not go back to an older commit, nor to one that has left its ref", "drop", "promotion", "a window and an approval"],
