@@ -92,7 +92,9 @@ export class ClusterDirectory {
           `There is no cluster ${name}. The Secret of that name declares ${meant.name}.`,
         );
       const places = namespacesOf(settings).join(" or ");
-      const secret = places ? `, or label the Secret with its kubeconfig in ${places} ${LABEL.cluster}=true` : "";
+      const secret = places
+        ? `, or put its kubeconfig in a Secret in ${places} with the label ${LABEL.cluster}=true`
+        : "";
       throw new SyncError("ClusterNotFound", `There is no cluster ${name}. Add it to "clusters"${secret}.`);
     }
     if (!second) return first;
