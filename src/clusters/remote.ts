@@ -1,5 +1,5 @@
 import { noop } from "es-toolkit";
-import { Api } from "../kube/api.ts";
+import { Api, FROM_THE_START } from "../kube/api.ts";
 import { Client, WATCH_SECONDS, type ApiRequest, type Call } from "../kube/client.ts";
 import { clusterOver, type Cluster } from "../kube/cluster.ts";
 import { Credentials, type Line } from "../kube/credentials.ts";
@@ -214,9 +214,14 @@ export class RemoteCluster {
       const call = { signal, watchSeconds, timeoutMs: watchSeconds * 1000 + 3000, metadataOnly: true };
       try {
         while (this.#times.provedMs < Math.max(this.#times.doubtedMs, this.#times.redeclaredMs)) await this.#check();
-        await this.#contact?.probe.watch({ ...KUBE_SYSTEM, onlyName: KUBE_SYSTEM.name }, "", call, ({ object }) => {
-          if (!signal.aborted && !this.outage) this.#see(uidOf(object));
-        });
+        await this.#contact?.probe.watch(
+          { ...KUBE_SYSTEM, onlyName: KUBE_SYSTEM.name },
+          FROM_THE_START,
+          call,
+          ({ object }) => {
+            if (!signal.aborted && !this.outage) this.#see(uidOf(object));
+          },
+        );
       } catch {
         if (!signal.aborted) this.#times.doubtedMs = performance.now();
       }

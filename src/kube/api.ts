@@ -55,6 +55,9 @@ const METADATA_LIST = "application/json;as=PartialObjectMetadataList;g=meta.k8s.
 // Guard: a creation never overwrites an object that has appeared meanwhile.
 export const ONLY_IF_ABSENT = "1";
 
+/** A watch from this version begins with each object as it is. */
+export const FROM_THE_START = "0";
+
 export function versionOf(object: JsonObject): string {
   return textAt(object, "metadata", "resourceVersion") ?? "";
 }
@@ -109,7 +112,7 @@ export class Api {
     return { items, version: versionOf(page) };
   }
 
-  /** It ends when the server ends it, and throws the error that the server sends as an event. With no version, it starts with what there is. */
+  /** It ends when the server ends it, and throws the error that the server sends as an event. */
   async watch(
     collection: Collection,
     resourceVersion: string,
@@ -118,7 +121,9 @@ export class Api {
   ): Promise<void> {
     const query = {
       watch: "true",
-      ...(resourceVersion && { allowWatchBookmarks: "true", resourceVersion }),
+      // With both, a server on etcd 3.4 answers 500.
+      allowWatchBookmarks: resourceVersion === FROM_THE_START ? undefined : "true",
+      resourceVersion,
       timeoutSeconds: call.watchSeconds?.toString(),
       ...selectors(collection, call),
     };

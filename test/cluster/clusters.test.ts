@@ -1,5 +1,6 @@
 import { existsSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
+import { setTimeout as sleep } from "node:timers/promises";
 import { range } from "es-toolkit";
 import { parseAllDocuments } from "yaml";
 import { definition } from "../harness/agents.ts";
@@ -46,6 +47,12 @@ test("a sync deploys to another cluster, repairs and prunes there, and keeps its
   const kinds = async () =>
     (await east.cluster.get(east.parent()))!.metadata.annotations!["applyset.kubernetes.io/contains-group-kinds"];
   await expect.poll(kinds).toBe("ConfigMap");
+
+  // One watch that stays open tells that the cluster is alive. Were it to fail, the cluster would be polled instead.
+  await sleep(4000);
+  const onItself = east.proxy.requests.filter(({ isWatch, path }) => isWatch && path === "/api/v1/namespaces");
+  expect(onItself.filter(({ url }) => url.includes("kube-system")).length).toBeLessThanOrEqual(2);
+  expect(east.proxy.watchedPaths()).toContain("/api/v1/namespaces");
 });
 
 test("hooks, health, lookup and diff are of the sync's own cluster", async ({ repo, cluster, east, setpoint }) => {

@@ -54,7 +54,7 @@ test("a set that joins later finds its members and their health", async ({ contr
   members.removeSet(first);
   await cluster.delete(api);
   await expect.poll(() => [names(first), names(second)]).toEqual([[], []]);
-  await expect.poll(() => later.current(signal)).toMatchObject([{ why: "it does not exist" }]);
+  await expect.poll(() => later.current(signal)).toMatchObject([{ why: "it does not exist, or is not a member" }]);
 });
 
 test("each identity sees only what it may read", async ({ controlPlane, user, ns, cluster }) => {

@@ -3,7 +3,7 @@ import { asEncrypted } from "../../src/render/sops/format.ts";
 import { madeUpPlaintext } from "../../src/render/sops/keyless.ts";
 import { parseSettings } from "../../src/settings/file.ts";
 import { definition } from "../../src/tree/declarations.ts";
-import { listTree, walkTree } from "../../src/tree/walk.ts";
+import { listTree, NOTHING_GENERATED, walkTree } from "../../src/tree/walk.ts";
 import { configMap } from "../harness/objects.ts";
 import { ageKey } from "../harness/renderers.ts";
 
@@ -29,9 +29,16 @@ async function syncsOf(root: object | undefined, git: (path: string) => any[] | 
     }));
     return { commit: { id: "", subject: "" }, rendered: { manifests, skipped: [] } };
   };
-  const earlier = listTree(written, [], standing);
+  const earlier = listTree(written, NOTHING_GENERATED, standing);
   const { signal } = new AbortController();
-  const { settings } = await walkTree({ written, generated: [], earlier, read, mayWrite: async () => true, signal });
+  const { settings } = await walkTree({
+    written,
+    generated: NOTHING_GENERATED,
+    earlier,
+    read,
+    mayWrite: async () => true,
+    signal,
+  });
   return settings.syncs.map(({ path }) => path).toSorted();
 }
 
