@@ -105,7 +105,10 @@ test.for(["down", "hung"])(
     await setpoint.until("be well", ({ health }) => health === "Healthy");
 
     if (state === "down") east.cutOff();
-    else [east.proxy.intercept(({ hang }) => hang()), east.proxy.silenceWatches()];
+    else {
+      east.proxy.intercept(({ hang }) => hang());
+      east.proxy.silenceWatches();
+    }
     const second = await repo.commit({ ...files("2"), "app/app.yaml": [versioned("2"), web], "app/old.yaml": null });
     await setpoint.reaches(second, "other");
     // A hang is given seconds before it counts, and the other cluster has not waited for that.
