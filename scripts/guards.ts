@@ -13,7 +13,7 @@ const LANES = 3;
 
 function scratchCopy() {
   const copy = scratchDir("guards");
-  for (const entry of ["src", "test", "scripts", "config", "package.json", "tsconfig.json", "vitest.config.ts"])
+  for (const entry of "src test docs scripts config package.json tsconfig.json vitest.config.ts".split(" "))
     cpSync(join(projectRoot, entry), join(copy, entry), { recursive: true });
   symlinkSync(join(projectRoot, "node_modules"), join(copy, "node_modules"));
   return copy;
