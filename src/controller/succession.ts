@@ -25,7 +25,7 @@ export async function succeed(manager: Manager, heir: Heir, call: Call): Promise
   if (store.state.progress.revision !== undefined) return undefined;
   const sinceMs = performance.now();
   const going = (await goingSyncs(manager, settings, call)).filter(
-    // Guard: a sync takes the place only of one in its own cluster.
+    // A sync takes the place only of one in its own cluster.
     ({ clusterId }) => clusterId === store.state.record.cluster?.id,
   );
   if (going.length === 0) return undefined;

@@ -183,8 +183,13 @@ test("only syncs of the same cluster, under whichever name, have a say in a prun
   const uid = await uidOf(east.cluster, app);
 
   west.proxy.intercept(({ hang }) => hang());
+  // The giver runs first, so only the taker's claim keeps the object.
+  await setpoint.annotate({ "setpoint.dev/suspend": "true" }, "b");
+  await setpoint.until("rest", ({ phase }) => phase === "Suspended", "b");
   const second = await repo.commit({ ...files("a"), ...files("b", app) });
-  for (const name of "abd") await setpoint.reaches(second, name);
+  for (const name of "ad") await setpoint.reaches(second, name);
+  await setpoint.annotate({ "setpoint.dev/suspend": null }, "b");
+  await setpoint.reaches(second, "b");
   expect([await uidOf(east.cluster, app), ...(await fates(east.cluster, extra, space))]).toEqual([uid, "gone", "gone"]);
   expect([await fates(west.cluster, extra, space), await fates(cluster, extra)]).toEqual([
     ["member", "member"],

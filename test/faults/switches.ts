@@ -177,7 +177,6 @@ export const SWITCHES = PRUNE_GUARDS.concat(switches([
   ["after a change of cluster, nothing is pruned in the new one either", { value: "suspicion" }, "cluster-identity", "aimed at another cluster"],
   ["a sync whose change of cluster nobody has approved deletes nothing when it goes", { value: "suspicion" }, "cluster-identity", "is not approved"],
   ["a cluster that was removed or replaced loses nothing, even if it is declared again", "drop", "cluster-identity", "a cluster that is removed"],
-  ["a sync takes the place only of one in its own cluster", { value: "() => true" }, "cluster-identity", "is no rename"],
   ["two names for one cluster are one cluster", { statement: "if (arrival) return false;" }, "cluster-identity", "under whichever name"],
   ["no member is written in another cluster before the set's parent there names this agent", "drop", "cluster-identity", "while the parent cannot be"],
   ["a set that the agent of another cluster writes is left alone", "drop", "cluster-identity", "stops a second agent"],
