@@ -3,6 +3,7 @@ import { pinOf } from "../applyset/marks.ts";
 import type { DryRunPlace } from "../diff/dry-run.ts";
 import type { SyncDiff } from "../diff/result.ts";
 import { InputStore } from "../inputs/store.ts";
+import { ViewerDirectory, type Viewer } from "../inspect/viewer-directory.ts";
 import { messageOf } from "../model/errors.ts";
 import { formatRef } from "../model/identity.ts";
 import { followAll } from "../render/followed.ts";
@@ -14,7 +15,6 @@ import { askForPreview } from "../steer/exchange.ts";
 import { PROMOTED_SETTINGS, TIP } from "../steer/preview.ts";
 import type { SyncView } from "../steer/view.ts";
 import type { Changes } from "./protocol.ts";
-import { ViewerDirectory, type Viewer } from "./viewer-directory.ts";
 
 /** The full diff, or why it cannot be had. */
 type Compared =

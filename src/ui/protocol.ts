@@ -1,11 +1,12 @@
 import type { ObjectDiff, SyncDiff } from "../diff/result.ts";
+import type { TreeNode, TreeState } from "../inspect/tree-node.ts";
 import type { Deployment } from "../model/deployment.ts";
 import type { FailureReason } from "../model/errors.ts";
-import type { Health } from "../model/health.ts";
-import type { ObjectRef } from "../model/identity.ts";
 import type { Revision } from "../model/revision.ts";
 import type { Preview } from "../steer/preview.ts";
 import type { SyncView } from "../steer/view.ts";
+
+export type { TreeNode, TreeState };
 
 export const SOCKET_PATH = "/live";
 export const TOKEN = "token";
@@ -34,18 +35,6 @@ export interface SyncDetail extends Pick<SyncView, "report" | "agent"> {
   readonly isPinPassing: boolean;
 }
 
-/** A member, or something that a member's controller made. It holds nothing of the object's content. */
-export interface TreeNode extends ObjectRef {
-  /** The UID. */
-  readonly id: string;
-  /** The UID of its controller. A member has none. */
-  readonly parent: string | undefined;
-  /** Undefined for a kind that has no status to judge. */
-  readonly health: Health | undefined;
-  readonly summary: string;
-  readonly created: string;
-}
-
 export interface Delta<T> {
   /** Whether it replaces all that the page knows. */
   readonly isWhole: boolean;
@@ -56,13 +45,6 @@ export interface Delta<T> {
 export interface FleetState {
   /** Why the cluster cannot be read, while it cannot. */
   readonly problem: { readonly reason: FailureReason; readonly message: string } | undefined;
-}
-
-export interface TreeState {
-  readonly isLoaded: boolean;
-  readonly notes: readonly string[];
-  /** Why the cluster with the members cannot be read, and what to do. */
-  readonly obstacle?: string | undefined;
 }
 
 export interface Change extends Partial<Pick<ObjectDiff, "reason" | "origin" | "hunks">> {

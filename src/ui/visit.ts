@@ -3,6 +3,9 @@ import { isEqual, pick, throttle } from "es-toolkit";
 import type { WebSocket } from "ws";
 import * as z from "zod";
 import { isSuspended, passingPinOf } from "../applyset/marks.ts";
+import { LocatedTree, locationOf, type Location } from "../inspect/located-tree.ts";
+import { asReported } from "../inspect/observation.ts";
+import type { Viewer } from "../inspect/viewer-directory.ts";
 import { clusterNowMs } from "../kube/clock.ts";
 import type { Cluster } from "../kube/cluster.ts";
 import { messageOf } from "../model/errors.ts";
@@ -26,9 +29,6 @@ import {
   type TreeNode,
   type TreeState,
 } from "./protocol.ts";
-import { LocatedTree, locationOf, type Location } from "./tree/located-tree.ts";
-import { asReported } from "./tree/observation.ts";
-import type { Viewer } from "./viewer-directory.ts";
 
 interface Backend extends Viewer {
   readonly cluster: Cluster;

@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
 import { blankReport } from "../../src/state/report.ts";
-import { asReported } from "../../src/ui/tree/observation.ts";
+import { asReported } from "../../src/inspect/observation.ts";
 
 const blank = blankReport({ source: { repo: "r", path: "." }, settingsHash: "" }, "");
 const web = { id: "1", group: "apps", kind: "Deployment", namespace: "shop", name: "web", summary: "", created: "" };

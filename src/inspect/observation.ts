@@ -1,17 +1,17 @@
 import { compact, sumBy } from "es-toolkit";
-import { summarise } from "../../applyset/summary.ts";
-import { assess, hasHealth, isWorkload } from "../../health/assess.ts";
-import { isMarkedExempt } from "../../health/policy.ts";
-import { countOf, numberAt } from "../../health/status.ts";
-import type { KindInfo } from "../../model/desired.ts";
-import type { HealthVerdict } from "../../model/health.ts";
-import { formatRef, kindId } from "../../model/identity.ts";
-import { listAt, textAt, valueAt, type JsonObject } from "../../model/json.ts";
-import { count, printable } from "../../model/text.ts";
-import { isProven } from "../../objects/hash.ts";
-import { hasAgent } from "../../steer/exchange.ts";
-import type { SyncView } from "../../steer/view.ts";
-import type { TreeNode } from "../protocol.ts";
+import { summarise } from "../applyset/summary.ts";
+import { assess, hasHealth, isWorkload } from "../health/assess.ts";
+import { isMarkedExempt } from "../health/policy.ts";
+import { countOf, numberAt } from "../health/status.ts";
+import type { KindInfo } from "../model/desired.ts";
+import type { HealthVerdict } from "../model/health.ts";
+import { formatRef, kindId } from "../model/identity.ts";
+import { listAt, textAt, valueAt, type JsonObject } from "../model/json.ts";
+import { count, printable } from "../model/text.ts";
+import { isProven } from "../objects/hash.ts";
+import { hasAgent } from "../steer/exchange.ts";
+import type { SyncView } from "../steer/view.ts";
+import type { TreeNode } from "./tree-node.ts";
 
 /** All that is kept of an object. Labels and annotations are not, since kubectl's hold a Secret's values. */
 export interface Observation {

@@ -1,9 +1,9 @@
-import { RemoteCluster } from "../../clusters/remote.ts";
-import type { Cluster } from "../../kube/cluster.ts";
-import { messageOf } from "../../model/errors.ts";
-import type { SyncView } from "../../steer/view.ts";
-import type { TreeNode, TreeState } from "../protocol.ts";
-import { ViewerDirectory, type Viewer } from "../viewer-directory.ts";
+import { RemoteCluster } from "../clusters/remote.ts";
+import type { Cluster } from "../kube/cluster.ts";
+import { messageOf } from "../model/errors.ts";
+import type { SyncView } from "../steer/view.ts";
+import type { TreeNode, TreeState } from "./tree-node.ts";
+import { ViewerDirectory, type Viewer } from "./viewer-directory.ts";
 import { MemberTree } from "./tree.ts";
 
 /** Where a sync's members are. Undefined for the agent's own cluster, and with no `id` if that is not known. */
@@ -35,6 +35,11 @@ export class LocatedTree {
     if (!location) this.#show(home);
     else if (location.id === undefined) this.#obstacle = `The agent has not reached the cluster ${location.name} yet.`;
     else void this.#enter(location);
+  }
+
+  /** Where the members are, with the viewer's rights. Undefined while it is out of reach, and another one afterwards. */
+  get cluster(): Cluster | undefined {
+    return this.#tree?.cluster;
   }
 
   snapshot(): TreeState & { readonly nodes: readonly TreeNode[] } {

@@ -1,17 +1,17 @@
 import { uniq, groupBy } from "es-toolkit";
-import { memberSelector } from "../../applyset/members.ts";
-import type { Address, Api } from "../../kube/api.ts";
-import { clusterNowMs } from "../../kube/clock.ts";
-import type { Cluster } from "../../kube/cluster.ts";
-import { hasCode } from "../../kube/errors.ts";
-import { Feed } from "../../kube/feed.ts";
-import type { KindInfo, Scope } from "../../model/desired.ts";
-import { messageOf } from "../../model/errors.ts";
-import { kindId, parseKindId } from "../../model/identity.ts";
-import type { JsonObject } from "../../model/json.ts";
-import { setIdOf } from "../../objects/hash.ts";
-import { recordIn } from "../../status/document.ts";
-import type { TreeNode, TreeState } from "../protocol.ts";
+import { memberSelector } from "../applyset/members.ts";
+import type { Address, Api } from "../kube/api.ts";
+import { clusterNowMs } from "../kube/clock.ts";
+import type { Cluster } from "../kube/cluster.ts";
+import { hasCode } from "../kube/errors.ts";
+import { Feed } from "../kube/feed.ts";
+import type { KindInfo, Scope } from "../model/desired.ts";
+import { messageOf } from "../model/errors.ts";
+import { kindId, parseKindId } from "../model/identity.ts";
+import type { JsonObject } from "../model/json.ts";
+import { setIdOf } from "../objects/hash.ts";
+import { recordIn } from "../status/document.ts";
+import type { TreeNode, TreeState } from "./tree-node.ts";
 import { KindFollower, WATCHING, type FollowerOptions } from "./follower.ts";
 import { observeMember, observeOwned } from "./observation.ts";
 
@@ -30,7 +30,7 @@ export class MemberTree {
 
   /** The members are in `cluster`, and the status, `parent`, is at `home`. */
   constructor(
-    private readonly cluster: Cluster,
+    readonly cluster: Cluster,
     home: Api,
     parent: Address,
     private readonly onChange: () => void,

@@ -1,11 +1,11 @@
-import { hasHealth } from "../../health/assess.ts";
-import type { Cluster } from "../../kube/cluster.ts";
-import { hasCode } from "../../kube/errors.ts";
-import type { KindInfo } from "../../model/desired.ts";
-import type { SyncError } from "../../model/errors.ts";
-import type { JsonObject } from "../../model/json.ts";
-import { Informer } from "../../monitor/informer.ts";
-import type { TreeNode } from "../protocol.ts";
+import { hasHealth } from "../health/assess.ts";
+import type { Cluster } from "../kube/cluster.ts";
+import { hasCode } from "../kube/errors.ts";
+import type { KindInfo } from "../model/desired.ts";
+import type { SyncError } from "../model/errors.ts";
+import type { JsonObject } from "../model/json.ts";
+import { Informer } from "../monitor/informer.ts";
+import type { TreeNode } from "./tree-node.ts";
 import type { Observation } from "./observation.ts";
 
 export interface FollowerOptions {

@@ -14,7 +14,7 @@ import { printable } from "../model/text.ts";
 import type { Report } from "../state/report.ts";
 import type { Board } from "../steer/board.ts";
 
-/** What the person at the page has to reach clusters with. */
+/** What a person at the page or a terminal has to reach clusters with. */
 export interface Viewer {
   readonly board: Board;
   readonly kubeconfig: ClusterChoice["kubeconfig"];

@@ -1,0 +1,21 @@
+import type { Health } from "../model/health.ts";
+import type { ObjectRef } from "../model/identity.ts";
+
+/** A member, or something that a member's controller made. It holds nothing of the object's content. */
+export interface TreeNode extends ObjectRef {
+  /** The UID. */
+  readonly id: string;
+  /** The UID of its controller. A member has none. */
+  readonly parent: string | undefined;
+  /** Undefined for a kind that has no status to judge. */
+  readonly health: Health | undefined;
+  readonly summary: string;
+  readonly created: string;
+}
+
+export interface TreeState {
+  readonly isLoaded: boolean;
+  readonly notes: readonly string[];
+  /** Why the cluster with the members cannot be read, and what to do. */
+  readonly obstacle?: string | undefined;
+}
