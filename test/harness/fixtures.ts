@@ -6,6 +6,7 @@ import { type Cluster, connectCluster } from "./cluster.ts";
 import { type ControlPlane, startControlPlane } from "./control-plane.ts";
 import { type GitServer, type Repo, startGitServer } from "./git-server.ts";
 import { deleteLeftovers } from "./leftovers.ts";
+import { type SimulatedNode, startNode } from "./node.ts";
 import { type ApiProxy, startProxy } from "./proxy.ts";
 import { createSetpoint, type Setpoint } from "./setpoint.ts";
 
@@ -23,6 +24,8 @@ interface Fixtures {
   setpoint: Setpoint;
   /** Asking for it sends `setpoint` through it. */
   proxy: ApiProxy;
+  /** Asking for it gives the pods of `ns`, and of namespaces that start so, a status and logs. */
+  node: SimulatedNode;
 }
 
 export function builtCommand() {
@@ -60,6 +63,11 @@ export const test = base.extend<Fixtures>({
     setpoint.env.KUBECONFIG = proxy.kubeconfig;
     await use(proxy);
     await proxy.stop();
+  },
+  node: async ({ controlPlane, ns }, use) => {
+    const node = await startNode(controlPlane, (namespace) => namespace.startsWith(ns));
+    await use(node);
+    await node.stop();
   },
 });
 
