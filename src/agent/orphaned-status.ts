@@ -5,6 +5,7 @@ import type { Broken } from "../catalog/merge.ts";
 import { isSteered } from "../controller/ended.ts";
 import type { Manager } from "../controller/manager.ts";
 import { removeSync, type Removal, type RemovalResult } from "../controller/remove.ts";
+import { declarerOf } from "../controller/settings-log.ts";
 import { ClusterOutage } from "../model/cluster.ts";
 import { asSyncError, type FailureReason } from "../model/errors.ts";
 import { formatRef } from "../model/identity.ts";
@@ -91,6 +92,7 @@ export class OrphanedStatus {
         parent.marks = { ...parent.marks, [ANNOTATION.onRemoval]: onRemoval === "release" ? onRemoval : undefined };
       const wait = { reason: "WaitingForSource", message: error.message } as const;
       if (lineage && error.retry) waiting = waitingFor(wait, store.state.progress.waiting, timeoutMs, Date.now());
+      if (!lineage) store.dispatch({ type: "DefinerSeen", definedBy: declarerOf(this.#manager, parent.sync)?.name });
       store.dispatch({ type: "DefinitionRefused", error, lineage, waiting });
       await store.checkpoint("BetweenPasses", { signal: this.#manager.signal });
     };

@@ -51,7 +51,7 @@ import { Rivalry } from "./rivalry.ts";
 import { forgetIfEmpty } from "./succession.ts";
 import { lagOf } from "./pin-lag.ts";
 import { Revisions } from "./revisions.ts";
-import { SettingsLog } from "./settings-log.ts";
+import { declarerOf, SettingsLog } from "./settings-log.ts";
 import { publishedState } from "./sync-states.ts";
 
 /** What has happened to a sync, that its controller has to answer. */
@@ -246,6 +246,8 @@ export class Sync {
     const { signal, priority, failedMs } = options;
     const { parent, store, renders, target, revisions, gates } = this;
     await this.#becomeWriter(signal);
+    const declarer = this.settings.lineage ? undefined : declarerOf(this.#manager, this.settings.name);
+    store.dispatch({ type: "DefinerSeen", definedBy: declarer?.name });
     this.#prover.begin(parent.controls);
     await gates.promoter.noteSettings(signal);
     // Entering its cluster ends the outage of a sync that is known to be suspended, since no pass follows that would.

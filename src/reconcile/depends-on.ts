@@ -61,10 +61,11 @@ export function dependencyWait(dependent: Dependent, ancestry: Ancestry): Wait |
     behind: dependent.behind,
     all: [...ancestry.keys()],
   });
-  const cycle = cycleFrom([dependent.name], dependent.dependsOn, ancestry, new Set());
-  if (cycle) {
+  const path = pathIntoCycle([dependent.name], dependent.dependsOn, ancestry, new Set());
+  if (path) {
+    const cycle = path.slice(path.indexOf(path.at(-1) ?? ""));
     const message = `The syncs depend on each other: ${cycle.join(" → ")}. Break the cycle in "dependsOn".`;
-    return { reason: "DependencyCycle", message, dependencies: heldBy([]) };
+    return { reason: "DependencyCycle", message, dependencies: { ...heldBy([]), intoCycle: path[1] } };
   }
   const missing = dependent.dependsOn.find((name) => !ancestry.get(name));
   if (missing !== undefined && !dependent.above)
@@ -120,17 +121,18 @@ function holdsBack(
   return !isReadyForDependents(progress) && !mayBeFix;
 }
 
-function cycleFrom(
+/** It ends with the first sync that it meets twice. */
+function pathIntoCycle(
   path: readonly string[],
   next: readonly string[],
   ancestry: Ancestry,
   cleared: Set<string>,
 ): string[] | undefined {
   for (const name of next) {
-    if (path.includes(name)) return [...path.slice(path.indexOf(name)), name];
+    if (path.includes(name)) return [...path, name];
     if (cleared.has(name)) continue;
-    const cycle = cycleFrom([...path, name], ancestry.get(name)?.dependsOn ?? [], ancestry, cleared);
-    if (cycle) return cycle;
+    const longer = pathIntoCycle([...path, name], ancestry.get(name)?.dependsOn ?? [], ancestry, cleared);
+    if (longer) return longer;
     cleared.add(name);
   }
   return undefined;

@@ -86,6 +86,7 @@ export type ProgressEvent =
   | { readonly type: "RenderDelayed"; readonly waiting: Waiting }
   | ({ readonly type: "SettingsTried" } & TriedSettings)
   | { readonly type: "Planned"; readonly plan: PendingPlan | undefined }
+  | { readonly type: "DefinerSeen"; readonly definedBy: string | undefined }
   | { readonly type: "ReleaseChanged"; readonly release: Progress["release"] }
   | { readonly type: "ProofChanged"; readonly proof: Progress["proof"] }
   | { readonly type: "PromotionChanged"; readonly promotion: Progress["promotion"] }
@@ -218,6 +219,8 @@ export function reduce(state: WholeState, event: SyncEvent, now: string): WholeS
       return reported(withSettings(progress, event));
     case "Planned":
       return event.plan || progress.plan ? reported({ ...progress, plan: event.plan }) : state;
+    case "DefinerSeen":
+      return event.definedBy === progress.definedBy ? state : reported({ ...progress, definedBy: event.definedBy });
     case "ReleaseChanged":
       return reported({ ...progress, release: event.release });
     case "ProofChanged":

@@ -114,6 +114,8 @@ const progressSchema = z.object({
   /** The interpreted object that declares the sync, and the sync whose output has that. */
   object: z.string().optional(),
   parent: z.string().optional(),
+  /** The sync that applies the ConfigMap with its definition. */
+  definedBy: z.string().optional(),
   /** How what its dependents wait for differs from its being Synced and Healthy. */
   readiness: z
     .object({
@@ -133,6 +135,8 @@ const progressSchema = z.object({
       id: z.string().optional(),
       /** Set if it waits for earlier stages or steps. */
       awaited: awaitedSchema.optional(),
+      /** The syncs that hold it back, if it waits for dependencies. */
+      blockers: z.array(z.string()).optional(),
       message: z.string(),
       since: z.string(),
       until: z.string().optional(),

@@ -27,6 +27,8 @@ export interface AwaitedDependencies {
   readonly blocking: readonly string[];
   /** Those of them that have yet to reach the commit. */
   readonly behind: readonly string[];
+  /** In a cycle nothing is `blocking`, since no sync's progress ends the wait. This entry leads into it. */
+  readonly intoCycle?: string | undefined;
   /** Every sync that can be reached through `dependsOn`. A change of any may change the wait. */
   readonly all: readonly string[];
 }
@@ -39,6 +41,7 @@ export interface Pause {
 }
 
 const MOST_MESSAGE_CHARS = 800;
+const MOST_BLOCKERS = 50;
 
 /** A wait that goes on keeps its start and so its deadline, also across a restart. */
 export function waitingFor(wait: Wait, earlier: Waiting | undefined, timeoutMs: number, nowMs: number): Waiting {
@@ -49,11 +52,18 @@ export function waitingFor(wait: Wait, earlier: Waiting | undefined, timeoutMs: 
     reason,
     id,
     awaited,
+    blockers: blockersIn(wait),
     message: printable(wait.message, MOST_MESSAGE_CHARS),
     since,
     until: Number.isFinite(endMs) ? new Date(endMs).toISOString() : undefined,
     overdue: wait.hasFailed || (untilMs === undefined && nowMs >= endMs) || undefined,
   };
+}
+
+/** A wait for a step names none, or each member that arrives would have all the others write their status. */
+function blockersIn({ awaited, dependencies }: Wait): string[] | undefined {
+  if (awaited || !dependencies) return undefined;
+  return dependencies.intoCycle ? [dependencies.intoCycle] : dependencies.blocking.slice(0, MOST_BLOCKERS);
 }
 
 /** A new commit is held back before anything of it is applied, so all that is known of the last one stands. */
