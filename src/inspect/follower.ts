@@ -1,37 +1,28 @@
-import { hasHealth } from "../health/assess.ts";
 import type { Cluster } from "../kube/cluster.ts";
 import { hasCode } from "../kube/errors.ts";
-import type { KindInfo } from "../model/desired.ts";
 import type { SyncError } from "../model/errors.ts";
-import type { JsonObject } from "../model/json.ts";
-import { Informer } from "../monitor/informer.ts";
-import type { TreeNode } from "./tree-node.ts";
-import type { Observation } from "./observation.ts";
+import { Informer, type InformerOptions } from "../monitor/informer.ts";
 
-export interface FollowerOptions {
-  readonly kind: KindInfo;
-  readonly selector?: () => string;
+export interface FollowerOptions<T> extends Pick<InformerOptions<T>, "kind" | "selector" | "call" | "read"> {
   /** Past this many namespaces, one watch of the whole cluster is cheaper. */
   readonly mostNamespaces: number;
-  readonly read: (object: JsonObject) => Observation | undefined;
 }
 
 /** A dropped connection or a lost right shows when a watch is due to end, and a person is looking. */
 export const WATCHING = { watchSeconds: 8 };
 
 /** Follows one kind in some namespaces, by whichever way the caller's rights allow. */
-export class KindFollower {
-  readonly #open: (namespace: string) => Informer<Observation>;
-  readonly #informers = new Map<string, Informer<Observation>>();
+export class KindFollower<T> {
+  readonly #open: (namespace: string) => Informer<T>;
+  readonly #informers = new Map<string, Informer<T>>();
   #mayGoWide = true;
 
   constructor(
     cluster: Cluster,
-    private readonly options: FollowerOptions,
+    private readonly options: FollowerOptions<T>,
     onChange: () => void,
   ) {
-    // Only a kind with a status to judge is read whole, and so never a Secret.
-    const call = { ...WATCHING, metadataOnly: !hasHealth(options.kind) };
+    const call = { ...WATCHING, ...options.call };
     this.#open = (namespace) => new Informer(cluster, { ...options, namespace, call, onChange });
   }
 
@@ -43,11 +34,15 @@ export class KindFollower {
     return [...this.#informers.values()].flatMap(({ failure }) => failure ?? []);
   }
 
-  nodesAt(nowMs: number): TreeNode[] {
+  /** The namespaces in which it may not be listed. */
+  get forbidden(): string[] {
+    return [...this.#informers].filter(([, { failure }]) => hasCode(failure, 403)).map(([namespace]) => namespace);
+  }
+
+  values(): T[] {
     // What could be listed once, and no longer can, would stay as it was last seen.
     const current = [...this.#informers.values()].filter(({ failure }) => !hasCode(failure, 403));
-    const observations = current.flatMap((informer) => [...informer.values()]);
-    return observations.map(({ node, later }) => (later && later.atMs <= nowMs ? later.node : node));
+    return current.flatMap((informer) => [...informer.values()]);
   }
 
   cover(namespaces: readonly string[]): void {

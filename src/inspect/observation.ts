@@ -11,6 +11,7 @@ import { count, printable } from "../model/text.ts";
 import { isProven } from "../objects/hash.ts";
 import { hasAgent } from "../steer/exchange.ts";
 import type { SyncView } from "../steer/view.ts";
+import { containersOf } from "./containers.ts";
 import type { TreeNode } from "./tree-node.ts";
 
 /** All that is kept of an object. Labels and annotations are not, since kubectl's hold a Secret's values. */
@@ -45,6 +46,7 @@ function observe(object: JsonObject, kind: KindInfo, parent: string | undefined)
     health: isMarkedExempt(object) || (!hasHealth(kind) && verdict.health === "Healthy") ? undefined : verdict.health,
     summary: verdict.health === "Healthy" ? (SUMMARIES[kindId(kind)]?.(object) ?? "") : withoutQuotedText(verdict.why),
     created: metadata("creationTimestamp"),
+    ...(kindId(kind) === "Pod" && { containers: containersOf(object) }),
   });
   const { verdict, later } = assess(kind, object);
   return { node: nodeWith(verdict), later: later && { atMs: later.atMs, node: nodeWith(later.verdict) } };

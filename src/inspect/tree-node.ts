@@ -1,5 +1,6 @@
 import type { Health } from "../model/health.ts";
 import type { ObjectRef } from "../model/identity.ts";
+import type { Container } from "./containers.ts";
 
 /** A member, or something that a member's controller made. It holds nothing of the object's content. */
 export interface TreeNode extends ObjectRef {
@@ -11,6 +12,8 @@ export interface TreeNode extends ObjectRef {
   readonly health: Health | undefined;
   readonly summary: string;
   readonly created: string;
+  /** Set for a pod. */
+  readonly containers?: readonly Container[] | undefined;
 }
 
 export interface TreeState {

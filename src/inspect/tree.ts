@@ -1,5 +1,6 @@
 import { uniq, groupBy } from "es-toolkit";
 import { memberSelector } from "../applyset/members.ts";
+import { hasHealth } from "../health/assess.ts";
 import type { Address, Api } from "../kube/api.ts";
 import { clusterNowMs } from "../kube/clock.ts";
 import type { Cluster } from "../kube/cluster.ts";
@@ -13,7 +14,7 @@ import { setIdOf } from "../objects/hash.ts";
 import { recordIn } from "../status/document.ts";
 import type { TreeNode, TreeState } from "./tree-node.ts";
 import { KindFollower, WATCHING, type FollowerOptions } from "./follower.ts";
-import { observeMember, observeOwned } from "./observation.ts";
+import { observeMember, observeOwned, type Observation } from "./observation.ts";
 
 const TICK_MS = 5000;
 /** Pods carry no label of ours, so a watch of the whole cluster would bring everyone's. */
@@ -23,8 +24,8 @@ const MOST_POD_NAMESPACES = 30;
 export class MemberTree {
   readonly #setId: string;
   readonly #parent: Feed<JsonObject>;
-  readonly #members = new Map<string, KindFollower>();
-  readonly #owned = new Map<string, KindFollower>();
+  readonly #members = new Map<string, KindFollower<Observation>>();
+  readonly #owned = new Map<string, KindFollower<Observation>>();
   readonly #timer = setInterval(() => this.#tick(), TICK_MS);
   #scope: Scope | undefined;
 
@@ -78,17 +79,22 @@ export class MemberTree {
   }
 
   #follow(
-    followers: Map<string, KindFollower>,
+    followers: Map<string, KindFollower<Observation>>,
     wanted: ReadonlyMap<string, Iterable<string>>,
-    optionsOf: (kind: KindInfo) => FollowerOptions,
+    optionsOf: (kind: KindInfo) => Omit<FollowerOptions<Observation>, "call">,
   ): TreeNode[] {
     for (const [id, follower] of followers) if (!wanted.has(id) && followers.delete(id)) follower.close();
     for (const [id, namespaces] of wanted) {
       const kind = this.cluster.discovery.kind(id);
-      if (kind && !followers.has(id)) followers.set(id, new KindFollower(this.cluster, optionsOf(kind), this.onChange));
+      if (kind && !followers.has(id)) {
+        // Only a kind with a status to judge is read whole, and so never a Secret.
+        const options = { ...optionsOf(kind), call: { metadataOnly: !hasHealth(kind) } };
+        followers.set(id, new KindFollower(this.cluster, options, this.onChange));
+      }
       followers.get(id)?.cover([...namespaces]);
     }
-    return [...followers.values()].flatMap((it) => it.nodesAt(clusterNowMs()));
+    const observations = [...followers.values()].flatMap((it) => it.values());
+    return observations.map(({ node, later }) => (later && later.atMs <= clusterNowMs() ? later.node : node));
   }
 
   async #readScope(parent: JsonObject | undefined): Promise<void> {
@@ -105,7 +111,7 @@ export class MemberTree {
   }
 }
 
-function notesOn(followers: readonly [string, KindFollower][]): string[] {
+function notesOn(followers: readonly [string, KindFollower<Observation>][]): string[] {
   const failures = followers.flatMap(([id, it]) => it.failures.map((error) => ({ ...parseKindId(id), error })));
   const forbidden = uniq(failures.filter(({ error }) => hasCode(error, 403)).map(({ kind }) => kind));
   const others = failures.filter(({ error }) => !hasCode(error, 403));

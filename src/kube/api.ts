@@ -218,7 +218,7 @@ function selectors({ onlyName }: Collection, { selector, fieldSelector }: ApiCal
   return { labelSelector: selector, fieldSelector: byName || fieldSelector };
 }
 
-function queryString(query: Record<string, string | undefined>): string {
+export function queryString(query: Record<string, string | undefined>): string {
   const given = Object.entries(query).filter((pair): pair is [string, string] => pair[1] !== undefined);
   return `?${new URLSearchParams(given).toString()}`;
 }
@@ -228,7 +228,7 @@ function collectionPath({ apiVersion, plural, namespace }: Collection): string {
   return `${root}/${apiVersion}${namespace === "" ? "" : `/namespaces/${segment(namespace)}`}/${plural}`;
 }
 
-function objectPath(address: Address): string {
+export function objectPath(address: Address): string {
   return `${collectionPath(address)}/${segment(address.name)}`;
 }
 
