@@ -88,7 +88,11 @@ export class ContainerLog {
       let pauseMs = backoffMs(tries, RETRY_MS.first, RETRY_MS.longest, Math.random());
       try {
         if (this.#isIdle() && !this.#isLeaving) pauseMs = LONGEST_TIMER_MS;
-        else if ((await this.#goOn()) === "gone") return await this.#say("Gone", "The pod is gone.");
+        else {
+          const container = await this.#lookAgain();
+          if (!container) return await this.#say("Gone", "The pod is gone.");
+          await (this.#hasBacklog ? this.#goOn(container) : this.#backlog(container));
+        }
       } catch (error) {
         if (hasCode(error, 403)) pauseMs = RETRY_MS.forbidden;
         if (!(error instanceof Silence)) await this.#fail(error);
@@ -143,17 +147,13 @@ export class ContainerLog {
       await this.#say("Empty", `It has printed nothing${sinceMs === undefined ? "" : " in that time"}.`);
   }
 
-  async #goOn(): Promise<"gone" | undefined> {
-    const container = await this.#lookAgain();
-    if (!container) return "gone";
-    if (!this.#hasBacklog) return void (await this.#backlog(container));
-    if (!hasStarted(container)) return undefined;
+  async #goOn(container: Container): Promise<void> {
+    if (!hasStarted(container)) return;
     const { restarts, state } = container;
     if (restarts > (this.#run ?? 0)) await this.#catchUp(container);
     this.#run = restarts;
     for await (const entries of this.#read({ previous: false, follow: state === "running" })) await this.#tell(entries);
     await this.#endRun(container);
-    return undefined;
   }
 
   /** After an outage the watch of pods may lag, and a restart that it has missed would cost the end of the run before. */

@@ -18,6 +18,8 @@ export interface TreeNode extends ObjectRef {
 
 export interface TreeState {
   readonly isLoaded: boolean;
+  /** Whether what the members' controllers made has been listed too. */
+  readonly isComplete?: boolean | undefined;
   readonly notes: readonly string[];
   /** Why the cluster with the members cannot be read, and what to do. */
   readonly obstacle?: string | undefined;

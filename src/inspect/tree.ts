@@ -65,9 +65,11 @@ export class MemberTree {
       read: (object) => observeOwned(object, kind),
     }));
     const isKnown = this.#scope !== undefined && this.cluster.discovery.kinds.length > 0;
+    const isLoaded = isKnown && [...this.#members.values()].every((it) => it.isLoaded);
     return {
       nodes: [...members, ...descendants(members, owned)],
-      isLoaded: isKnown && [...this.#members.values()].every((it) => it.isLoaded),
+      isLoaded,
+      isComplete: isLoaded && [...this.#owned.values()].every((it) => it.isLoaded),
       notes: notesOn([...this.#members, ...this.#owned]),
     };
   }
