@@ -1,5 +1,6 @@
 import { noop } from "es-toolkit";
 import type { ListFailures } from "../applyset/observe.ts";
+import { withHooks } from "../desired/desired.ts";
 import { orderOf } from "../desired/order.ts";
 import { isBeforePreHooks, type HookTrigger } from "../hooks/plan.ts";
 import type { Hooks } from "../hooks/run.ts";
@@ -9,6 +10,7 @@ import type { Rendered } from "../model/manifest.ts";
 import { only } from "../model/outcome.ts";
 import type { Revision } from "../model/revision.ts";
 import { BrokenCommit, type Loaded, type PassRenders } from "../render/renders.ts";
+import { withSecretMembers } from "../secrets/secret-members.ts";
 import { renderSettingsHash } from "../settings/digests.ts";
 import type { SyncSettings } from "../settings/schema.ts";
 import { isSafeReturn } from "../state/history.ts";
@@ -75,7 +77,8 @@ export async function reconcile(
     const admitted = await seams.digestOf?.(placed);
     call.signal.throwIfAborted();
     const [renderSettings, clusterSecrets] = [renderSettingsHash(settings), placed.rendered.clusterSecrets?.slice()];
-    store.dispatch({ type: "CommitAdmitted", renderSettings, clusterSecrets, admitted });
+    const secretMembers = withSecretMembers(store.state.record.secretMembers, withHooks(placed.desired).values());
+    store.dispatch({ type: "CommitAdmitted", renderSettings, clusterSecrets, admitted, secretMembers });
     const unlisted = await abortable(widenScope(target.set, store, placed.desired, isResync), call.signal);
 
     stopShowing = await showRolloutIfSlow(settings, store, placed.commit, isResync, call);

@@ -8,6 +8,7 @@ import { canonicalJson, shortDigest, TAG_BYTES } from "../model/digest.ts";
 import type { HookStates } from "../model/hooks.ts";
 import { textAt, type Json, type JsonObject } from "../model/json.ts";
 import type { Tenancy } from "../model/tenancy.ts";
+import type { SecretMembers } from "../secrets/secret-members.ts";
 import { renderSettingsHash, type ScopeSettings } from "../settings/digests.ts";
 import type { SyncSettings } from "../settings/schema.ts";
 import { decodeHooks, encodeHooks, storedHooksSchema } from "./hook-states.ts";
@@ -55,6 +56,7 @@ export interface SetRecord {
   readonly releases?: Releases | undefined;
   /** The Secrets that described the cluster to the last render that was let in. */
   readonly clusterSecrets?: string[] | undefined;
+  readonly secretMembers?: SecretMembers;
   /** The name that it had when its charts were installed, if it has been renamed since. */
   readonly releaseName?: string | undefined;
   /**
@@ -116,8 +118,9 @@ const storedSchema = placeSchema.extend({
     .catch(undefined),
   labelledNamespaces: z.record(z.string(), z.string()).optional(),
   seal: z.string(),
-  /** Outside the seal, which 0.1.0 has to be able to check. */
+  // These are outside the seal, which 0.1.0 has to be able to check.
   readsBeside: z.boolean().optional(),
+  secretMembers: z.array(z.number()).optional(),
 });
 
 export function emptyRecord(): SetRecord {
@@ -164,6 +167,7 @@ export function encodeRecord(record: SetRecord): EncodedRecord {
     scope,
     tenancy,
     withholdsBeside,
+    secretMembers,
     ...plain
   } = record;
   const binaryData = {
@@ -186,10 +190,8 @@ export function encodeRecord(record: SetRecord): EncodedRecord {
     releases: plain.releases && { ...plain.releases },
     heldBecause: holds.because.slice(0, MOST_CHARS.text),
   };
-  return {
-    json: { ...json, seal: sealOf(json, binaryData), ...(!withholdsBeside && { readsBeside: true }) },
-    binaryData,
-  };
+  const unsealed = { ...(!withholdsBeside && { readsBeside: true }), secretMembers: secretMembers?.slice() };
+  return { json: { ...json, seal: sealOf(json, binaryData), ...unsealed }, binaryData };
 }
 
 function isFew(configUsers: NonNullable<SetRecord["configUsers"]>): boolean {
@@ -200,7 +202,7 @@ function isFew(configUsers: NonNullable<SetRecord["configUsers"]>): boolean {
 export function decodeRecord(json: Json | undefined, binary: JsonObject): SetRecord | undefined {
   const stored = storedSchema.safeParse(json);
   if (!stored.success) return undefined;
-  const { seal, readsBeside, ...sealed } = stored.data;
+  const { seal, readsBeside, secretMembers, ...sealed } = stored.data;
   const binaryData = {
     stamps: textAt(binary, "stamps"),
     held: textAt(binary, "held"),
@@ -212,6 +214,7 @@ export function decodeRecord(json: Json | undefined, binary: JsonObject): SetRec
   return {
     ...plain,
     ...(!readsBeside && { withholdsBeside: true }),
+    secretMembers,
     scopeSettings: coverage,
     renderSettings: recipe,
     enforcedCommit: rendered,

@@ -41,7 +41,9 @@ export type RecordEvent =
   | ({ readonly type: "Inherited" } & Inheritance)
   /** Its removal has deleted members. If it is declared again, that is an install, and no drift. */
   | { readonly type: "Uninstalled" }
-  | ({ readonly type: "CommitAdmitted"; readonly renderSettings: string } & Changed<"clusterSecrets" | "admitted">)
+  | ({ readonly type: "CommitAdmitted"; readonly renderSettings: string } & Changed<
+      "clusterSecrets" | "admitted" | "secretMembers"
+    >)
   | { readonly type: "ScopeWidened"; readonly scope: Scope }
   | { readonly type: "WritesBegun"; readonly scopeSettings: ScopeSettings }
   /** It `hasRetired` a version of some member that had been applied. */

@@ -114,12 +114,13 @@ export class StatusStore implements StateStore {
   }
 
   get isScopeSaved(): boolean {
-    const { scope, scopeSettings, cluster } = this.#state.record;
+    const { scope, scopeSettings, cluster, secretMembers } = this.#state.record;
     return (
       cluster?.id === this.#saved?.cluster?.id &&
       this.#setParent?.shows(scope) !== false &&
       this.#parent.shows(scopeMarks(scope, this.#name.namespace)) &&
-      isEqual(scopeSettings, this.#saved?.scopeSettings)
+      isEqual(scopeSettings, this.#saved?.scopeSettings) &&
+      isEqual(secretMembers, this.#saved?.secretMembers ?? secretMembers)
     );
   }
 

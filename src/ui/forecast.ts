@@ -1,45 +1,39 @@
 import { countBy } from "es-toolkit";
 import { pinOf } from "../applyset/marks.ts";
-import type { DryRunPlace } from "../diff/dry-run.ts";
 import type { SyncDiff } from "../diff/result.ts";
-import { InputStore } from "../inputs/store.ts";
-import { ViewerDirectory, type Viewer } from "../inspect/viewer-directory.ts";
 import { messageOf } from "../model/errors.ts";
 import { formatRef } from "../model/identity.ts";
 import { followAll } from "../render/followed.ts";
 import type { Revision } from "../model/revision.ts";
-import { settingsHash } from "../settings/digests.ts";
-import type { Settings, SyncSettings } from "../settings/schema.ts";
 import type { PlanSummary } from "../state/report.ts";
+import type { Board } from "../steer/board.ts";
 import { askForPreview } from "../steer/exchange.ts";
 import { PROMOTED_SETTINGS, TIP } from "../steer/preview.ts";
 import type { SyncView } from "../steer/view.ts";
 import type { Changes } from "./protocol.ts";
+import type { FoundSync, SettingsFinder } from "./settings-finder.ts";
 
 /** The full diff, or why it cannot be had. */
 type Compared =
   | { readonly changes: Changes; readonly obstacle?: never }
   | { readonly changes?: never; readonly obstacle: string };
 
-export interface ForecastPlace extends Omit<DryRunPlace, "settings">, Omit<Viewer, "settings"> {
-  /** Read at each use, since files and definitions change while the page is open. */
-  readonly readSettings: () => Promise<Settings>;
-}
-
 /** Says what a pass would do: line by line where the sync's settings can be had, and by the agent's word otherwise. */
 export class Forecaster {
-  readonly #place: ForecastPlace;
+  readonly #board: Board;
+  readonly #finder: SettingsFinder;
   /** The settings that each sync was last compared under. */
-  readonly #compared = new Map<string, SyncSettings>();
+  readonly #compared = new Map<string, FoundSync>();
 
-  constructor(place: ForecastPlace) {
-    this.#place = place;
+  constructor(board: Board, finder: SettingsFinder) {
+    this.#board = board;
+    this.#finder = finder;
   }
 
   async pending(view: SyncView, signal: AbortSignal): Promise<Changes> {
     const { changes, obstacle } = await this.#compare(view, undefined, signal);
     if (changes) return changes;
-    const preview = await askForPreview(this.#place.board, view.name, pinOf(view.controls) ?? TIP, signal).catch(
+    const preview = await askForPreview(this.#board, view.name, pinOf(view.controls) ?? TIP, signal).catch(
       (error: unknown) => Promise.reject(new Error(`${messageOf(error)} ${obstacle}`)),
     );
     if (!preview) throw new Error(`No agent is running ${view.name} to ask. ${obstacle}`);
@@ -48,12 +42,9 @@ export class Forecaster {
 
   /** A push moves no status while the sync is suspended, or before its next poll. */
   async tip(name: string): Promise<string | undefined> {
-    const sync = this.#compared.get(name);
-    if (!sync) return undefined;
-    const { cluster, sources, board } = this.#place;
-    const inputs = new InputStore({ api: () => cluster.api, namespace: board.namespace, watch: false });
-    const ref = followAll(sync, { sources, inputs, signal: new AbortController().signal }, () => undefined);
-    return ref.head().finally(() => inputs.close());
+    const found = this.#compared.get(name);
+    const { signal } = new AbortController();
+    return found?.using((place) => followAll(found.sync, { ...place, signal }, () => undefined).head());
   }
 
   /** The agent's plan says what will happen. Our own comparison only adds the lines. */
@@ -74,19 +65,16 @@ export class Forecaster {
     return { ...preview, objects: preview.objects.map((it) => ({ ...compared.get(it.object), ...it })), notes: [] };
   }
 
-  async #compare({ name, report }: SyncView, revision: Revision | undefined, signal: AbortSignal): Promise<Compared> {
+  async #compare(view: SyncView, revision: Revision | undefined, signal: AbortSignal): Promise<Compared> {
     try {
-      this.#compared.delete(name);
-      const settings = await this.#place.readSettings();
-      const sync = settings.syncs.find((it) => it.name === name);
-      if (!sync) return { obstacle: "For the full diff, start setpoint ui with this sync's --config or --repo." };
-      if (settingsHash(sync) !== report.settingsHash)
+      this.#compared.delete(view.name);
+      const found = await this.#finder.find(view);
+      if (!found) return { obstacle: "For the full diff, start setpoint ui with this sync's --config or --repo." };
+      if (!found.isExact)
         return { obstacle: "The settings found here differ from the agent's. For the full diff, pass its --config." };
-      this.#compared.set(name, sync);
+      this.#compared.set(view.name, found);
       const { diffCluster } = await import("../diff/cluster.ts");
-      const directory = new ViewerDirectory({ ...this.#place, settings });
-      const place = { ...this.#place, settings, directory };
-      const [diff] = await diffCluster(place, [sync], { revision }, signal).finally(() => directory.close());
+      const [diff] = await found.using((place) => diffCluster(place, [found.sync], { revision }, signal));
       if (!diff?.commit) return { obstacle: `The full diff failed on this machine: ${diff?.errors.join(" ")}` };
       return { changes: changesIn(diff) };
     } catch (error) {

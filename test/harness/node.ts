@@ -1,6 +1,7 @@
 // A stand-in for a scheduler and a kubelet, on loopback. It runs no container. It takes pods, gives them the status and
 // Events that their images' programs call for, and serves their logs to the real API server.
 
+import type { Buffer } from "node:buffer";
 import { randomBytes } from "node:crypto";
 import { readFileSync } from "node:fs";
 import { createServer } from "node:https";
@@ -77,7 +78,7 @@ export async function startNode(access: Access, takes: (namespace: string) => bo
     if (type === "DELETED") return void pods.delete(uid);
     if (!pod.spec.nodeName && !deletionTimestamp) {
       const binding = { metadata: { name: pod.metadata.name, uid }, target: { kind: "Node", name } };
-      return void (await api.send("POST", `${podPath(pod)}/binding`, binding));
+      return api.send("POST", `${podPath(pod)}/binding`, binding);
     }
     if (pod.spec.nodeName !== name) return;
     const known = pods.get(uid);
@@ -86,7 +87,7 @@ export async function startNode(access: Access, takes: (namespace: string) => bo
         if (container.isRunning) container.end(143);
       if (known && !known.object.metadata.deletionTimestamp) await report(known);
       if (known) known.object.metadata.deletionTimestamp = deletionTimestamp;
-      return void (await remove(pod));
+      return remove(pod);
     }
     if (known) return;
     pods.set(uid, new SimulatedPod(pod, (image) => programs.get(image) ?? { lines: [`started ${image}`] }));
