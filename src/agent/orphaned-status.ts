@@ -5,7 +5,6 @@ import type { Broken } from "../catalog/merge.ts";
 import { isSteered } from "../controller/ended.ts";
 import type { Manager } from "../controller/manager.ts";
 import { removeSync, type Removal, type RemovalResult } from "../controller/remove.ts";
-import { declarerOf } from "../controller/settings-log.ts";
 import { ClusterOutage } from "../model/cluster.ts";
 import { asSyncError, type FailureReason } from "../model/errors.ts";
 import { formatRef } from "../model/identity.ts";
@@ -83,7 +82,7 @@ export class OrphanedStatus {
   }
 
   /** Answers with when it is overdue, if it only waits. */
-  async refuse({ origin, error, lineage, onRemoval }: Broken, timeoutMs: number): Promise<number | undefined> {
+  async refuse({ origin, error, lineage, setId, onRemoval }: Broken, timeoutMs: number): Promise<number | undefined> {
     let waiting: Waiting | undefined;
     const tell = async ({ parent, store }: Status): Promise<void> => {
       parent.marks = { [ANNOTATION.agent]: this.#agent, [ANNOTATION.declaredBy]: formatSyncOrigin(origin) };
@@ -92,7 +91,8 @@ export class OrphanedStatus {
         parent.marks = { ...parent.marks, [ANNOTATION.onRemoval]: onRemoval === "release" ? onRemoval : undefined };
       const wait = { reason: "WaitingForSource", message: error.message } as const;
       if (lineage && error.retry) waiting = waitingFor(wait, store.state.progress.waiting, timeoutMs, Date.now());
-      if (!lineage) store.dispatch({ type: "DefinerSeen", definedBy: declarerOf(this.#manager, parent.sync)?.name });
+      const definer = lineage ? undefined : this.#manager.parents.known.find((it) => it.setId === setId);
+      store.dispatch({ type: "DefinerSeen", definedBy: definer?.name });
       store.dispatch({ type: "DefinitionRefused", error, lineage, waiting });
       await store.checkpoint("BetweenPasses", { signal: this.#manager.signal });
     };

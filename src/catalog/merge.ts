@@ -3,6 +3,7 @@ import type { ClusterListing } from "../model/cluster-facts.ts";
 import { SyncError } from "../model/errors.ts";
 import type { Lineage } from "../model/interpreted.ts";
 import { textAt, type JsonObject } from "../model/json.ts";
+import { LABEL } from "../model/names.ts";
 import { formatSyncOrigin, isGenerated, SETTINGS_FILE, type SyncOrigin } from "../model/sync-origin.ts";
 import { DEFINITION_KEY } from "../model/tenancy.ts";
 import type { Refused, Settings, SyncSettings } from "../settings/schema.ts";
@@ -24,6 +25,8 @@ export interface Broken {
   /** With `retry`, it only lacks an object that no sync has declared yet. */
   readonly error: SyncError;
   readonly lineage?: Lineage | undefined;
+  /** The ApplySet that its definition is a member of. */
+  readonly setId?: string | undefined;
   /** What an interpreted object asks for now, if that can be told. */
   readonly onRemoval?: string | undefined;
 }
@@ -86,8 +89,11 @@ export function merge(
     if (!configMap || name === undefined || ownerOf(name) !== undefined) return;
     const lastGood = running.get(name);
     if (lastGood && isEqual(lastGood.origin, origin)) syncs.set(name, { ...lastGood, objection: error });
-    else
-      broken.set(name, { origin, error, lineage, onRemoval: "error" in candidate ? candidate.onRemoval : undefined });
+    else {
+      const onRemoval = "error" in candidate ? candidate.onRemoval : undefined;
+      const setId = textAt(configMap, "metadata", "labels", LABEL.partOf);
+      broken.set(name, { origin, error, lineage, setId, onRemoval });
+    }
   };
 
   const rank = (it: Candidate): number => {

@@ -1,5 +1,6 @@
 import { difference, uniq } from "es-toolkit";
 import { tolerate } from "../kube/errors.ts";
+import { UNKNOWN_AGENT } from "../model/deployment.ts";
 import { UsageError } from "../model/errors.ts";
 import { nameMatcher } from "../model/glob.ts";
 import { listSome, printable } from "../model/text.ts";
@@ -47,6 +48,7 @@ export async function status(name: string | undefined, flags: ReadingFlags): Pro
             ? await listFormat(flags, board)
             : asDetail(clusterFlags, known ?? []);
       if (shown().length === 0) say(whyNone(flags, board));
+      if (shown().some(({ agent }) => agent.state === "unknown")) say(`The agent is unknown. ${UNKNOWN_AGENT}`);
       if (watch) await follow(board, shown, format, output === "text" && process.stdout.isTTY, signal);
       else print(format.whole(shown()));
     },

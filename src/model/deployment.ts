@@ -10,6 +10,8 @@ export interface Deployment {
   readonly cluster: string;
   /** `unknown`: no agent is running to tell. */
   readonly contact: "reachable" | "unknown" | ClusterLoss;
+  /** The viewer may not read its agent's Lease, so the phase and the health may be stale. */
+  readonly isAgentUnknown: boolean;
   readonly phase: string;
   readonly health: Health | undefined;
   readonly needsAttention: boolean;
@@ -53,6 +55,9 @@ export interface ClusterSummary {
 }
 
 export const inNameOrder = new Intl.Collator("en", { numeric: true }).compare;
+
+export const UNKNOWN_AGENT =
+  "You may not read Leases, so nothing shows whether the agent runs. Phase and health are as it last reported them.";
 
 export function lossOf({ contact }: Pick<Deployment, "contact">): ClusterLoss | undefined {
   return typeof contact === "string" ? undefined : contact;

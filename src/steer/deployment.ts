@@ -18,6 +18,7 @@ export function deploymentOf(view: SyncView): Deployment {
     object: report.object,
     cluster: clusterOf(view),
     contact: contactOf(view),
+    isAgentUnknown: view.agent.state === "unknown",
     phase: headline.phase,
     health,
     needsAttention,
@@ -47,5 +48,5 @@ export function contactOf({ report, agent }: SyncView): Deployment["contact"] {
   if (agent.state === "dead" || report.activity === "orphaned") return "unknown";
   const outage = outageIn(report);
   if (outage) return omit(outage, ["cluster"]);
-  return wasReached(report) && agent.state !== "none" ? "reachable" : "unknown";
+  return wasReached(report) && agent.state === "alive" ? "reachable" : "unknown";
 }

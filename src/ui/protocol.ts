@@ -3,6 +3,7 @@ import type { TreeNode, TreeState } from "../inspect/tree-node.ts";
 import type { Deployment } from "../model/deployment.ts";
 import type { FailureReason } from "../model/errors.ts";
 import type { Revision } from "../model/revision.ts";
+import type { PlanSummary } from "../state/report.ts";
 import type { Preview } from "../steer/preview.ts";
 import type { SyncView } from "../steer/view.ts";
 
@@ -15,7 +16,7 @@ export const BEAT_MS = 1000;
 
 /** One line of the overview. */
 export interface SyncRow extends Omit<Deployment, "phase">, Readonly<SyncView["headline"]> {
-  /** The sync whose output has its `object`. */
+  /** The sync whose output has its `object`, or its definition. */
   readonly parent: string | undefined;
   /** How many fields and objects are not honoured. */
   readonly unsupported: number;
@@ -24,6 +25,14 @@ export interface SyncRow extends Omit<Deployment, "phase">, Readonly<SyncView["h
   readonly changed: string;
   readonly labels: Readonly<Record<string, string>>;
   readonly dependsOn: readonly string[];
+  /** While it waits: the syncs that its agent gives as the cause, and whether that is a step of its rollout. */
+  readonly heldBy: { readonly syncs: readonly string[]; readonly isStep: boolean } | undefined;
+  /** The plan that waits for approval, with the first few of its objects. */
+  readonly plan: PlanSummary | undefined;
+  /** For a plan, or for held prunes. */
+  readonly awaitsApproval: boolean;
+  /** What a search finds it by, beside what the list shows. */
+  readonly terms: string;
 }
 
 export interface SyncDetail extends Pick<SyncView, "report" | "agent"> {

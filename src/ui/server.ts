@@ -9,6 +9,8 @@ import { SOCKET_PATH, TOKEN } from "./protocol.ts";
 
 const HOST = "127.0.0.1";
 const LONGEST_MESSAGE_BYTES = 16_384;
+/** An address may name every sync in a box of the graph. */
+const LONGEST_ADDRESS_BYTES = 512 * 1024;
 const FILES = {
   "index.html": "text/html; charset=utf-8",
   "page.js": "text/javascript",
@@ -41,7 +43,9 @@ type PageServer = { readonly url: string; close(): void };
 export async function servePage(port: number, welcome: (socket: WebSocket) => void): Promise<PageServer> {
   const token = randomBytes(24).toString("base64url");
   const assets = await readAssets();
-  const server = createServer((request, response) => answer(request, response, assets, token));
+  const server = createServer({ maxHeaderSize: LONGEST_ADDRESS_BYTES }, (request, response) =>
+    answer(request, response, assets, token),
+  );
   const sockets = new WebSocketServer({ noServer: true, maxPayload: LONGEST_MESSAGE_BYTES });
   server.on("upgrade", (request, socket, head) => {
     const refusal = socketRefusal(request, token);

@@ -11,10 +11,8 @@ import type { Cluster } from "../kube/cluster.ts";
 import { messageOf } from "../model/errors.ts";
 import { replacesOriginal, shownRef } from "../model/originals.ts";
 import type { Board } from "../steer/board.ts";
-import { deploymentOf } from "../steer/deployment.ts";
-import { rollbackTarget, subjectOf } from "../steer/history.ts";
-import { namedAs } from "../steer/names.ts";
-import { readable, readableText, type Lookup } from "../steer/readable.ts";
+import { rollbackTarget } from "../steer/history.ts";
+import { readable } from "../steer/readable.ts";
 import type { SyncView } from "../steer/view.ts";
 import type { Forecaster } from "./forecast.ts";
 import { nameSchema, pageRequests } from "./page-requests.ts";
@@ -29,6 +27,7 @@ import {
   type TreeNode,
   type TreeState,
 } from "./protocol.ts";
+import { lookupOn, rowOf } from "./row.ts";
 
 interface Backend extends Viewer {
   readonly cluster: Cluster;
@@ -165,40 +164,10 @@ function openChannel(socket: WebSocket, calls: ServerCalls): PageCalls {
   });
 }
 
-const rows = new WeakMap<SyncView, SyncRow>();
-
-/** The same view gives the same row, so that telling what changed among 1,000 costs nothing. */
-function rowOf(view: SyncView, board: Board): SyncRow {
-  const row = rows.get(view) ?? newRow(view, board);
-  rows.set(view, row);
-  return row;
-}
-
-function lookupOn(board: Board): Lookup {
-  return (name) => namedAs({ name, report: board.get(name)?.report });
-}
-
 function detailOf(view: SyncView, board: Board): SyncDetail {
   const { agent, controls } = view;
   const report = readable(view.report, lookupOn(board));
   const isPinPassing = passingPinOf(controls) !== undefined;
   const canRollBack = rollbackTarget(view) !== undefined;
   return { row: rowOf(view, board), report, agent, isSuspended: isSuspended(controls), canRollBack, isPinPassing };
-}
-
-function newRow(view: SyncView, board: Board): SyncRow {
-  const { report, headline } = view;
-  const { revision, counts, times, labels = {}, dependsOn = [] } = report;
-  return {
-    ...deploymentOf(view),
-    ...headline,
-    message: readableText(headline.message, lookupOn(board)),
-    parent: report.parent,
-    unsupported: counts.unsupported ?? 0,
-    subject: subjectOf(report, revision),
-    objects: counts.objects ?? 0,
-    changed: times.changed,
-    labels,
-    dependsOn,
-  };
 }

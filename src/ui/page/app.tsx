@@ -1,16 +1,18 @@
 import { useComputed, useSignalEffect, effect, signal } from "@preact/signals";
 import { KeyRound, Server, Unplug, Moon, Sun, SunMoon } from "lucide";
 import type { VNode } from "preact";
-import { useLayoutEffect, useRef } from "preact/hooks";
+import { useLayoutEffect } from "preact/hooks";
+import { UNKNOWN_AGENT } from "../../model/deployment.ts";
 import type { FailureReason } from "../../model/errors.ts";
 import type { FleetState } from "../protocol.ts";
 import { Graph } from "./graph/graph.tsx";
 import { fleet, isLive, connection, cluster, viewed, type ConnectionState } from "./live.ts";
 import { Overview } from "./overview/overview.tsx";
-import { Icon, Empty, Loading, Notice } from "./parts/indicators.tsx";
+import { Icon, Empty, Loading, Notice, STATES } from "./parts/indicators.tsx";
 import { Link } from "./parts/controls.tsx";
+import { restorePlace } from "./place.ts";
 import { Revisions } from "./revisions/revisions.tsx";
-import { params } from "./route.ts";
+import { arrivals, hrefOf, params } from "./route.ts";
 import { SyncPage } from "./sync/page.tsx";
 
 const PROBLEM_TITLES: Partial<Record<FailureReason, string>> = {
@@ -25,10 +27,7 @@ const VIEWS = [
 ] as const;
 
 export function App(): VNode {
-  const main = useRef<HTMLElement>(null);
   const view = useComputed(() => VIEWS.find(({ id }) => id === params.value.view) ?? VIEWS[0]).value;
-  // Otherwise focus stays on a link that is gone, and the next Tab starts from nowhere.
-  useLayoutEffect(() => main.current?.focus({ preventScroll: true }), [viewed.value, view]);
   useSignalEffect(() => {
     const urgent = [...fleet.value.rows.values()].filter((row) => row.needsAttention).length;
     document.title = `${urgent > 0 ? `(${urgent}) ` : ""}${viewed.value ? `${viewed.value} · ` : ""}Setpoint`;
@@ -36,7 +35,7 @@ export function App(): VNode {
   return (
     <>
       <TopBar view={view} />
-      <main ref={main} tabIndex={-1} class={isLive.value ? "" : "stale"}>
+      <main tabIndex={-1} class={isLive.value ? "" : "stale"}>
         <Content view={view} />
       </main>
     </>
@@ -91,8 +90,22 @@ function Content({ view }: { readonly view: (typeof VIEWS)[number] }): VNode {
           {isLoaded && " What you see may be out of date."}
         </Notice>
       )}
+      <UnknownAgent />
       {isLoaded ? <View view={view} /> : !outage && <Loading>Reading the syncs</Loading>}
     </>
+  );
+}
+
+function UnknownAgent(): VNode | null {
+  const isUnknown = useComputed(() => {
+    const { rows } = fleet.value;
+    return (viewed.value ? [rows.get(viewed.value)] : [...rows.values()]).some((it) => it?.isAgentUnknown);
+  }).value;
+  if (!isUnknown) return null;
+  return (
+    <Notice {...STATES.Unknown} title="The agent is unknown">
+      {UNKNOWN_AGENT}
+    </Notice>
   );
 }
 
@@ -109,8 +122,14 @@ function outageOf(state: ConnectionState, problem: FleetState["problem"]): { tit
 }
 
 function View({ view }: { readonly view: (typeof VIEWS)[number] }): VNode {
-  if (viewed.value) return <SyncPage key={viewed.value} name={viewed.value} />;
-  return <view.Panel />;
+  const sync = viewed.value;
+  const key = sync ?? arrivals.value;
+  useLayoutEffect(() => {
+    // Otherwise focus stays on a link that is gone, and the next Tab starts from nowhere.
+    document.querySelector("main")?.focus({ preventScroll: true });
+    if (!sync) restorePlace(hrefOf(params.peek()));
+  }, [key]);
+  return sync ? <SyncPage key={key} name={sync} /> : <view.Panel key={key} />;
 }
 
 const THEMES = [

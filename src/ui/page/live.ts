@@ -18,7 +18,8 @@ import {
   type TreeNode,
 } from "../protocol.ts";
 import { messageOf } from "../../model/errors.ts";
-import { params, token } from "./route.ts";
+import { params } from "./route.ts";
+import { acceptToken, nextToken, refuseToken } from "./token.ts";
 
 /** Of the socket to `setpoint ui`. `refused`: the token is wrong. */
 export type ConnectionState = "connecting" | "open" | "silent" | "gone" | "refused";
@@ -55,8 +56,11 @@ const page: PageCalls = {
   },
 };
 
-const credentials = new URLSearchParams({ [TOKEN]: token }).toString();
-const socket = new ReconnectingSocket(`ws://${location.host}${SOCKET_PATH}?${credentials}`, [], {
+/** The token of the last attempt to connect. */
+let offered = "";
+const queryOf = (token: string): string => new URLSearchParams({ [TOKEN]: token }).toString();
+const nextUrl = (): string => `ws://${location.host}${SOCKET_PATH}?${queryOf((offered = nextToken()))}`;
+const socket = new ReconnectingSocket(nextUrl, [], {
   startClosed: true,
   minReconnectionDelay: 500,
   maxReconnectionDelay: 3000,
@@ -85,11 +89,12 @@ export function connect(): void {
     giveUp();
   };
   socket.addEventListener("open", () => {
+    acceptToken(offered);
     heard();
     timesConnected.value++;
   });
   socket.addEventListener("message", heard);
-  socket.addEventListener("close", () => void explainLoss());
+  socket.addEventListener("close", () => void explainLoss(offered));
   socket.reconnect();
   effect(() => {
     if (timesConnected.value === 0) return;
@@ -102,12 +107,13 @@ export function connect(): void {
 }
 
 /** A browser does not tell why a socket failed, so ask over HTTP. */
-async function explainLoss(): Promise<void> {
+async function explainLoss(token: string): Promise<void> {
   if (connection.value === "open") connection.value = "gone";
   void server.$rejectPendingCalls(({ reject }) => reject(new Error("The connection to setpoint ui was lost.")));
   const patience = AbortSignal.timeout(SILENCE_MS.told);
-  const response = await fetch(`/?${credentials}`, { method: "HEAD", signal: patience }).catch(() => undefined);
+  const response = await fetch(`/?${queryOf(token)}`, { method: "HEAD", signal: patience }).catch(() => undefined);
   if (socket.readyState === socket.OPEN) return;
+  if (response?.status === 401 && refuseToken(token)) return;
   connection.value = response?.status === 401 ? "refused" : response || patience.aborted ? "silent" : "gone";
 }
 

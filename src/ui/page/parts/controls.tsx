@@ -1,6 +1,7 @@
 import { Search } from "lucide";
 import type { HTMLAttributes, RenderableProps, VNode } from "preact";
 import { useEffect, useRef, useState } from "preact/hooks";
+import { reachAt } from "../place.ts";
 import { amend, go, hrefOf, params, type Params } from "../route.ts";
 import { Icon, State, type StateName } from "./indicators.tsx";
 
@@ -48,7 +49,7 @@ export function StateChips({ param, states, amounts }: StateChipsProps): VNode[]
 
 /** Draws a long list only as far as it has been scrolled. The second result goes after the list. */
 export function useFirstRows<T>(items: readonly T[]): [readonly T[], VNode | null] {
-  const [limit, setLimit] = useState(PAGE_ROWS);
+  const [limit, setLimit] = useState(() => PAGE_ROWS + reachAt(hrefOf(params.peek())));
   const left = items.length - limit;
   const more = left > 0 ? <More key={limit} left={left} show={() => setLimit(limit + PAGE_ROWS)} /> : null;
   return [items.slice(0, limit), more];

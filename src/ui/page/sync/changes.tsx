@@ -9,7 +9,7 @@ import { Icon, Empty, Notice, Hints, STATES, type Tone } from "../parts/indicato
 import { Commit, ObjectName, Prose, Release, Unlisted } from "../parts/text.tsx";
 
 /** What cannot be undone is listed first. */
-const TONES: Readonly<Record<string, Tone>> = {
+export const TONES: Readonly<Record<string, Tone>> = {
   prune: "bad",
   recreate: "bad",
   refuse: "bad",

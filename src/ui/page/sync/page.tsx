@@ -6,7 +6,7 @@ import { detail, fleet, cluster } from "../live.ts";
 import { Link } from "../parts/controls.tsx";
 import { Empty, Loading, State } from "../parts/indicators.tsx";
 import { ObjectName } from "../parts/text.tsx";
-import { params } from "../route.ts";
+import { lastList, params } from "../route.ts";
 import { ActionBar, LastAnswer } from "./actions.tsx";
 import { ActionDialog } from "./dialog.tsx";
 import { DriftFeed } from "./drift.tsx";
@@ -39,7 +39,7 @@ export function SyncPage({ name }: { readonly name: string }): VNode {
     <>
       <div class="heading wrap">
         <h1>
-          <Link to={{}}>Syncs</Link>
+          <Link to={lastList()}>Syncs</Link>
           <span class="slash">/</span>
           {sync.row.object ? <ObjectName of={sync.row.object} /> : name}
         </h1>
