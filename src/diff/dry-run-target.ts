@@ -101,7 +101,12 @@ export class DryRunTarget implements Target {
     return Promise.resolve(new Map());
   }
 
-  enforce(desired: DesiredSet, _: Withheld, { unlisted }: RolloutOptions, call: Call): Promise<Rollout> {
+  enforce(
+    desired: DesiredSet,
+    _: Withheld,
+    { unlisted }: Pick<RolloutOptions, "unlisted">,
+    call: Call,
+  ): Promise<Rollout> {
     this.desired = desired;
     const outcomes: Outcome[] = [];
     const apply = async (objects: readonly Desired[]): Promise<void> => {

@@ -18,7 +18,7 @@ export interface Hiding {
    */
   hasSecretField(member: ObjectRef): boolean;
   /** Hides the values of the sync's Secrets, where the viewer may list those. */
-  hide(text: string): string;
+  readonly hide: (text: string) => string;
 }
 
 /**

@@ -22,6 +22,7 @@ import { planHasChanged, type SteeringRequest } from "../steer/requests.ts";
 import { steer } from "../steer/steer.ts";
 import { parseDuration } from "../time/duration.ts";
 import type { Forecaster } from "./forecast.ts";
+import type { PanelCalls } from "./panel/protocol.ts";
 import type { Action, ActionResult, PassAction, Proposal, ServerCalls } from "./protocol.ts";
 
 interface Plan {
@@ -43,7 +44,11 @@ const actionSchema = z.union([
 ]);
 
 /** Takes one page's requests. What it carries out is what it showed that page, or nothing. */
-export function pageRequests(board: Board, forecaster: Forecaster, life: AbortSignal): Omit<ServerCalls, "view"> {
+export function pageRequests(
+  board: Board,
+  forecaster: Forecaster,
+  life: AbortSignal,
+): Omit<ServerCalls, "view" | keyof PanelCalls> {
   const shownById = new Map<string, Plan>();
 
   async function propose(sync: string, verb: PassAction, to: Revision | null, signal: AbortSignal): Promise<Proposal> {

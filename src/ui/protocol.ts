@@ -6,6 +6,7 @@ import type { Revision } from "../model/revision.ts";
 import type { PlanSummary } from "../state/report.ts";
 import type { Preview } from "../steer/preview.ts";
 import type { SyncView } from "../steer/view.ts";
+import type { PanelCalls, PanelState } from "./panel/protocol.ts";
 
 export type { TreeNode, TreeState };
 
@@ -92,7 +93,7 @@ export interface ActionResult {
   readonly message: string;
 }
 
-export interface ServerCalls {
+export interface ServerCalls extends PanelCalls {
   /** Follows this one sync in detail, or none. */
   view(sync: string | null): void;
   pending(sync: string): Promise<Changes>;
@@ -110,6 +111,7 @@ export interface PageCalls {
   fleet(news: Delta<SyncRow> & FleetState): void;
   detail(detail: SyncDetail): void;
   tree(sync: string, news: Delta<TreeNode> & TreeState): void;
+  panel(state: PanelState): void;
 }
 
 export interface ClusterInfo {

@@ -16,6 +16,7 @@ import { readable } from "../steer/readable.ts";
 import type { SyncView } from "../steer/view.ts";
 import type { Forecaster } from "./forecast.ts";
 import { nameSchema, pageRequests } from "./page-requests.ts";
+import { Panel } from "./panel/panel.ts";
 import {
   BEAT_MS,
   type Delta,
@@ -28,9 +29,11 @@ import {
   type TreeState,
 } from "./protocol.ts";
 import { lookupOn, rowOf } from "./row.ts";
+import type { SettingsFinder } from "./settings-finder.ts";
 
 interface Backend extends Viewer {
   readonly cluster: Cluster;
+  readonly finder: SettingsFinder;
   readonly forecaster: Forecaster;
 }
 
@@ -39,11 +42,6 @@ const PACE_MS = 100;
 const MOST_UNREAD_BYTES = 64 * 1024 * 1024;
 /** So is one that answers no ping, as behind a tunnel that has gone silent. */
 const LONGEST_SILENCE_MS = 60_000;
-
-const envelope = z.looseObject({
-  m: z.enum(["view", "pending", "tip", "propose", "plan", "act"]),
-  a: z.array(z.unknown()),
-});
 
 /** Remembers what one page was sent, so that it is sent only what differs. */
 export class Mirror<T extends { readonly id: string }, Rest> {
@@ -67,11 +65,13 @@ export function welcome(socket: WebSocket, backend: Backend): void {
   const { board, cluster, forecaster } = backend;
   const life = new AbortController();
   let stopViewing: (() => void) | undefined;
-  const page = openChannel(socket, {
+  const panel = new Panel(backend, (state) => page.panel(state), life.signal);
+  const page: PageCalls = openChannel(socket, {
     view: (sync) => {
       stopViewing?.();
-      stopViewing = sync === null ? undefined : viewSync(nameSchema.parse(sync), backend, page);
+      stopViewing = sync === null ? undefined : viewSync(nameSchema.parse(sync), backend, page, panel);
     },
+    ...panel.calls,
     ...pageRequests(board, forecaster, life.signal),
   });
 
@@ -108,7 +108,7 @@ function keepInTouch(socket: WebSocket, page: PageCalls): void {
 }
 
 /** Keeps the page told of one sync and its members. Returns the way to stop. */
-function viewSync(sync: string, backend: Backend, page: PageCalls): () => void {
+function viewSync(sync: string, backend: Backend, page: PageCalls, panel: Panel): () => void {
   const { board, cluster } = backend;
   const life = new AbortController();
   const mirror = new Mirror<TreeNode, TreeState>((news) => page.tree(sync, news));
@@ -125,6 +125,7 @@ function viewSync(sync: string, backend: Backend, page: PageCalls): () => void {
     if (view) tree ??= new LocatedTree(backend, cluster, sync, location, tell);
     const { nodes, ...rest } = tree?.snapshot() ?? { nodes: [], notes: [], isLoaded: false };
     mirror.show(asReported(nodes, view).map(asOriginal), rest);
+    panel.show(view && { view, cluster: tree?.cluster, nodes, ...rest });
   }, PACE_MS);
   const closeTree = (): void => {
     tree?.close();
@@ -142,6 +143,7 @@ function viewSync(sync: string, backend: Backend, page: PageCalls): () => void {
     life.abort();
     stopListening();
     closeTree();
+    panel.show(undefined);
   };
 }
 
@@ -150,13 +152,14 @@ function asOriginal(node: TreeNode): TreeNode {
 }
 
 function openChannel(socket: WebSocket, calls: ServerCalls): PageCalls {
+  const envelope = z.looseObject({ m: z.enum(Object.keys(calls)), a: z.array(z.unknown()) });
   return createBirpc<PageCalls, ServerCalls>(calls, {
     post: (text: string) => (socket.bufferedAmount > MOST_UNREAD_BYTES ? socket.terminate() : socket.send(text)),
     on: (hear) => socket.on("message", hear),
     serialize: (message: { e?: unknown }) =>
       JSON.stringify(message.e === undefined ? message : { ...message, e: messageOf(message.e) }),
     deserialize: (data: Buffer) => envelope.parse(JSON.parse(data.toString())),
-    eventNames: ["cluster", "beat", "fleet", "detail", "tree"],
+    eventNames: ["cluster", "beat", "fleet", "detail", "tree", "panel"],
     onGeneralError: () => {
       socket.terminate();
       return true;

@@ -18,6 +18,7 @@ import {
   type TreeNode,
 } from "../protocol.ts";
 import { messageOf } from "../../model/errors.ts";
+import type { PanelState } from "../panel/protocol.ts";
 import { params } from "./route.ts";
 import { acceptToken, nextToken, refuseToken } from "./token.ts";
 
@@ -37,6 +38,7 @@ export const cluster = signal<ClusterInfo | undefined>(undefined);
 export const fleet = signal<Fleet>({ rows: new Map(), isLoaded: false, problem: undefined });
 export const detail = signal<SyncDetail | undefined>(undefined);
 export const tree = signal(NO_TREE);
+export const panel = signal<PanelState | undefined>(undefined);
 export const viewed = computed(() => params.value.sync);
 export const isLive = computed(() => connection.value === "open" && fleet.value.problem === undefined);
 /** The cluster's time, coarsely, since every age on the page is drawn again when it moves. */
@@ -51,9 +53,11 @@ const page: PageCalls = {
   detail: (news) => {
     if (news.row.id === viewed.value) detail.value = news;
   },
-  tree: (sync, { isLoaded, notes, obstacle, ...delta }) => {
-    if (sync === viewed.value) tree.value = { nodes: merged(tree.value.nodes, delta), isLoaded, notes, obstacle };
+  tree: (sync, { isWhole, changed, removed, ...state }) => {
+    if (sync === viewed.value)
+      tree.value = { ...state, nodes: merged(tree.value.nodes, { isWhole, changed, removed }) };
   },
+  panel: (state) => (panel.value = state),
 };
 
 /** The token of the last attempt to connect. */
@@ -73,7 +77,7 @@ export const server = createBirpc<ServerCalls, PageCalls>(page, {
   on: (hear) => socket.addEventListener("message", ({ data }) => hear(data)),
   serialize: JSON.stringify,
   deserialize: JSON.parse,
-  eventNames: ["view"],
+  eventNames: ["view", "inspect", "openLogs"],
   timeout: LONGEST_CALL_MS,
 });
 

@@ -77,11 +77,14 @@ export function matchesWords(query: string | undefined, texts: readonly (string 
   return words.every((word) => text.includes(word));
 }
 
-export function Link({ to, ...rest }: { to: Params } & Omit<HTMLAttributes<HTMLAnchorElement>, "role">): VNode {
+type LinkProps = { to: Params; amends?: boolean } & Omit<HTMLAttributes<HTMLAnchorElement>, "role">;
+
+/** One that `amends` changes only that part of the address, and leaves the page where it is. */
+export function Link({ to, amends, ...rest }: LinkProps): VNode {
   const follow = (event: MouseEvent): void => {
     if (event.ctrlKey || event.metaKey || event.shiftKey || event.altKey) return;
     event.preventDefault();
-    go(to);
+    (amends ? amend : go)(to);
   };
-  return <a {...rest} href={hrefOf(to)} onClick={follow} />;
+  return <a {...rest} href={hrefOf(amends ? { ...params.value, ...to } : to)} onClick={follow} />;
 }

@@ -81,7 +81,7 @@ export function ChangeList({ objects, counts, errors, notes }: Changes): VNode {
           <p class="muted tally">{amounts.join(" · ")}</p>
           <div class="card changes">
             {first.map((change, at) => (
-              <Entry key={change.object} change={change} isOpen={at < MOST_OPEN && change.action !== "prune"} />
+              <ChangeEntry key={change.object} change={change} isOpen={at < MOST_OPEN && change.action !== "prune"} />
             ))}
             {more}
           </div>
@@ -98,7 +98,7 @@ export function ChangeList({ objects, counts, errors, notes }: Changes): VNode {
   );
 }
 
-function Entry({ change, isOpen }: { readonly change: Change; readonly isOpen: boolean }): VNode {
+export function ChangeEntry({ change, isOpen }: { readonly change: Change; readonly isOpen: boolean }): VNode {
   const { object, action, reason, origin, hunks = [] } = change;
   const title = (
     <>

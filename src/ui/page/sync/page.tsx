@@ -3,6 +3,7 @@ import { SearchX } from "lucide";
 import type { VNode } from "preact";
 import { healthOf } from "../../../model/deployment.ts";
 import { detail, fleet, cluster } from "../live.ts";
+import { ObjectPanel } from "../panel/panel.tsx";
 import { Link } from "../parts/controls.tsx";
 import { Empty, Loading, State } from "../parts/indicators.tsx";
 import { ObjectName } from "../parts/text.tsx";
@@ -64,6 +65,7 @@ export function SyncPage({ name }: { readonly name: string }): VNode {
         </div>
         <Facts {...sync} />
       </div>
+      <ObjectPanel {...sync} />
       <ActionDialog {...sync} />
     </>
   );

@@ -4,10 +4,13 @@ import { useState } from "preact/hooks";
 import { HEALTHS } from "../../../model/health.ts";
 import { formatRef } from "../../../model/identity.ts";
 import { count } from "../../../model/text.ts";
+import { isNamed } from "../../panel/family.ts";
 import type { TreeNode } from "../../protocol.ts";
+import { openPanel } from "../panel/address.ts";
 import { useFirstRows } from "../parts/controls.tsx";
 import { Icon, State } from "../parts/indicators.tsx";
 import { Ago } from "../parts/text.tsx";
+import { params } from "../route.ts";
 import { linesOf, sizeOf, type Branch } from "./outline.ts";
 
 /** Up to this many lines, everything starts open. Past it, only the way to what ails. */
@@ -27,13 +30,22 @@ export function TreeView({ branches, marks, isNarrowed }: TreeProps): VNode {
   const [lines, more] = useFirstRows(
     linesOf(branches, (it) => chosen[it.id] ?? (isAllOpen || it.worst > 0 || (!it.node && branches.length <= 3))),
   );
+  const { object, group } = params.value;
+  const isShown = (node: TreeNode): boolean => object !== undefined && isNamed(node, { object, group });
   const tabStop = (lines.find(({ branch }) => branch.id === focused) ?? lines[0])?.branch.id;
   return (
     <div class="card">
       <div class="tree" role="tree" aria-label="Members">
         {lines.map(({ branch, level, isOpen }) => {
           const open = (value: boolean): void => setChosen({ ...chosen, [branch.id]: value });
+          const { node } = branch;
+          const click = ({ target }: MouseEvent): void => {
+            if (getSelection()?.isCollapsed === false) return;
+            if (node && !(isOpen !== undefined && target instanceof SVGElement)) openPanel(node);
+            else open(!isOpen);
+          };
           const press = (event: KeyboardEvent): void => {
+            if (node && event.key === "Enter") return openPanel(node);
             const wish = { ArrowRight: true, ArrowLeft: false, Enter: !isOpen, " ": !isOpen }[event.key];
             if (wish === undefined) return;
             event.preventDefault();
@@ -47,12 +59,14 @@ export function TreeView({ branches, marks, isNarrowed }: TreeProps): VNode {
               style={{ "--depth": Math.max(0, level - 2) }}
               aria-expanded={isOpen}
               tabIndex={branch.id === tabStop ? 0 : -1}
+              aria-selected={node && isShown(node)}
               data-row
+              data-object={node && formatRef(node)}
               onFocus={() => setFocused(branch.id)}
               onKeyDown={press}
-              onClick={() => getSelection()?.isCollapsed !== false && open(!isOpen)}
+              onClick={click}
             >
-              {branch.node ? <ObjectCells node={branch.node} marks={marks} /> : <NamespaceCells {...branch} />}
+              {node ? <ObjectCells node={node} marks={marks} /> : <NamespaceCells {...branch} />}
             </div>
           );
         })}
