@@ -2,7 +2,6 @@ import { groupBy, sortBy } from "es-toolkit";
 import type { TreeNode } from "../../inspect/tree-node.ts";
 import { HEALTHS } from "../../model/health.ts";
 import { formatRef, type ObjectRef } from "../../model/identity.ts";
-import { shownRef } from "../../model/originals.ts";
 import type { ObjectName } from "./protocol.ts";
 
 /** An object in the tree of members, with what is above and below it. */
@@ -15,12 +14,11 @@ export interface Family {
 }
 
 export function isNamed(ref: ObjectRef, { object, group }: Omit<ObjectName, "sync">): boolean {
-  const shown = shownRef(ref);
-  return formatRef(shown) === object && (group ?? shown.group) === shown.group;
+  return formatRef(ref) === object && (group ?? ref.group) === ref.group;
 }
 
-export function familyOf(nodes: readonly TreeNode[], name: Omit<ObjectName, "sync">): Family | undefined {
-  const node = nodes.find((it) => isNamed(it, name));
+export function familyOf(nodes: readonly TreeNode[], isWanted: (node: TreeNode) => boolean): Family | undefined {
+  const node = nodes.find(isWanted);
   if (!node) return undefined;
   const lineTo = ({ parent }: TreeNode): TreeNode[] => {
     const owner = nodes.find(({ id }) => id === parent);

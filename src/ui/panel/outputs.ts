@@ -3,6 +3,7 @@ import type { Output } from "../../diff/one-object.ts";
 import type { Desired } from "../../model/desired.ts";
 import { messageOf } from "../../model/errors.ts";
 import { formatOrigin } from "../../model/manifest.ts";
+import { shownRef } from "../../model/originals.ts";
 import { printable } from "../../model/text.ts";
 import { appliedRevision, attemptedRevision } from "../../state/tried-settings.ts";
 import type { SyncView } from "../../steer/view.ts";
@@ -79,5 +80,5 @@ export class Outputs {
 }
 
 function objectIn({ objects }: Output, name: ObjectName): Desired | undefined {
-  return [...objects.values()].find((it) => isNamed(it, name));
+  return [...objects.values()].find((it) => isNamed(shownRef(it), name));
 }

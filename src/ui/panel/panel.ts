@@ -3,11 +3,12 @@ import PQueue from "p-queue";
 import * as z from "zod";
 import type { TreeNode } from "../../inspect/tree-node.ts";
 import type { Cluster } from "../../kube/cluster.ts";
+import { shownRef } from "../../model/originals.ts";
 import type { Board } from "../../steer/board.ts";
 import { viewNamed } from "../../steer/exchange.ts";
 import type { SyncView } from "../../steer/view.ts";
 import type { SettingsFinder } from "../settings-finder.ts";
-import { familyOf, podsOf, type Family } from "./family.ts";
+import { familyOf, isNamed, podsOf, type Family } from "./family.ts";
 import { LogFeed } from "./log-feed.ts";
 import { ObjectFollower } from "./object-follower.ts";
 import { Outputs } from "./outputs.ts";
@@ -89,7 +90,8 @@ export class Panel {
   }
 
   #familyOf(name: ObjectName | undefined): Family | undefined {
-    return name && this.#scene?.view.name === name.sync ? familyOf(this.#scene.nodes, name) : undefined;
+    if (!name || this.#scene?.view.name !== name.sync) return undefined;
+    return familyOf(this.#scene.nodes, (it) => isNamed(shownRef(it), name));
   }
 
   #update(): void {

@@ -2,7 +2,7 @@ import { Eye, EyeOff, SearchX, X } from "lucide";
 import type { VNode } from "preact";
 import { useEffect, useLayoutEffect, useMemo, useRef, useState } from "preact/hooks";
 import { formatRef } from "../../../model/identity.ts";
-import { familyOf, worstContainer, type Family } from "../../panel/family.ts";
+import { familyOf, isNamed, worstContainer, type Family } from "../../panel/family.ts";
 import type { Hidden, ObjectName as Name } from "../../panel/protocol.ts";
 import type { SyncDetail } from "../../protocol.ts";
 import { panel, server, tree } from "../live.ts";
@@ -31,7 +31,7 @@ export function ObjectPanel(sync: SyncDetail): VNode | null {
 
 function Frame({ sync, name }: { readonly sync: SyncDetail; readonly name: Name }): VNode {
   const { nodes, isComplete, obstacle, notes } = tree.value;
-  const family = useMemo(() => familyOf([...nodes.values()], name), [nodes]);
+  const family = useMemo(() => familyOf([...nodes.values()], (it) => isNamed(it, name)), [nodes]);
   // A pod that is replaced while its log is read stays on the screen.
   const last = useRef(family);
   const shown = (last.current = family ?? last.current);
