@@ -4,6 +4,7 @@ import { CREDENTIALS, type InstallFlags } from "../install/options.ts";
 import type { CheckFlags } from "./check.ts";
 import type { DiffFlags } from "./diff.ts";
 import type { Flags } from "./flags.ts";
+import { withEventsOptions, withLogsOptions, type EventsFlags, type LogsFlags } from "./inspect-options.ts";
 import type { BulkAction } from "./requests.ts";
 import { withStatusViews } from "./status-options.ts";
 import type { ReadingFlags } from "./status.ts";
@@ -111,6 +112,18 @@ export function defineReading(setpoint: Command): void {
     .description("show a sync's last commits, what each changed, and how it went")
     .argument("<name>", "the sync")
     .action(async (name: string, flags: ReadingFlags) => (await import("./history.ts")).history(name, flags));
+
+  withLogsOptions(withCluster(setpoint.command("logs").option(...NAMESPACE_FROM)))
+    .description("print the logs of a sync's pods and hooks, the unhealthy first")
+    .action(async (name: string, object: string | undefined, flags: LogsFlags) =>
+      (await import("./logs.ts")).logs(name, object, flags),
+    );
+
+  withEventsOptions(withCluster(setpoint.command("events").option(...NAMESPACE_FROM)))
+    .description("print the Events of a sync's members and their pods, the unhealthy first")
+    .action(async (name: string, object: string | undefined, flags: EventsFlags) =>
+      (await import("./events.ts")).events(name, object, flags),
+    );
 
   withSettings(setpoint.command("check"))
     .description(

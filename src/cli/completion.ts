@@ -2,9 +2,10 @@ import { parseArgs } from "node:util";
 import { script, ShellCompDirective } from "@bomb.sh/tab";
 import tab from "@bomb.sh/tab/commander";
 import { Command } from "commander";
-import { mapValues } from "es-toolkit";
+import { mapValues, pick } from "es-toolkit";
 import pTimeout from "p-timeout";
 import { DEFAULT_NAMESPACE } from "../model/names.ts";
+import type { Flags } from "./flags.ts";
 import { program } from "./program.ts";
 import { print } from "./terminal.ts";
 
@@ -32,24 +33,34 @@ export async function complete(words: string[]): Promise<void> {
   completion.commands.delete("complete");
   const { arguments: positionals } = completion.commands.get(command?.name() ?? "") ?? {};
   const argument = positionals?.get("name") ?? positionals?.get("names");
-  if (argument && !option && !current.startsWith("-")) {
-    const names = await pTimeout(namesFor(words), { milliseconds: LONGEST_LOOKUP_MS }).catch(() => []);
-    argument.handler = (offer) => names.forEach((name) => offer(name, ""));
+  if (command && argument && !option && !current.startsWith("-")) {
+    const { flags, operands } = parseLine(command, words.slice(1, -1));
+    const [sync] = operands;
+    const object = positionals?.get("object");
+    const [asked, lookup] =
+      object && sync ? [object, objectsFor(sync, command.name(), flags)] : [argument, namesFor(flags)];
+    const names = await pTimeout(lookup, { milliseconds: LONGEST_LOOKUP_MS }).catch(() => []);
+    asked.handler = (offer) => names.forEach((name) => offer(name, ""));
   }
   completion.parse(words);
 }
 
+function parseLine(command: Command, args: string[]): { flags: Flags; operands: string[] } {
+  const taking = command.options.filter(({ required }) => required);
+  const options = Object.fromEntries(
+    taking.map((it) => [it.name(), { type: "string" as const, ...(it.short && { short: it.short.slice(1) }) }]),
+  );
+  const { values, positionals } = parseArgs({ args, options, strict: false });
+  const flags = mapValues(pick(values, ["config", "namespace", "kubeconfig", "context"]), String);
+  return { flags, operands: positionals };
+}
+
+async function objectsFor(sync: string, command: string, flags: Flags): Promise<string[]> {
+  return (await import("./inspection.ts")).objectsOf(sync, command === "logs", flags);
+}
+
 /** From the settings file if the line names one, and otherwise from the cluster that the line chooses. */
-async function namesFor(args: string[]): Promise<string[]> {
-  const text = { type: "string" } as const;
-  const options = {
-    config: { ...text, short: "c" },
-    namespace: { ...text, short: "n" },
-    kubeconfig: text,
-    context: text,
-  };
-  const { values } = parseArgs({ args, options, strict: false });
-  const { config, namespace, kubeconfig, context } = mapValues(values, String);
+async function namesFor({ config, namespace, kubeconfig, context }: Flags): Promise<string[]> {
   if (config) return (await (await import("../settings/file.ts")).readSettings(config)).syncs.map(({ name }) => name);
   const [{ connect }, { syncsIn, typedName }] = await Promise.all([
     import("../kube/cluster.ts"),

@@ -17,6 +17,7 @@ Examples:
   setpoint sync --repo https://git.example/team/shop.git --target-namespace shop
   setpoint run --config setpoint.yaml
   setpoint status shop
+  setpoint logs shop
   setpoint rollback shop
 
 Exit status: 0 on success, 1 if a sync did not succeed, 2 for a usage or settings error.`,

@@ -1,7 +1,7 @@
 import { randomUUID } from "node:crypto";
 import { sortBy } from "es-toolkit";
 import { tolerate } from "../kube/errors.ts";
-import { asSyncError, SyncError } from "../model/errors.ts";
+import { asSyncError, FailedHook } from "../model/errors.ts";
 import { WHOLE_SYNC, type HookState, type Phase } from "../model/hooks.ts";
 import { keyOf } from "../model/identity.ts";
 import type { RenderedChart } from "../model/manifest.ts";
@@ -198,7 +198,8 @@ export class DeleteHooks {
       const ref = dueAtDeletion({ ...it, state })[0]?.hook;
       if (!ref) throw cause;
       this.#failed.add(release);
-      this.#outcomes.push({ ref, action: "failed", error: new SyncError("HookFailed", problem, { retry, cause }) });
+      const hook = cause instanceof FailedHook ? cause.hook : undefined;
+      this.#outcomes.push({ ref, action: "failed", error: new FailedHook(hook, problem, { retry, cause }) });
     } finally {
       this.#outcomes.push(...runner.outcomes);
     }

@@ -1,7 +1,7 @@
 import pMap from "p-map";
 import { failure } from "../apply/refusal.ts";
 import { MOST_IN_FLIGHT } from "../kube/throttle.ts";
-import { LateHook, SyncError } from "../model/errors.ts";
+import { FailedHook, LateHook, SyncError } from "../model/errors.ts";
 import type { Hook, HookGroup, HookState, Phase } from "../model/hooks.ts";
 import { CRD, kindId } from "../model/identity.ts";
 import type { Outcome } from "../model/outcome.ts";
@@ -54,7 +54,7 @@ export class PhaseRunner {
     for (const part of parts) {
       const { done, failure: earlier } = part.run.state;
       const open = part.all.filter((hook) => hook.spec.weight <= lastWave && !done.includes(stepOf(phase, hook)));
-      if (open.length > 0 && earlier?.isFinal) fail(part, new SyncError("HookFailed", earlier.message));
+      if (open.length > 0 && earlier?.isFinal) fail(part, new FailedHook(earlier.hook, earlier.message));
       for (const hook of open) due.set(hook, part);
     }
 
@@ -83,10 +83,19 @@ export class PhaseRunner {
   async #runBatch(phase: Phase, batch: readonly Hook[], { run, all }: Part): Promise<void> {
     this.outcomes.push(...(await applyPrerequisites(batch, this.#place)));
     await this.#each(batch, (hook) => startHook(hook, this.#place));
-    const { succeeded, failed, message, isLate } = await resultsOf(phase, batch, this.#place, run.advice);
+    const {
+      succeeded,
+      failed,
+      hook: culprit,
+      message,
+      isLate,
+    } = await resultsOf(phase, batch, this.#place, run.advice);
     const isFinal = failed.length > 0;
     const done = [...run.state.done, ...succeeded.map((hook) => stepOf(phase, hook))];
-    run.note({ done, failure: message === undefined ? undefined : { message: this.#place.redact(message), isFinal } });
+    run.note({
+      done,
+      failure: message === undefined ? undefined : { message: this.#place.redact(message), isFinal, hook: culprit },
+    });
     this.outcomes.push(...succeeded.map((ref): Outcome => ({ ref, action: "ran" })));
     await run.save();
     if (batch.some((hook) => kindId(hook) === CRD)) await this.#place.cluster.discovery.refresh(performance.now());
@@ -96,7 +105,7 @@ export class PhaseRunner {
     // A hook that still runs may need the earlier ones, such as its account.
     if (isFinal && succeeded.length + failed.length === batch.length) await this.#clear(earlier, "succeeded");
     const shown = this.#place.redact(message);
-    throw isLate ? new LateHook(shown) : new SyncError("HookFailed", shown, { retry: !isFinal });
+    throw isLate ? new LateHook(culprit, shown) : new FailedHook(culprit, shown, { retry: !isFinal });
   }
 
   async #clear(hooks: readonly Hook[], result: "succeeded" | "failed"): Promise<void> {

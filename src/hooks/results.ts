@@ -25,6 +25,8 @@ export interface Results {
   readonly failed: readonly Hook[];
   /** Undefined if all have succeeded. */
   readonly message?: string;
+  /** The key of the one that the message is about. */
+  readonly hook?: string;
   readonly isLate?: boolean;
 }
 
@@ -59,10 +61,11 @@ export async function resultsOf(
 
   const subject = `The ${phase} hook ${formatRef(culprit)} (${formatOrigin(culprit.manifest.origin)})`;
   const succeeded = batch.filter((it) => it !== culprit && !others.some(({ ref }) => keyOf(ref) === it.key));
+  const hook = culprit.key;
   if (worst.isUnknown)
-    return { succeeded, failed: [], message: `${subject} has no result: ${worst.why}. It is tried again.` };
+    return { succeeded, failed: [], hook, message: `${subject} has no result: ${worst.why}. It is tried again.` };
   if (waited?.state === "failed")
-    return { succeeded, failed: [culprit], message: `${subject} failed: ${worst.why}. ${again}` };
+    return { succeeded, failed: [culprit], hook, message: `${subject} failed: ${worst.why}. ${again}` };
   const late = `${subject} is past the timeout, and is still awaited: ${worst.why}. ${again}`;
-  return { succeeded, failed: [], message: late, isLate: true };
+  return { succeeded, failed: [], hook, message: late, isLate: true };
 }

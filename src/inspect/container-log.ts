@@ -1,3 +1,4 @@
+import { setTimeout as sleep } from "node:timers/promises";
 import { isEqual } from "es-toolkit";
 import { core, type Api } from "../kube/api.ts";
 import { clusterNowMs } from "../kube/clock.ts";
@@ -36,6 +37,7 @@ export class ContainerLog {
   #run: number | undefined;
   #endedRun = -1;
   #hasBacklog = false;
+  #isFollowing = false;
   #isLeftOut = false;
   #isClosed = false;
   #isLeaving = false;
@@ -58,16 +60,17 @@ export class ContainerLog {
   /** One that is left out keeps its place, and goes on from there when it is let in again. */
   update(container: Container, isLeftOut: boolean): void {
     if (isEqual(container, this.#container) && isLeftOut === this.#isLeftOut) return;
-    if (isLeftOut && this.#hasBacklog) this.#connection.abort();
+    if (isLeftOut && this.#isFollowing) this.#connection.abort();
     this.#container = container;
     this.#isLeftOut = isLeftOut;
     this.#news.abort();
   }
 
-  leave(): void {
+  async leave(): Promise<void> {
     this.#isLeaving = true;
     this.#news.abort();
-    setTimeout(() => this.close(), LAST_LINES_MS).unref();
+    await sleep(LAST_LINES_MS, undefined, { ref: false });
+    this.close();
   }
 
   close(): void {
@@ -83,6 +86,7 @@ export class ContainerLog {
 
   /** Until the pod is gone, or this is closed. It never fails. */
   async follow(): Promise<void> {
+    this.#isFollowing = true;
     for (let tries = 1; !this.#isClosed; tries++) {
       const [{ signal }, startedMs] = [(this.#news = new AbortController()), performance.now()];
       let pauseMs = backoffMs(tries, RETRY_MS.first, RETRY_MS.longest, Math.random());
@@ -135,14 +139,19 @@ export class ContainerLog {
     const held: LogEntry[] = [];
     // A long tail is passed on as it comes, since it could fill the memory.
     const isHeld = tail !== undefined && tail <= 1000;
-    for await (const entries of this.#read({ previous, follow: false, tailLines: isHeld ? tail + 1 : tail })) {
-      total += entries.length;
-      if (isHeld) held.push(...entries);
-      else await this.#tell(entries);
+    try {
+      for await (const entries of this.#read({ previous, follow: false, tailLines: isHeld ? tail + 1 : tail })) {
+        total += entries.length;
+        // Should it break off from here on, the rest is read from the cursor.
+        if (!previous && total > 0) this.#hasBacklog = true;
+        if (isHeld) held.push(...entries);
+        else await this.#tell(entries);
+      }
+    } finally {
+      const isCut = isHeld && held.filter(({ type }) => type === "line").length > tail;
+      if (isCut && tail > 0) await this.#say("Cut", `Only the last ${count(tail, "line")}.`);
+      await this.#tell(isCut ? held.slice(1) : held);
     }
-    const isCut = isHeld && held.filter(({ type }) => type === "line").length > tail;
-    if (isCut && tail > 0) await this.#say("Cut", `Only the last ${count(tail, "line")}.`);
-    await this.#tell(isCut ? held.slice(1) : held);
     if (total === 0 && (previous || !follow))
       await this.#say("Empty", `It has printed nothing${sinceMs === undefined ? "" : " in that time"}.`);
   }

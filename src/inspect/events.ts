@@ -9,8 +9,9 @@ import { objectAt, textAt, type JsonObject } from "../model/json.ts";
 import { printable, timestamp } from "../model/text.ts";
 import { KindFollower } from "./follower.ts";
 
-/** A node of the tree is one. With no `id`, as for an object that is gone, it is known by its name. */
+/** A node of the tree is one. If it is gone, or has no `id`, it is known by its name. */
 export interface Subject extends ObjectRef {
+  readonly isGone?: boolean | undefined;
   readonly id?: string | undefined;
 }
 
@@ -18,6 +19,8 @@ export interface ObjectEvent {
   /** The Event's own UID. */
   readonly id: string;
   readonly object: Subject;
+  /** The `id` of the subject that it was found for: its object or, for a pod that is gone, what made that. */
+  readonly subject?: string | undefined;
   readonly type: "Normal" | "Warning";
   readonly reason: string;
   /** As its controller wrote it, so it may quote a secret, and hold line breaks and control characters. */
@@ -95,21 +98,22 @@ export class Events {
 
 /** Those of the subjects, and of the pods that a subject is said to have made, which may be gone. */
 export function eventsOf(subjects: readonly Subject[], events: readonly ObjectEvent[]): ObjectEvent[] {
-  const ids = new Set(subjects.map(({ id }) => id));
+  const byId = new Map(subjects.map((it) => [it.id, it]));
   const byKey = new Map(subjects.map((it) => [keyOf(it), it]));
-  const isOfSubject = ({ object }: ObjectEvent): boolean => {
-    if (object.id !== undefined && ids.has(object.id)) return true;
+  const subjectOf = ({ object }: ObjectEvent): Subject | undefined => {
+    if (object.id !== undefined && byId.has(object.id)) return byId.get(object.id);
     const named = byKey.get(keyOf(object));
-    return named !== undefined && (named.id === undefined || object.id === undefined);
+    return named?.isGone || named?.id === undefined || object.id === undefined ? named : undefined;
   };
-  const made = new Set(
-    events
-      .filter((it) => it.reason === "SuccessfulCreate" && isOfSubject(it))
-      .map(({ object, message }) =>
-        keyOf({ ...object, group: "", kind: "Pod", name: CREATED_POD.exec(message)?.[1] ?? "" }),
-      ),
-  );
-  return events.filter((it) => isOfSubject(it) || made.has(keyOf(it.object)));
+  const makers = new Map<string, Subject>();
+  for (const event of events) {
+    const [name, maker] = [CREATED_POD.exec(event.message)?.[1], subjectOf(event)];
+    if (name && maker) makers.set(keyOf({ ...event.object, group: "", kind: "Pod", name }), maker);
+  }
+  return events.flatMap((event) => {
+    const subject = subjectOf(event) ?? makers.get(keyOf(event.object));
+    return subject ? { ...event, subject: subject.id } : [];
+  });
 }
 
 /** Either API gives an Event that was written through the other, with the fields that the writer knew. */

@@ -1,6 +1,7 @@
 import { RemoteCluster } from "../clusters/remote.ts";
 import type { Cluster } from "../kube/cluster.ts";
 import { messageOf } from "../model/errors.ts";
+import type { GroupKind } from "../model/identity.ts";
 import type { SyncView } from "../steer/view.ts";
 import type { TreeNode, TreeState } from "./tree-node.ts";
 import { ViewerDirectory, type Viewer } from "./viewer-directory.ts";
@@ -27,7 +28,14 @@ export class LocatedTree {
   #tree: MemberTree | undefined;
   #obstacle: string | undefined;
 
-  constructor(viewer: Viewer, home: Cluster, sync: string, location: Location, onChange: () => void) {
+  constructor(
+    viewer: Viewer,
+    home: Cluster,
+    sync: string,
+    location: Location,
+    onChange: () => void,
+    private readonly wants?: (kind: GroupKind) => boolean,
+  ) {
     this.#viewer = viewer;
     this.#home = home;
     this.#sync = sync;
@@ -54,7 +62,7 @@ export class LocatedTree {
 
   #show(cluster: Cluster): void {
     const { board } = this.#viewer;
-    this.#tree = new MemberTree(cluster, board.api, board.addressOf(this.#sync), this.#onChange);
+    this.#tree = new MemberTree(cluster, board.api, board.addressOf(this.#sync), this.#onChange, this.wants);
   }
 
   async #enter(location: NonNullable<Location>): Promise<void> {

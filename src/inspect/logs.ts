@@ -55,8 +55,7 @@ export class Logs {
     if (leftOut.size > 0 !== this.#leftOut > 0) this.#sayLeftOut([...leftOut], mostStreams);
     this.#leftOut = leftOut.size;
     this.#startedMs ??= clusterNowMs();
-    if (this.#follows)
-      for (const log of added) void this.#told.then(() => log.follow()).then(() => this.#leaving.delete(log));
+    if (this.#follows) for (const log of added) void this.#told.then(() => log.follow());
     return this.#told;
   }
 
@@ -84,7 +83,7 @@ export class Logs {
   #letGo(key: string, log: ContainerLog): void {
     this.#logs.delete(key);
     this.#leaving.add(log);
-    log.leave();
+    void log.leave().then(() => this.#leaving.delete(log));
   }
 
   #sayLeftOut(leftOut: readonly Wanted[], mostStreams: number): void {

@@ -12,6 +12,11 @@ export interface TreeNode extends ObjectRef {
   readonly health: Health | undefined;
   readonly summary: string;
   readonly created: string;
+  readonly isHook?: boolean | undefined;
+  /** Set for a failed hook whose object has been deleted. Its `id` is then no UID. */
+  readonly isGone?: boolean | undefined;
+  /** For an ailing pod, a digest of the whole reason. It serves to compare pods, and `asReported` takes it out. */
+  readonly ailment?: string | undefined;
   /** Set for a pod. */
   readonly containers?: readonly Container[] | undefined;
 }

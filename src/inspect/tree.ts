@@ -8,13 +8,14 @@ import { hasCode } from "../kube/errors.ts";
 import { Feed } from "../kube/feed.ts";
 import type { KindInfo, Scope } from "../model/desired.ts";
 import { messageOf } from "../model/errors.ts";
-import { kindId, parseKindId } from "../model/identity.ts";
+import { keyOf, kindId, parseKey, parseKindId, type GroupKind } from "../model/identity.ts";
 import type { JsonObject } from "../model/json.ts";
 import { setIdOf } from "../objects/hash.ts";
-import { recordIn } from "../status/document.ts";
+import { joinScopes, scopeOf } from "../objects/placement.ts";
+import { recordIn, reportIn } from "../status/document.ts";
 import type { TreeNode, TreeState } from "./tree-node.ts";
 import { KindFollower, WATCHING, type FollowerOptions } from "./follower.ts";
-import { observeMember, observeOwned, type Observation } from "./observation.ts";
+import { failedHooksOf, goneHook, observeMember, observeOwned, type Observation } from "./observation.ts";
 
 const TICK_MS = 5000;
 /** Pods carry no label of ours, so a watch of the whole cluster would bring everyone's. */
@@ -28,13 +29,15 @@ export class MemberTree {
   readonly #owned = new Map<string, KindFollower<Observation>>();
   readonly #timer = setInterval(() => this.#tick(), TICK_MS);
   #scope: Scope | undefined;
+  #failedHooks: readonly string[] = [];
 
-  /** The members are in `cluster`, and the status, `parent`, is at `home`. */
+  /** The members are in `cluster`, and the status, `parent`, is at `home`. Only the kinds that it `wants` are listed. */
   constructor(
     readonly cluster: Cluster,
     home: Api,
     parent: Address,
     private readonly onChange: () => void,
+    private readonly wants: (kind: GroupKind) => boolean = () => true,
   ) {
     this.#setId = setIdOf(parent.namespace, parent.name);
     this.#parent = new Feed(home, {
@@ -53,7 +56,8 @@ export class MemberTree {
   snapshot(): TreeState & { readonly nodes: readonly TreeNode[] } {
     const { kinds = [], namespaces = [] } = this.#scope ?? {};
     const selector = (): string => memberSelector([this.#setId]);
-    const members = this.#follow(this.#members, new Map(kinds.map((id) => [id, namespaces])), (kind) => ({
+    const wanted = kinds.filter((id) => this.wants(parseKindId(id)));
+    const members = this.#follow(this.#members, new Map(wanted.map((id) => [id, namespaces])), (kind) => ({
       kind,
       selector,
       mostNamespaces: 1,
@@ -67,7 +71,7 @@ export class MemberTree {
     const isKnown = this.#scope !== undefined && this.cluster.discovery.kinds.length > 0;
     const isLoaded = isKnown && [...this.#members.values()].every((it) => it.isLoaded);
     return {
-      nodes: [...members, ...descendants(members, owned)],
+      nodes: [...members, ...this.#goneHooks(members), ...descendants(members, owned)],
       isLoaded,
       isComplete: isLoaded && [...this.#owned.values()].every((it) => it.isLoaded),
       notes: notesOn([...this.#members, ...this.#owned]),
@@ -78,6 +82,14 @@ export class MemberTree {
     clearInterval(this.#timer);
     this.#parent.close();
     for (const follower of [...this.#members.values(), ...this.#owned.values()]) follower.close();
+  }
+
+  #goneHooks(members: readonly TreeNode[]): TreeNode[] {
+    const isGone = (key: string): boolean => {
+      const follower = this.#members.get(kindId(parseKey(key)));
+      return follower?.isLoaded === true && follower.failures.length === 0 && !members.some((it) => keyOf(it) === key);
+    };
+    return this.#failedHooks.filter(isGone).map(goneHook);
   }
 
   #follow(
@@ -100,7 +112,9 @@ export class MemberTree {
   }
 
   async #readScope(parent: JsonObject | undefined): Promise<void> {
-    const { scope } = recordIn(parent);
+    this.#failedHooks = failedHooksOf(reportIn(parent));
+    // No prune covers a delete hook, so it may be outside the scope.
+    const scope = joinScopes(recordIn(parent).scope, scopeOf(this.#failedHooks.map(parseKey)));
     const { discovery } = this.cluster;
     this.#scope = scope;
     if (!scope.kinds.every(discovery.kind)) await discovery.refresh(performance.now()).catch(() => undefined);
@@ -136,12 +150,20 @@ const CHILD_KINDS: Readonly<Record<string, readonly string[]>> = {
 /** An operator may make any workload for its custom resource. */
 const ANY_WORKLOAD = [...Object.keys(CHILD_KINDS).filter((id) => id.includes(".")), "Pod"];
 
+function childKindsOf(kind: GroupKind): readonly string[] {
+  const isCustom = kind.group.includes(".") && !kind.group.endsWith(".k8s.io");
+  return CHILD_KINDS[kindId(kind)] ?? (isCustom ? ANY_WORKLOAD : []);
+}
+
+export function mayHavePods(kind: GroupKind): boolean {
+  return kindId(kind) === "Pod" || childKindsOf(kind).length > 0;
+}
+
 /** For each kind that the members' controllers may make, the namespaces to look in. */
 function namespacesByChildKind(members: readonly TreeNode[]): Map<string, Set<string>> {
   const namespaces = new Map<string, Set<string>>();
   for (const member of members.filter(({ namespace }) => namespace !== "")) {
-    const isCustom = member.group.includes(".") && !member.group.endsWith(".k8s.io");
-    for (const id of CHILD_KINDS[kindId(member)] ?? (isCustom ? ANY_WORKLOAD : []))
+    for (const id of childKindsOf(member))
       namespaces.set(id, (namespaces.get(id) ?? new Set<string>()).add(member.namespace));
   }
   return namespaces;

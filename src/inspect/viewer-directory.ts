@@ -75,7 +75,7 @@ export class ViewerDirectory extends ClusterDirectory {
     }
     // Other credentials would not help then.
     if (silence) throw silence;
-    const advice = `Add a context for ${reached.server} to your kubeconfig, or start setpoint ui with a --config that declares it.`;
+    const advice = `Add a context for ${reached.server} to your kubeconfig, or give a --config that declares it.`;
     const message = [`You have no way into the cluster ${name}.`, ...refusals, advice].join(" ");
     throw new SyncError("ClusterNotFound", printable(message, 2000));
   }

@@ -100,9 +100,20 @@ export class OwnedBySync extends SyncError {
 /** Ends the message of a pre or post hook that has failed. */
 export const HOOK_ADVICE = "Commit a fix, or resync to run it again.";
 
+/** A hook was started, and has not succeeded. */
+export class FailedHook extends SyncError {
+  /** The key of its object, by which its log and Events are found. An older status has none. */
+  readonly hook: string | undefined;
+
+  constructor(hook: string | undefined, message: string, options: { retry?: boolean; cause?: unknown } = {}) {
+    super("HookFailed", message, options);
+    this.hook = hook;
+  }
+}
+
 /** A hook is past the sync's timeout, and is still awaited. */
-export class LateHook extends SyncError {
-  constructor(message: string) {
-    super("HookFailed", message, { retry: true });
+export class LateHook extends FailedHook {
+  constructor(hook: string | undefined, message: string) {
+    super(hook, message, { retry: true });
   }
 }

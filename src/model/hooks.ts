@@ -62,7 +62,9 @@ export interface HookState {
   /** The hooks that have succeeded in phases that are not finished. */
   readonly done: readonly string[];
   /** If it is not final, the hook was only late, and may still succeed. */
-  readonly failure?: { readonly message: string; readonly isFinal: boolean } | undefined;
+  readonly failure?:
+    | { readonly message: string; readonly isFinal: boolean; readonly hook?: string | undefined }
+    | undefined;
   /** The resync that this run answers. */
   readonly resync?: string | undefined;
 }

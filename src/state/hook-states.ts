@@ -12,7 +12,7 @@ export const hookStateSchema = z.object({
   installing: z.array(z.object({ phase, chart: z.string().optional() })),
   finished: z.array(phase),
   done: z.array(z.string()),
-  failure: z.object({ message: z.string(), isFinal: z.boolean() }).optional(),
+  failure: z.object({ message: z.string(), isFinal: z.boolean(), hook: z.string().optional() }).optional(),
   resync: z.string().optional(),
 });
 

@@ -1,6 +1,6 @@
 import { countBy, pick, sortBy } from "es-toolkit";
 import { digest } from "../model/digest.ts";
-import { OwnedBySync, type SyncError } from "../model/errors.ts";
+import { FailedHook, OwnedBySync, type SyncError } from "../model/errors.ts";
 import { heldIdOf } from "../model/hold.ts";
 import { formatRef } from "../model/identity.ts";
 import type { Rendered, Skipped, WithheldManifests } from "../model/manifest.ts";
@@ -52,14 +52,17 @@ export function hasDoneNothing(result: PassResult, before: Progress): boolean {
 }
 
 export function errorsOf({ failure, problems, outcomes, pause }: PassResult): Report["errors"] {
-  const general = [...(failure ? [failure] : []), ...problems].map(({ reason, message }) => ({ reason, message }));
+  const general = [...(failure ? [failure] : []), ...problems].map(entryOf);
   const failed = only(outcomes, "failed").map(({ ref, error }) => ({
-    reason: error.reason,
-    message: error.message,
+    ...entryOf(error),
     object: clip(formatRef(ref)),
     ...(error instanceof OwnedBySync && { owner: error.owner }),
   }));
   return [...general, ...sortBy(failed, ["object"]), ...(pause?.when === "during" ? stalled(pause) : [])];
+}
+
+function entryOf(error: SyncError): Report["errors"][number] {
+  return { reason: error.reason, message: error.message, ...(error instanceof FailedHook && { hook: error.hook }) };
 }
 
 function stalled({ waiting: { overdue, message } }: Pause): Report["errors"] {

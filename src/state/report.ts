@@ -156,13 +156,14 @@ const progressSchema = z.object({
   attemptedSettings: z.string().optional(),
   lastResync: z.string().optional(),
   lastRefresh: z.string().optional(),
-  /** `owner` is the other sync that has the object. */
+  /** `owner` is the other sync that has the object. `hook` is the key of the hook that was run and has not succeeded. */
   errors: z.array(
     z.object({
       reason: code<FailureReason>(),
       message: z.string(),
       object: z.string().optional(),
       owner: z.string().optional(),
+      hook: z.string().optional(),
     }),
   ),
   drift: z.object({

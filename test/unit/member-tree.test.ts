@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
 import { blankReport } from "../../src/state/report.ts";
-import { asReported } from "../../src/inspect/observation.ts";
+import { asReported, observeOwned } from "../../src/inspect/observation.ts";
 
 const blank = blankReport({ source: { repo: "r", path: "." }, settingsHash: "" }, "");
 const web = { id: "1", group: "apps", kind: "Deployment", namespace: "shop", name: "web", summary: "", created: "" };
@@ -33,4 +33,25 @@ test.each([
   const view = { health: "Degraded", agent: { state: "alive" }, report: { ...blank, activity: "idle", unhealthy } };
   const pod = { ...web, id: "2", parent: "1", group: "", kind: "Pod", name, health: "Degraded" as const, summary };
   expect(asReported([pod], view as never)[0].summary).toBe(shown);
+});
+
+test("every pod that ails as the blamed one does gets the agent's words, and no other", () => {
+  const why = "container web cannot pull the image web:[hidden]";
+  const unhealthy = [{ ...crashing[0], pod: { name: "web-1", why } }];
+  const view = { health: "Degraded", agent: { state: "alive" }, report: { ...blank, activity: "idle", unhealthy } };
+  const pod = (name: string, image: string, namespace = "shop") => {
+    const metadata = { name, namespace, ownerReferences: [{ controller: true, uid: "1" }] };
+    const containerStatuses = [{ name: "web", image, state: { waiting: { reason: "ErrImagePull" } } }];
+    return observeOwned({ metadata, status: { containerStatuses } }, { group: "", kind: "Pod" } as never)!.node;
+  };
+  const pods = [
+    pod("web-1", "web:s3cret"),
+    pod("web-2", "web:s3cret"),
+    pod("web-3", "old"),
+    pod("web-1", "x", "other"),
+  ];
+  const shown = asReported(pods, view as never);
+  const short = "container web cannot pull the image";
+  expect(shown.map(({ summary }) => summary.trim())).toEqual([why, why, short, short]);
+  expect(shown.filter(({ ailment }) => ailment)).toEqual([]);
 });
