@@ -49,7 +49,7 @@ export class ApprovalGate {
     if (plan.id === approval) return undefined;
     this.#last = plan.errors.length === 0 ? { rendered, plan } : undefined;
     const shown = { ...plan, commit: summariseCommit(commit) };
-    const message = describePlan(shown, this.#parts.settings.name);
+    const message = describePlan(shown);
     return { reason: "ApprovalNeeded", id: plan.id, message, untilMs: Infinity, plan: shown };
   }
 

@@ -89,8 +89,9 @@ export class Controller {
 
   /** Takes in a poll. A sync whose own folder `isUntouched` may still read others, so it looks after those that changed. */
   hear(head: Head, polledMs: number, isUntouched = false, part?: Part): void {
-    if (!this.sync.renders.ref.hear(head, polledMs, part) || this.sync.isSuspended) return;
-    if (typeof head !== "string") this.#jobs.pass.add();
+    if (!this.sync.renders.ref.hear(head, polledMs, part)) return;
+    if (this.sync.isSuspended) void this.#noteTip();
+    else if (typeof head !== "string") this.#jobs.pass.add();
     else if (isUntouched) this.#jobs.look.addAfter(HEAD_START_MS, "soon");
     else this.#jobs.look.restart(0);
   }
@@ -157,6 +158,16 @@ export class Controller {
     if (await abortable(this.sync.rendersAlike(), signal)) return pass.add("background");
     pass.forgetFailures();
     this.#interrupt(this.#graceMs);
+  }
+
+  /** No pass tells of a push while the sync is suspended. */
+  async #noteTip(): Promise<void> {
+    const { renders, store } = this.sync;
+    const tip = await renders.ref.head().catch(() => undefined);
+    if (tip === undefined || !this.#listener) return;
+    const before = store.state.progress;
+    store.dispatch({ type: "TipSeen", tip });
+    if (store.state.progress !== before) this.#answer("newsToSave");
   }
 
   /** Without this a dependent would wait out a longer `interval`, or the queue of commits that change nothing. */

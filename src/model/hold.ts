@@ -116,6 +116,11 @@ function isApprovable(hold: Hold): boolean {
   return hold.code !== "AgentsOwn" && hold.code !== "InUse" && hold.code !== "KindMisspelt" && hold.code !== "OnlyCopy";
 }
 
+/** Whether an approval only ends the record of what is held, and deletes nothing. */
+export function isForgotten({ code }: Hold): boolean {
+  return code === "ClusterLeft" || code === "ClusterOutOfReach";
+}
+
 /** A hold with what follows from it. */
 export interface Held {
   readonly hold: Hold;

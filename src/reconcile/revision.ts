@@ -151,9 +151,9 @@ async function closedWindow(commitId: string, facts: RevisionFacts): Promise<Wai
   if ((opening.isOpen && opening.atMs === nowMs) || (await changesNothing(commitId, facts))) return undefined;
 
   // A Git server takes no short id, and the history does not have this commit yet.
-  const advice = `To apply it now, run "setpoint ${facts.lead || settings.step ? "promote" : "pin"} ${settings.name} ${commitId}".`;
-  const message = `${shortId(commitId)} waits for a sync window. ${describeOpening(opening)} ${advice}`;
-  return { reason: "WindowClosed", message, untilMs: opening.atMs };
+  const bypass = { verb: facts.lead || settings.step ? "promote" : "pin", commit: commitId } as const;
+  const message = `${shortId(commitId)} waits for a sync window. ${describeOpening(opening)}`;
+  return { reason: "WindowClosed", message, bypass, untilMs: opening.atMs };
 }
 
 async function unreadyDependency(commitId: string, facts: RevisionFacts): Promise<Wait | undefined> {

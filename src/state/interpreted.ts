@@ -5,6 +5,7 @@ import { formatRef } from "../model/identity.ts";
 import type { Lineage, Unsupported } from "../model/interpreted.ts";
 import type { LeftOut } from "../model/manifest.ts";
 import { listSome, printable } from "../model/text.ts";
+import { restWith } from "./long-lists.ts";
 import type { Report } from "./report.ts";
 
 const MOST = { entries: 20, nameChars: 200, effectChars: 400 };
@@ -34,6 +35,7 @@ export function withLineage(report: Report, lineage: Lineage | undefined, leftOu
     ...report,
     ...namesOf(lineage),
     unsupported: all.length > 0 ? all.slice(0, MOST.entries).map(clipped) : undefined,
+    rest: restWith(report, { unsupported: all.slice(MOST.entries).map(clipped) }),
     notes: notes.length > 0 ? notes.slice(0, MOST.entries) : undefined,
     counts: all.length > 0 ? { ...counts, unsupported: all.length } : counts,
   };

@@ -1,13 +1,14 @@
 import { countBy, pick, sortBy } from "es-toolkit";
 import { digest } from "../model/digest.ts";
 import { FailedHook, OwnedBySync, type SyncError } from "../model/errors.ts";
-import { heldIdOf } from "../model/hold.ts";
+import { heldIdOf, isForgotten } from "../model/hold.ts";
 import { formatRef } from "../model/identity.ts";
 import type { Rendered, Skipped, WithheldManifests } from "../model/manifest.ts";
 import { CHANGES, only, type Outcome, type OutcomeOf } from "../model/outcome.ts";
 import type { Commit } from "../model/source.ts";
 import { printable } from "../model/text.ts";
 import { remember, UNDER_WAY, withEarlierChanges } from "./history.ts";
+import { restWith } from "./long-lists.ts";
 import type { PassedGate } from "./promotion.ts";
 import { isSynced, REMOVAL, type DriftEntry, type Progress, type Report } from "./report.ts";
 import { someCharts, someKeys } from "./revision-summary.ts";
@@ -100,7 +101,8 @@ export function afterPass(report: Report, result: PassResult, now: string): Repo
     ? { ...changes, unchanged: only(result.outcomes, "unchanged").length }
     : pick(report.counts, [...CHANGES, "unchanged"]);
   const unjudged = result.isUnpruned ? { ...report.counts, objects: result.objects } : report.counts;
-  const judged = failure || result.isUnpruned ? { counts: unjudged } : judgement(result, lastWork);
+  const judged = failure || result.isUnpruned ? { counts: unjudged } : judgement(report, result, lastWork);
+  const clipped = errors.map((error) => ({ ...error, message: printable(error.message, MOST.messageChars) }));
   return {
     ...report,
     ...judged,
@@ -112,9 +114,8 @@ export function afterPass(report: Report, result: PassResult, now: string): Repo
     ...(isWhole && { revisionSettings: attemptedSettings, charts }),
     counts: positive({ ...judged.counts, failed: errors.length }),
     times: isWhole && isEventful ? { ...report.times, applied: now } : report.times,
-    errors: errors
-      .slice(0, MOST.errors)
-      .map((error) => ({ ...error, message: printable(error.message, MOST.messageChars) })),
+    errors: clipped.slice(0, MOST.errors),
+    rest: restWith({ ...report, ...judged }, { failed: clipped.slice(MOST.errors) }),
     isEntryDue: commit ? undefined : report.isEntryDue,
     history: commit
       ? remember(report, {
@@ -134,7 +135,7 @@ export function afterPass(report: Report, result: PassResult, now: string): Repo
 
 /** Lists what is left of an orphan's members, and makes its holds ones that can be approved. */
 export function afterRemoval(report: Report, outcomes: readonly Outcome[], now: string): Report {
-  const judged = judgement({ outcomes, skipped: [], objects: 0 }, {});
+  const judged = judgement(report, { outcomes, skipped: [], objects: 0 }, {});
   const waiting = { reason: "Orphaned", message: "", since: now, ...report.waiting, id: REMOVAL } as const;
   return { ...report, ...judged, counts: positive(judged.counts), waiting, errors: [], unhealthy: [] };
 }
@@ -147,25 +148,37 @@ export function objected(report: Report, objections: readonly SyncError[]): Repo
 }
 
 function judgement(
+  report: Report,
   { outcomes, skipped, objects, rendered }: Pick<PassResult, "outcomes" | "skipped" | "objects" | "rendered">,
   lastWork: Report["counts"],
-): Pick<Report, "heldId" | "withheld" | "held" | "leaving" | "retained" | "skipped" | "counts"> {
+): Pick<Report, "heldId" | "withheld" | "held" | "leaving" | "retained" | "skipped" | "rest" | "counts"> {
   const [held, leaving, retained] = [only(outcomes, "held"), only(outcomes, "leaving"), only(outcomes, "retained")];
   const withheld = rendered?.withheld && listedWithheld(rendered.withheld);
+  const holds = rarestFirst(held).map((it) => ({
+    ...noteOf(it),
+    approvable: it.approvable,
+    isForgotten: isForgotten(it.hold) || undefined,
+  }));
+  const leavers = sortBy(
+    leaving.map((it) => ({ ...noteOf(it), stuck: it.stuck })),
+    [({ stuck }) => Number(!stuck), "object"],
+  );
+  const kept = byName(retained.map(noteOf));
+  const files = skipped.map(({ file, why }) => ({ file: clip(file), why: clip(why) }));
   return {
     heldId: heldIdOf(held) ?? withheld?.id,
-    withheld,
-    held: listed(rarestFirst(held).slice(0, MOST.held), MOST.held, (it) => ({
-      ...noteOf(it),
-      approvable: it.approvable,
-    })),
-    leaving: listed(
-      leaving.toSorted((a, b) => Number(b.stuck) - Number(a.stuck)).slice(0, MOST.notes),
-      MOST.notes,
-      (it) => ({ ...noteOf(it), stuck: it.stuck }),
-    ),
-    retained: listed(retained, MOST.notes, noteOf),
-    skipped: skipped.slice(0, MOST.notes).map(({ file, why }) => ({ file: clip(file), why: clip(why) })),
+    withheld: withheld && { ...withheld, objects: withheld.objects.slice(0, MOST.notes) },
+    held: byName(holds.slice(0, MOST.held)),
+    leaving: leavers.slice(0, MOST.notes),
+    retained: kept.slice(0, MOST.notes),
+    skipped: files.slice(0, MOST.notes),
+    rest: restWith(report, {
+      withheld: withheld?.objects.slice(MOST.notes) ?? [],
+      held: holds.slice(MOST.held),
+      leaving: leavers.slice(MOST.notes),
+      retained: kept.slice(MOST.notes),
+      skipped: files.slice(MOST.notes),
+    }),
     counts: {
       objects,
       ...lastWork,
@@ -180,7 +193,7 @@ function judgement(
 
 function listedWithheld({ objects, problem }: WithheldManifests): Report["withheld"] {
   if (problem !== undefined) return { objects: [], problem: printable(problem, MOST.messageChars) };
-  return { id: `m${digest(objects.join()).toString("hex", 0, 6)}`, objects: objects.slice(0, MOST.notes).map(clip) };
+  return { id: `m${digest(objects.join()).toString("hex", 0, 6)}`, objects: objects.map(clip) };
 }
 
 /** `standing` is all that is now left as it is; `fresh` is what has happened since the last call. */
@@ -191,6 +204,8 @@ export function afterDrift(
   now: string,
 ): Report {
   const [drifted, ignored] = [only(standing, "drifted"), only(standing, "ignored")];
+  const open = byName(drifted.map((it) => ({ ...driftEntry(it), fighting: it.fighting })));
+  const unapplied = byName(ignored.map(noteOf));
   const repaired = only(fresh, "repaired")
     .slice(-MOST.notes)
     .toReversed()
@@ -198,9 +213,10 @@ export function afterDrift(
   return {
     ...report,
     counts: positive({ ...report.counts, drifted: drifted.length, ignored: ignored.length }),
-    ignored: listed(ignored, MOST.notes, noteOf),
+    ignored: unapplied.slice(0, MOST.notes),
+    rest: restWith(report, { ignored: unapplied.slice(MOST.notes), drifted: open.slice(MOST.notes) }),
     drift: {
-      open: listed(drifted, MOST.notes, (it) => ({ ...driftEntry(it), fighting: it.fighting })),
+      open: open.slice(0, MOST.notes),
       repaired: [...repaired, ...report.drift.repaired].slice(0, MOST.notes),
     },
   };
@@ -216,15 +232,11 @@ export function driftEntry({ ref, drift }: OutcomeOf<"repaired" | "drifted">): D
   };
 }
 
-function listed<O extends Outcome, T extends { object: string }>(
-  outcomes: readonly O[],
-  most: number,
-  entry: (outcome: O) => T,
-): T[] {
-  return sortBy(outcomes.map(entry), ["object"]).slice(0, most);
+function byName<T extends { object: string }>(entries: readonly T[]): T[] {
+  return sortBy(entries, ["object"]);
 }
 
-/** An approval also covers what is not listed, so one volume must not be lost among hundreds of ConfigMaps. */
+/** Few read past the first, and one volume must not be lost among hundreds of ConfigMaps. */
 function rarestFirst(held: readonly OutcomeOf<"held">[]): OutcomeOf<"held">[] {
   const ofKind = countBy(held, ({ ref }) => ref.kind);
   return sortBy(held, [({ ref }) => ofKind[ref.kind], ({ ref }) => formatRef(ref)]);

@@ -3,6 +3,7 @@ import { formatRef, type ObjectRef } from "../model/identity.ts";
 import type { Rendered } from "../model/manifest.ts";
 import { shortId, type Commit } from "../model/source.ts";
 import { printable } from "../model/text.ts";
+import { pack } from "./long-lists.ts";
 import type { PassedGate } from "./promotion.ts";
 import type { PlanSummary } from "./report.ts";
 import { someCharts, someKeys } from "./revision-summary.ts";
@@ -22,7 +23,7 @@ export const DELETIONS: readonly string[] = ["prune", "recreate"];
 /** Tells the id of a plan from that of held prunes. */
 export const PLAN_ID_PREFIX = "p";
 
-/** These keep a summary below 50 KB. */
+/** These keep a summary below 50 KB, besides its packed `rest`. */
 const MOST = { objects: 100, errors: 5, nameChars: 200, messageChars: 800 };
 
 const clip = (text: string): string => printable(text, MOST.nameChars);
@@ -40,6 +41,7 @@ export function summarise(plan: Plan): PlanSummary {
   }));
   const urgency = ({ action }: { action: string }): number =>
     DELETIONS.includes(action) ? 0 : ["refuse", "hold"].includes(action) ? 1 : 2;
+  const sorted = sortBy(entries, [urgency, "action", "object"]);
   return {
     commit: commit && summariseCommit(commit),
     charts: charts?.length ? someCharts(charts) : undefined,
@@ -47,12 +49,13 @@ export function summarise(plan: Plan): PlanSummary {
     passedOver: passedOver?.length ? passedOver : undefined,
     errors: errors.slice(0, MOST.errors).map((error) => printable(error, MOST.messageChars)),
     counts: { ...countBy(objects, ({ action }) => action), ...(unchanged > 0 && { unchanged }) },
-    objects: sortBy(entries, [urgency, "action", "object"]).slice(0, MOST.objects),
+    objects: sorted.slice(0, MOST.objects),
+    rest: pack(sorted.slice(MOST.objects)),
   };
 }
 
-export function describePlan({ commit, counts, errors }: PlanSummary, sync: string): string {
+export function describePlan({ commit, counts, errors }: PlanSummary): string {
   const amounts = Object.entries(omit(counts, ["unchanged"])).map(([action, amount]) => `${action} ${amount}`);
   const what = [...amounts.toSorted(), ...(errors.length > 0 ? ["not all could be planned"] : [])].join(", ");
-  return `${shortId(commit?.id)} waits for approval: ${what}. Review and run "setpoint approve ${sync}".`;
+  return `${shortId(commit?.id)} waits for approval: ${what}.`;
 }

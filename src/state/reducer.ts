@@ -19,6 +19,7 @@ import type { ScopeSettings } from "../settings/digests.ts";
 import { afterHealth, type HealthReading } from "./health.ts";
 import { inherited, type Inheritance } from "./inheritance.ts";
 import { withLineage } from "./interpreted.ts";
+import { withoutStaleRest } from "./long-lists.ts";
 import { isIn, recordFor } from "./move.ts";
 import { afterDrift, afterPass, afterRemoval, objected, whileApplying, type PassResult } from "./pass-result.ts";
 import type { Holds, SetRecord } from "./record.ts";
@@ -114,6 +115,8 @@ export type ProgressEvent =
       readonly isDeclared?: boolean | undefined;
       readonly lineage?: Lineage | undefined;
     }
+  /** The ref of a suspended sync has moved. */
+  | { readonly type: "TipSeen"; readonly tip: string }
   | { readonly type: "ReadinessChanged"; readonly readiness: Progress["readiness"] }
   /** `advice` replaces the usual message. */
   | { readonly type: "Orphaned"; readonly advice: string | undefined; readonly controls: Controls }
@@ -151,7 +154,7 @@ const MOST_CHARS = { reason: 300, pin: 4000, message: 800 };
 export function reduce(state: WholeState, event: SyncEvent, now: string): WholeState {
   const { record, progress } = state;
   const recorded = (changes: Partial<SetRecord>): WholeState => ({ progress, record: { ...record, ...changes } });
-  const reported = (next: Report): WholeState => ({ record, progress: dated(progress, next, now) });
+  const reported = (next: Report): WholeState => ({ record, progress: dated(progress, withoutStaleRest(next), now) });
   switch (event.type) {
     case "ClusterReached": {
       if (!event.cluster && !record.cluster && !progress.reached && !progress.outage) return state;
@@ -258,6 +261,10 @@ export function reduce(state: WholeState, event: SyncEvent, now: string): WholeS
       return reported(
         suspended(event.isDeclared ? withLineage(progress, event.lineage) : progress, event.controls, event.isDeclared),
       );
+    case "TipSeen": {
+      const tip = event.tip === progress.revision ? undefined : event.tip;
+      return progress.suspension ? reported({ ...progress, suspension: { ...progress.suspension, tip } }) : state;
+    }
     case "ReadinessChanged":
       return reported({ ...progress, readiness: event.readiness });
     case "Orphaned": {
@@ -306,7 +313,8 @@ function steered({ pin, refresh }: Controls): Pick<Report, "pin" | "lastRefresh"
 function suspended(report: Report, controls: Controls, isDeclared: boolean | undefined): Report {
   const { suspendReason, suspendUntil } = controls;
   const reason = suspendReason && printable(suspendReason, MOST_CHARS.reason);
-  const suspension = { reason, until: resumeMsOf(controls) === undefined ? undefined : suspendUntil, isDeclared };
+  const until = resumeMsOf(controls) === undefined ? undefined : suspendUntil;
+  const suspension = { ...report.suspension, reason, until, isDeclared };
   const asked = steered(controls);
   const ahead = asked.pin === report.pin ? report.ahead : undefined;
   return { ...report, ...asked, ahead, activity: "suspended", waiting: undefined, suspension };

@@ -33,6 +33,8 @@ export const planSummarySchema = z.object({
   counts,
   /** Cut to a bound, with what would be deleted first. */
   objects: z.array(z.object({ object: z.string(), action: z.string(), reason: z.string().optional() })),
+  /** The objects past that bound, packed. */
+  rest: z.string().optional(),
 });
 
 /** A newer version may have written a code that this one does not know, which then matches no case. */
@@ -137,6 +139,8 @@ const progressSchema = z.object({
       awaited: awaitedSchema.optional(),
       /** The syncs that hold it back, if it waits for dependencies. */
       blockers: z.array(z.string()).optional(),
+      /** The command that would let the commit past a window. */
+      bypass: z.object({ verb: code<"pin" | "promote">(), commit: z.string() }).optional(),
       message: z.string(),
       since: z.string(),
       until: z.string().optional(),
@@ -194,9 +198,17 @@ export const reportSchema = progressSchema.extend({
   labels: z.record(z.string(), z.string()).optional(),
   /** Whether the settings change any built-in verdict on health. */
   hasHealthRules: z.boolean().optional(),
-  /** It `isDeclared` if the settings ask for it, so that no annotation ends it. */
+  /** The setting `drift`. An older agent did not save it. */
+  driftMode: code<"repair" | "report" | "strict">().optional(),
   suspension: z
-    .object({ reason: z.string().optional(), until: z.string().optional(), isDeclared: z.boolean().optional() })
+    .object({
+      reason: z.string().optional(),
+      until: z.string().optional(),
+      /** The settings ask for it, so no annotation ends it. */
+      isDeclared: z.boolean().optional(),
+      /** Where the ref has moved to meanwhile. */
+      tip: z.string().optional(),
+    })
     .optional(),
   /** The fields and objects of an interpreted tool that are not honoured. */
   unsupported: z
@@ -226,11 +238,14 @@ export const reportSchema = progressSchema.extend({
       pod: z.object({ name: z.string(), why: z.string() }).optional(),
     }),
   ),
-  held: z.array(note.extend({ approvable: z.boolean() })),
+  /** One that `isForgotten` stands for the members in a former cluster, of which an approval deletes none. */
+  held: z.array(note.extend({ approvable: z.boolean(), isForgotten: z.boolean().optional() })),
   leaving: z.array(note.extend({ stuck: z.boolean() })),
   retained: z.array(note),
   ignored: z.array(note),
   skipped: z.array(z.object({ file: z.string(), why: z.string() })),
+  /** The entries past each list's bound, packed, by the list's name in `counts`. */
+  rest: z.record(z.string(), z.string().optional()).optional(),
 });
 
 export type Progress = Readonly<z.infer<typeof progressSchema>>;
@@ -253,6 +268,7 @@ export type SettingsSummary = Pick<
   | "soak"
   | "step"
   | "hasHealthRules"
+  | "driftMode"
   | "object"
   | "parent"
 >;

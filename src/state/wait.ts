@@ -14,6 +14,7 @@ export interface Wait {
   readonly dependencies?: AwaitedDependencies | undefined;
   /** Set if it waits for earlier stages or steps. */
   readonly awaited?: Awaited;
+  readonly bypass?: Waiting["bypass"];
   /** What a person is to approve. */
   readonly plan?: PendingPlan;
   /** For a wait whose end is known. Any other ends at the sync's `timeout`. */
@@ -53,6 +54,7 @@ export function waitingFor(wait: Wait, earlier: Waiting | undefined, timeoutMs: 
     id,
     awaited,
     blockers: blockersIn(wait),
+    bypass: wait.bypass,
     message: printable(wait.message, MOST_MESSAGE_CHARS),
     since,
     until: Number.isFinite(endMs) ? new Date(endMs).toISOString() : undefined,

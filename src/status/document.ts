@@ -38,10 +38,12 @@ export function toContent(
     };
     return { ...view, labels: { ...shown.labels, ...view.labels }, annotations, binaryData };
   };
-  const whole = contentOf(report, record);
-  if (fits(whole)) return whole;
-  const brief = contentOf(abridged(report), record);
-  return fits(brief) ? brief : contentOf(abridged(report), withoutStaleMembers(record));
+  const brief = abridged(report);
+  for (const shown of report.rest ? [report, { ...report, rest: undefined }, brief] : [report, brief]) {
+    const content = contentOf(shown, record);
+    if (fits(content)) return content;
+  }
+  return contentOf(brief, withoutStaleMembers(record));
 }
 
 /** The least change that has the ConfigMap show this report. Its record and its scope stay as they are. */
@@ -74,7 +76,8 @@ function abridged(report: Report): Report {
     errors: few(report.errors),
     unhealthy: few(report.unhealthy),
     held: few(report.held),
-    plan: report.plan && { ...report.plan, objects: few(report.plan.objects) },
+    plan: report.plan && { ...report.plan, objects: few(report.plan.objects), rest: undefined },
+    rest: undefined,
     leaving: few(report.leaving),
     retained: few(report.retained),
     ignored: few(report.ignored),

@@ -3,6 +3,7 @@ import { describeAhead } from "../model/revision.ts";
 import { shortId } from "../model/source.ts";
 import { count, listSome } from "../model/text.ts";
 import { approvesManifests, type DriftEntry, type Report, type WaitReason } from "../state/report.ts";
+import type { Waiting } from "../state/wait.ts";
 
 export interface Headline {
   readonly phase: "Syncing" | "Synced" | "Waiting" | "OutOfSync" | "Failed" | "Suspended";
@@ -10,62 +11,102 @@ export interface Headline {
   readonly message: string;
 }
 
+/** What is so, apart from what to do about it. */
+interface Finding extends Omit<Headline, "message"> {
+  readonly gist: string;
+  /** For someone who has only the stored status before them. */
+  readonly advice?: string | undefined;
+}
+
 export function headlineOf(report: Report, sync: string): Headline {
-  const { activity, pin, ahead } = report;
-  if (activity === "orphaned") {
-    const message = `No settings declare this sync any longer, so its objects are left as they are. Declare it again, or run "setpoint remove ${sync}".`;
-    return { phase: "Suspended", reason: "Orphaned", message: report.waiting?.message ?? message };
-  }
-  const headline = activity === "suspended" ? suspended(report) : active(report, sync);
-  if (pin === undefined) return headline;
-  const lag = ahead ? ` ${describeAhead(ahead)}` : "";
-  return { ...headline, message: `${headline.message} Pinned to ${shortId(pin)}.${lag}` };
+  const { phase, reason, gist, advice } = findingOf(report, sync);
+  return { phase, reason, message: sentences(gist, advice, describePin(report)) };
 }
 
-function suspended({ suspension }: Report): Headline {
-  const why = suspension?.reason ? `Suspended: ${sentence(suspension.reason)} ` : "";
-  const asked = suspension?.until ?? `the annotation ${ANNOTATION.suspend} is removed`;
-  const end = suspension?.isDeclared ? '"suspend" is taken out of what declares it' : asked;
-  return { phase: "Suspended", reason: "Suspended", message: `${why}Nothing is written until ${end}.` };
+/** The headline's message with no advice, for where a button or a command stands beside it. */
+export function gistOf(report: Report): string {
+  return sentences(findingOf(report, "").gist, describePin(report));
 }
 
-function active(report: Report, sync: string): Headline {
+function sentences(...all: (string | false | undefined)[]): string {
+  return all.filter(Boolean).join(" ");
+}
+
+function describePin({ activity, pin, ahead }: Report): string | undefined {
+  if (pin === undefined || activity === "orphaned") return undefined;
+  return sentences(`Pinned to ${shortId(pin)}.`, ahead && describeAhead(ahead));
+}
+
+function findingOf(report: Report, sync: string): Finding {
+  if (report.activity === "orphaned") return orphaned(report, sync);
+  return report.activity === "suspended" ? suspended(report) : active(report, sync);
+}
+
+function orphaned({ waiting }: Report, sync: string): Finding {
+  const gist = waiting?.message ?? "No settings declare this sync any longer, so its objects are left as they are.";
+  const advice = waiting ? undefined : `Declare it again, or run "setpoint remove ${sync}".`;
+  return { phase: "Suspended", reason: "Orphaned", gist, advice };
+}
+
+function suspended({ suspension: { reason, until, isDeclared } = {} }: Report): Finding {
+  const end = isDeclared ? '"suspend" is taken out of what declares it' : (until ?? "it is resumed");
+  const gist = sentences(reason && `Suspended: ${sentence(reason)}`, `Nothing is written until ${end}.`);
+  const advice = isDeclared || until ? undefined : `To resume it, remove the annotation ${ANNOTATION.suspend}.`;
+  return { phase: "Suspended", reason: "Suspended", gist, advice };
+}
+
+function active(report: Report, sync: string): Finding {
   const { activity, waiting, errors, counts, drift } = report;
-  if (activity === "waiting" && waiting)
-    return {
-      phase: waiting.reason === "Rendering" ? "Syncing" : "Waiting",
-      reason: waiting.reason,
-      message: waiting.message,
-    };
+  if (activity === "waiting" && waiting) {
+    const { reason, message: gist } = waiting;
+    return { phase: reason === "Rendering" ? "Syncing" : "Waiting", reason, gist, advice: wayPast(waiting, sync) };
+  }
   if (activity === "syncing") {
-    const message = `Applying ${shortId(report.attemptedRevision)}.${waiting ? ` ${waiting.message}${ailments(report)}` : ""}`;
-    return { phase: "Syncing", reason: waiting?.reason ?? "Applying", message };
+    const gist = sentences(
+      `Applying ${shortId(report.attemptedRevision)}.`,
+      waiting && waiting.message + ailments(report),
+    );
+    return { phase: "Syncing", reason: waiting?.reason ?? "Applying", gist };
   }
   const [error] = errors;
   if (error) {
     const more = (counts.failed ?? 1) - 1;
-    return {
-      phase: "Failed",
-      reason: error.reason,
-      message:
-        error.message +
-        (error.reason === "RolloutStalled" ? ailments(report) : "") +
-        (more > 0 ? ` And ${count(more, "more error")}.` : ""),
-    };
+    const first = error.message + (error.reason === "RolloutStalled" ? ailments(report) : "");
+    const gist = sentences(first, more > 0 && `And ${count(more, "more error")}.`);
+    return { phase: "Failed", reason: error.reason, gist };
   }
   const open = drift.open.find(({ fighting }) => fighting) ?? drift.open[0];
-  if (open) return { phase: "OutOfSync", reason: open.fighting ? "Fighting" : "Drifted", message: describeOpen(open) };
+  if (open?.fighting) return { phase: "OutOfSync", reason: "Fighting", gist: describeOpen(open) };
+  if (open) return { phase: "OutOfSync", reason: "Drifted", gist: `${describeDrift(open)}.`, advice: UNDO_DRIFT };
   return { phase: "Synced", ...synced(report, sync) };
 }
 
-function synced(report: Report, sync: string): Omit<Headline, "phase"> {
+function synced(report: Report, sync: string): Omit<Finding, "phase"> {
   const applied = `Applied ${shortId(report.revision)}: ${count(report.counts.objects ?? 0, "object")}.`;
   const stuck = report.leaving.find((it) => it.stuck);
   if (report.heldId && !approvesManifests(report))
-    return { reason: "PrunesHeld", message: `${applied} ${describeHeld(report, sync)}` };
-  if (report.withheld) return { reason: "ManifestsWithheld", message: `${applied} ${describeWithheld(report, sync)}` };
-  if (stuck) return { reason: "PruneStuck", message: `${applied} ${describeStuck(stuck)}` };
-  return { reason: "Applied", message: applied + ailments(report) };
+    return { reason: "PrunesHeld", gist: `${applied} ${notPruned(report)}`, advice: approveHeld(report, sync) };
+  if (report.withheld)
+    return {
+      reason: "ManifestsWithheld",
+      gist: `${applied} ${notApplied(report)}`,
+      advice: approveWithheld(report, sync),
+    };
+  if (stuck) return { reason: "PruneStuck", gist: `${applied} ${describeStuck(stuck)}` };
+  return { reason: "Applied", gist: applied + ailments(report) };
+}
+
+function wayPast({ reason, bypass }: Waiting, sync: string): string | undefined {
+  if (reason === "ApprovalNeeded") return approvePlan(sync);
+  return bypass && `To apply it now, run "setpoint ${bypass.verb} ${sync} ${bypass.commit}".`;
+}
+
+export function approvePlan(sync: string): string {
+  return `Review and run "setpoint approve ${sync}".`;
+}
+
+export function describeWait(waiting: Waiting, sync: string): string {
+  return sentences(waiting.message, wayPast(waiting, sync));
 }
 
 function ailments(report: Report): string {
@@ -116,22 +157,34 @@ export function needsAttention(report: Report): boolean {
   );
 }
 
-export function describeHeld({ held, counts }: Report, sync: string): string {
-  const total = counts.held ?? held.length;
-  const first = `${held[0]?.object}${total > 1 ? ` and ${total - 1} more` : ""}`;
-  const advice = held.some((it) => it.approvable)
-    ? ` Restore in Git, or review and run "setpoint approve ${sync}".`
-    : "";
-  return `Not pruned: ${first}, because ${held[0]?.reason}.${advice}`;
+export function describeHeld(report: Report, sync: string): string {
+  return sentences(notPruned(report), approveHeld(report, sync));
 }
 
-export function describeWithheld({ withheld, counts }: Report, sync: string): string {
+function notPruned({ held, counts }: Report): string {
+  const more = (counts.held ?? held.length) - 1;
+  return `Not pruned: ${held[0]?.object}${more > 0 ? ` and ${more} more` : ""}, because ${held[0]?.reason}.`;
+}
+
+function approveHeld({ held }: Report, sync: string): string | undefined {
+  return held.some((it) => it.approvable) ? `Restore in Git, or review and run "setpoint approve ${sync}".` : undefined;
+}
+
+export function describeWithheld(report: Report, sync: string): string {
+  return sentences(notApplied(report), approveWithheld(report, sync));
+}
+
+const NARROW = 'narrow "path" or "exclude"';
+
+function notApplied({ withheld, counts }: Report): string {
   const [first, more] = [withheld?.objects[0], (counts.withheld ?? 1) - 1];
-  const narrow = 'narrow "path" or "exclude"';
   if (first === undefined)
-    return `The files beside the chart are new to this version, and are left out as they do not render. Fix them, or ${narrow}. ${withheld?.problem}`;
-  const found = `${first}${more > 0 ? ` and ${more} more` : ""}`;
-  return `Not applied: ${found}, because 0.1.0 read no manifests beside a chart. Review and run "setpoint approve ${sync}", or ${narrow}.`;
+    return `The files beside the chart are new to this version, and are left out as they do not render. Fix them, or ${NARROW}. ${withheld?.problem}`;
+  return `Not applied: ${first}${more > 0 ? ` and ${more} more` : ""}, because 0.1.0 read no manifests beside a chart.`;
+}
+
+function approveWithheld({ withheld }: Report, sync: string): string | undefined {
+  return withheld?.id && `Review and run "setpoint approve ${sync}", or ${NARROW}.`;
 }
 
 export function describeStuck({ object, reason }: Report["leaving"][number]): string {
@@ -143,16 +196,18 @@ export function describeDrift({ object, change, fields, managers }: DriftEntry):
   return `${object} was changed${managers.length > 0 ? ` by ${managers.join(", ")}` : ""} in ${listSome(fields, 4)}`;
 }
 
+const UNDO_DRIFT = `Change Git to match, or undo it with the annotation ${ANNOTATION.resync}.`;
+
 export function describeOpen(open: Report["drift"]["open"][number]): string {
   return open.fighting
     ? `${describeDrift(open)}, again and again, so repairs are slowed. Stop the other writer, or add an ignore rule.`
-    : `${describeDrift(open)}. Change Git to match, or undo it with the annotation ${ANNOTATION.resync}.`;
+    : `${describeDrift(open)}. ${UNDO_DRIFT}`;
 }
 
 /** Follows the sync's name in the message of one that depends on it. */
 export function whyNotReady(report: Report, sync: string): string {
-  const { phase, message } = headlineOf(report, sync);
+  const { phase } = findingOf(report, sync);
   const check = report.readiness?.failedCheck;
   if (phase === "Synced" && check !== undefined) return `whose check does not hold: ${sentence(check)}`;
-  return phase === "Synced" ? `which is not healthy.${ailments(report)}` : `whose phase is ${phase}: ${message}`;
+  return phase === "Synced" ? `which is not healthy.${ailments(report)}` : `whose phase is ${phase}: ${gistOf(report)}`;
 }

@@ -7,8 +7,10 @@ import { driftEntry } from "../state/pass-result.ts";
 import { describePlan } from "../state/plan.ts";
 import { approvesManifests, type Report } from "../state/report.ts";
 import {
+  approvePlan,
   describeDrift,
   describeHeld,
+  describeWait,
   describeWithheld,
   describeOpen,
   describeUnhealthy,
@@ -92,17 +94,17 @@ export function holds({ sync, before, after }: Step): News[] {
     ...(isHeld ? [warning("PrunesHeld", describeHeld(after, sync))] : []),
     ...(isWithheld ? [warning("ManifestsWithheld", describeWithheld(after, sync))] : []),
     ...(after.plan && after.plan.id !== before.plan?.id
-      ? [info("ApprovalNeeded", describePlan(after.plan, sync))]
+      ? [info("ApprovalNeeded", `${describePlan(after.plan)} ${approvePlan(sync)}`)]
       : []),
   ];
 }
 
-function waits({ before, after }: Step): News[] {
+function waits({ sync, before, after }: Step): News[] {
   const { activity, waiting } = after;
   const isTold = before.waiting?.reason === waiting?.reason && before.waiting?.overdue === waiting?.overdue;
   if (!waiting || isTold || waiting.reason === "ApprovalNeeded" || (activity !== "waiting" && activity !== "syncing"))
     return [];
-  return [(isDeadEnd(after) || waiting.overdue ? warning : info)(waiting.reason, waiting.message)];
+  return [(isDeadEnd(after) || waiting.overdue ? warning : info)(waiting.reason, describeWait(waiting, sync))];
 }
 
 /** Every rollout passes through Progressing, so that alone is no news. */

@@ -303,6 +303,7 @@ export function summaryOf(settings: SyncSettings): SettingsSummary {
     promoteFrom: promoteFrom?.length ? promoteFrom : undefined,
     soak: promoteFrom?.length || step ? soak : undefined,
     step,
+    driftMode: settings.drift,
     hasHealthRules: settings.healthRules.length + settings.healthIgnore.length > 0 || undefined,
   };
 }

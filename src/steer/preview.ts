@@ -2,6 +2,7 @@ import { isEqual, sumBy } from "es-toolkit";
 import * as z from "zod";
 import { parseJson, textAt, type JsonObject } from "../model/json.ts";
 import { CURRENT_SETTINGS, type Revision } from "../model/revision.ts";
+import { withWholePlan } from "../state/long-lists.ts";
 import { DELETIONS } from "../state/plan.ts";
 import { planSummarySchema, type PlanSummary } from "../state/report.ts";
 
@@ -33,7 +34,8 @@ export function revisionIn(request: string): Revision {
 
 export function previewIn(parent: JsonObject | undefined): Preview | undefined {
   const text = textAt(parent, "data", PREVIEW_KEY);
-  return text === undefined ? undefined : previewSchema.safeParse(parseJson(text)).data;
+  const preview = text === undefined ? undefined : previewSchema.safeParse(parseJson(text)).data;
+  return preview && withWholePlan(preview);
 }
 
 export function isPlanned({ counts, errors }: Preview): boolean {
