@@ -11,14 +11,18 @@ import { viewNamed } from "../steer/exchange.ts";
 import { expandCommit, revisionFor } from "../steer/history.ts";
 import { planPin, type PinPlan } from "../steer/moves.ts";
 import { commandFor } from "../steer/advice.ts";
+import type { Topic } from "../steer/notices/notice.ts";
+import { noticesOf } from "../steer/notices/notices.ts";
 import { hasSameStakes, PROMOTED_SETTINGS } from "../steer/preview.ts";
 import { readable } from "../steer/readable.ts";
 import type { SteeringResult } from "../steer/requests.ts";
+import { refusalToSteer } from "../steer/rights.ts";
+import type { SyncView } from "../steer/view.ts";
 import { durationMs, withSteering, type SteeringFlags, type Steering } from "./steering.ts";
 import { paint, print, terminalWidth } from "./terminal.ts";
 import { hang } from "./views/layout.ts";
-import { formatPinPlan, pendingPlan } from "./views/plan.ts";
-import { heldPrunes, withheldManifests } from "./views/detail.ts";
+import { noticeLines } from "./views/notices.ts";
+import { formatPinPlan } from "./views/plan.ts";
 
 export type BulkAction = "resync" | "suspend" | "resume" | "unpin";
 
@@ -108,13 +112,13 @@ const MOVES = {
 
 /** Shows what going to the revision would do and pass over, asks if that may delete anything, and goes. */
 async function confirmAndGo(
-  { board, wait, ask }: Steering,
+  steering: Steering,
   name: string,
   action: keyof typeof MOVES,
   plan: PinPlan,
   { yes, untilChange }: SteeringFlags,
 ): Promise<SteeringResult | undefined> {
-  const { heading, deed } = MOVES[action];
+  const [{ board, wait, ask }, { heading, deed }] = [steering, MOVES[action]];
   const { controls, report } = viewNamed(board, name);
   const held = report.activity === "waiting" ? report.waiting : undefined;
   const passed = plan.preview
@@ -130,7 +134,8 @@ async function confirmAndGo(
   ]);
   if (plan.needsConsent && !yes) {
     if (!canAsk()) throw new Error("This may delete objects, so nothing was changed. Add --yes to go ahead.");
-    if (!(await consents(`${deed(name)}, and let it delete objects?`))) throw new Error("Nothing was changed.");
+    if (!(await consents(steering, name, `${deed(name)}, and let it delete objects?`)))
+      throw new Error("Nothing was changed.");
     // While the question stood, a rollout may have gone on to its next wave, at the same commit.
     const { preview } = await wait((signal) => planPin(board, name, plan, signal));
     if (!hasSameStakes(preview, plan.preview))
@@ -147,13 +152,17 @@ async function confirmAndGo(
 }
 
 export async function approve(wanted: string, flags: SteeringFlags): Promise<void> {
-  await withSteering(flags, { names: [wanted] }, async ({ board, ask, names: [name = wanted] }) => {
-    const report = readable(viewNamed(board, name).report, () => undefined);
+  await withSteering(flags, { names: [wanted] }, async (steering) => {
+    const { board, ask, names } = steering;
+    const [name = wanted] = names;
+    const view = viewNamed(board, name);
+    const { report } = view;
     // Held prunes wait for a pending plan, so that comes first.
     const id = flags.id ?? report.plan?.id ?? report.heldId;
     const isPlan = id?.startsWith(PLAN_ID_PREFIX) === true;
     const applies = approvesManifests(report);
-    print((isPlan ? pendingPlan : applies ? withheldManifests : heldPrunes)(report, terminalWidth()));
+    const topic = isPlan ? "plan" : applies ? "withheld" : "held";
+    printNotice(view, topic);
     // Guard: without --id or --yes, an approval takes a person's answer.
     if (id !== undefined && flags.id === undefined && !flags.yes) {
       const command = commandFor(["approve", name, "--id", id], { ...flags, namespace: board.namespace });
@@ -161,23 +170,31 @@ export async function approve(wanted: string, flags: SteeringFlags): Promise<voi
         throw new Error(
           `Nothing was approved: with no terminal, that takes --id or --yes. For exactly these, run: ${command}`,
         );
-      if (!(await consents(isPlan || applies ? "Apply these?" : "Delete these?")))
+      if (!(await consents(steering, name, isPlan || applies ? "Apply these?" : "Delete these?")))
         throw new Error("Nothing was approved.");
     }
     const [result] = await ask(
       [name],
       isPlan ? { action: "approvePlan", planId: id } : { action: "approve", heldId: id },
     );
-    if (result?.outcome === "failed") print((isPlan ? pendingPlan : heldPrunes)(result.view.report, terminalWidth()));
+    if (result?.outcome === "failed") printNotice(result.view, topic);
   });
+}
+
+/** With every item, since an approval covers them all. */
+function printNotice(view: SyncView, topic: Topic): void {
+  const notices = noticesOf(view).filter((it) => it.topic === topic);
+  print(readable(notices, () => undefined).flatMap((it) => noticeLines(it, terminalWidth())));
 }
 
 function canAsk(): boolean {
   return process.stdin.isTTY && process.stderr.isTTY;
 }
 
-/** Ctrl-C and the end of the input mean no. */
-async function consents(message: string): Promise<boolean> {
+/** Ctrl-C and the end of the input mean no. Someone whose yes would be refused is told so instead. */
+async function consents({ board, wait }: Steering, name: string, message: string): Promise<boolean> {
+  const refusal = await wait((signal) => refusalToSteer(board, name, signal));
+  if (refusal) throw new Error(refusal);
   const { default: confirm } = await import("@inquirer/confirm");
   return confirm({ message, default: false }, { output: process.stderr }).catch(() => false);
 }

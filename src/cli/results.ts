@@ -7,6 +7,7 @@ import { shortId } from "../model/source.ts";
 import { printable } from "../model/text.ts";
 import { driftEntry, errorsOf } from "../state/pass-result.ts";
 import type { Report } from "../state/report.ts";
+import { withWholeLists } from "../state/long-lists.ts";
 import { describeDrift, headlineOf } from "../status/headline.ts";
 import { readableText, type Lookup } from "../steer/readable.ts";
 import { paint, type Style } from "./terminal.ts";
@@ -84,7 +85,8 @@ function detailsOf(ending: Ending): string[] {
   ];
 }
 
-function reportLines({ held, errors, counts }: Report): string[] {
+function reportLines(report: Report): string[] {
+  const { held, errors, counts } = withWholeLists(report);
   const unlisted = (counts.held ?? 0) - held.length;
   return [
     ...held.map(({ object, reason }) => line("held", `${object}: ${reason}`)),

@@ -4,10 +4,13 @@ import { UNKNOWN_AGENT } from "../model/deployment.ts";
 import { UsageError } from "../model/errors.ts";
 import { nameMatcher } from "../model/glob.ts";
 import { listSome, printable } from "../model/text.ts";
+import { withWholeLists } from "../state/long-lists.ts";
+import { isDeadEnd } from "../status/headline.ts";
 import { adviceFor, type ClusterFlags, type Advice } from "../steer/advice.ts";
 import type { Board } from "../steer/board.ts";
 import { clusterOf } from "../steer/deployment.ts";
 import { syncsIn, type Named } from "../steer/names.ts";
+import { noticesOf } from "../steer/notices/notices.ts";
 import { lookupIn, readable } from "../steer/readable.ts";
 import type { SyncView } from "../steer/view.ts";
 import { isSuspended } from "../applyset/marks.ts";
@@ -35,10 +38,10 @@ export async function status(name: string | undefined, flags: ReadingFlags): Pro
       const isWanted = nameMatcher(cluster ?? []);
       const shown = (): SyncView[] => board.views.filter((it) => isWanted(clusterOf(it)));
       const clusterFlags = { ...flags, namespace: board.namespace };
-      // Only the other statuses have the names of those above and below it.
-      const isInTree = board.views.some(({ report }) => report.object ?? report.readiness);
+      // Only the other statuses have the names of those above and below it, or of one that it has misspelt.
+      const namesOthers = board.views.some(({ report }) => report.object ?? report.readiness ?? isDeadEnd(report));
       const known =
-        isInTree && output === "text" && name !== undefined
+        namesOthers && output === "text" && name !== undefined
           ? await syncsIn(api, board.namespace, { signal }).catch(tolerate(403))
           : undefined;
       const format =
@@ -69,7 +72,7 @@ async function listFormat({ summary, revisions, output }: ReadingFlags, board: B
 }
 
 function asJson(name: string | undefined, clusterFlags: ClusterFlags): Format {
-  const json = (view: SyncView): object => statusJson(view, adviceFor(view, clusterFlags));
+  const json = (view: SyncView): object => statusJson(view, adviceFor(noticesOf(view), clusterFlags));
   return {
     whole: (views) => jsonLines(name !== undefined && views[0] ? json(views[0]) : views.map(json), 2),
     news: (changed, gone) =>
@@ -79,10 +82,11 @@ function asJson(name: string | undefined, clusterFlags: ClusterFlags): Format {
 
 function asDetail(clusterFlags: ClusterFlags, known: readonly Named[]): Format {
   const find = lookupIn(known);
-  const whole = ([view]: SyncView[]): string[] =>
-    view
-      ? detail(readable(view, find), readable(adviceFor(view, clusterFlags), find), known, terminalWidth())
-      : ["The sync has been removed."];
+  const whole = ([view]: SyncView[]): string[] => {
+    if (!view) return ["The sync has been removed."];
+    const notices = noticesOf(view, () => known);
+    return detail(readable({ view, notices, advice: adviceFor(notices, clusterFlags) }, find), known, terminalWidth());
+  };
   return { whole, news: (changed) => [...whole(changed), ""] };
 }
 
@@ -132,6 +136,6 @@ function statusJson(view: SyncView, next: readonly Advice[]): object {
     charts: report.charts,
     agent,
     next,
-    report: unreadable ? undefined : report,
+    report: unreadable ? undefined : withWholeLists(report),
   };
 }

@@ -1,18 +1,20 @@
 import ms from "ms";
 import yoctoSpinner from "yocto-spinner";
 import { messageOf, UsageError } from "../model/errors.ts";
+import { withTimes } from "../model/phrase.ts";
 import { printable } from "../model/text.ts";
 import { parseDuration } from "../time/duration.ts";
 import type { Board } from "../steer/board.ts";
 import { namedAs } from "../steer/names.ts";
 import { lookupIn, readableText } from "../steer/readable.ts";
-import type { SteeringResult, SteeringRequest } from "../steer/requests.ts";
+import { toneOf, type SteeringResult, type SteeringRequest } from "../steer/requests.ts";
 import { steer } from "../steer/steer.ts";
 import { withDeadline } from "../time/waits.ts";
 import { withBoard, type Wanted } from "./board.ts";
 import type { Flags } from "./flags.ts";
 import { paint, print, sayCluster, terminalWidth, say } from "./terminal.ts";
 import { cut, wrap } from "./views/layout.ts";
+import { plain } from "./views/notices.ts";
 
 export interface SteeringFlags extends Flags {
   readonly timeout: string;
@@ -73,8 +75,9 @@ function tell(
   }
   const answer = result.value;
   const isSuccess = succeeded(answer, request);
-  const text = wrap(shown(answer.message), terminalWidth());
-  print([isSuccess ? text : paint(answer.outcome === "saved" ? "yellow" : "red", text)]);
+  const text = wrap(plain(withTimes(shown(answer.message))), terminalWidth());
+  const tone = toneOf(answer);
+  print([paint(tone === "bad" ? "red" : tone === "warn" ? "yellow" : undefined, text)]);
   if (!isSuccess) process.exitCode = 1;
   return answer;
 }

@@ -2,6 +2,7 @@ import { keyOf, kindId, NAMESPACE, type ObjectRef } from "../model/identity.ts";
 import { isCopy, originalOf } from "../model/interpreted.ts";
 import { valueAt, type JsonObject } from "../model/json.ts";
 import { homeOf, userOf, isAllowed, type Tenancy } from "../model/tenancy.ts";
+import type { Api } from "./api.ts";
 import type { Call } from "./client.ts";
 import type { Cluster } from "./cluster.ts";
 import { ownCluster } from "./tenant.ts";
@@ -35,8 +36,9 @@ async function mayPatch(cluster: Cluster, ref: ObjectRef, call: Call): Promise<b
   const resource = cluster.discovery.kind(kindId(ref))?.plural;
   if (resource === undefined) return true;
   return (
-    (await review(cluster, { group, resource, namespace, name }, call).catch(() => call.signal.throwIfAborted())) ??
-    true
+    (await reviewPatch(cluster.api, { group, resource, namespace, name }, call).catch(() =>
+      call.signal.throwIfAborted(),
+    )) ?? true
   );
 }
 
@@ -49,10 +51,11 @@ export async function mayDeclare(cluster: Cluster, tenancy: Tenancy, ref: Object
   if (!isAllowed(tenancy, namespace)) return false;
   if (!as || namespace === homeOf(tenancy)) return true;
   const resource = `${kind.toLowerCase().replace(/y$/, "ie")}s`;
-  return review(ownCluster(cluster), { group, resource, namespace }, { ...call, as });
+  return reviewPatch(ownCluster(cluster).api, { group, resource, namespace }, { ...call, as });
 }
 
-async function review({ api }: Cluster, subject: JsonObject, call: Call): Promise<boolean> {
+/** Asks the API server whether the caller may patch what `subject` names. */
+export async function reviewPatch(api: Api, subject: JsonObject, call: Call): Promise<boolean> {
   const spec = { resourceAttributes: { verb: "patch", ...subject } };
   const answer = await api.create(
     REVIEWS,

@@ -7,6 +7,7 @@ import { ANNOTATION } from "../model/names.ts";
 import type { Revision } from "../model/revision.ts";
 import type { Board } from "./board.ts";
 import { requestFor, type Preview } from "./preview.ts";
+import { describeRefusal } from "./rights.ts";
 import type { SyncView } from "./view.ts";
 
 /** Null removes one. */
@@ -79,7 +80,7 @@ export async function annotate(
   const call = { signal, metadataOnly: true };
   return board.api.patch(address, { metadata: { annotations } }, undefined, call).then(versionOf, (cause: unknown) => {
     if (!hasCode(cause, 403) || cause.reason !== "Forbidden") throw cause;
-    const message = `You may read ${name} but not steer it, so nothing was changed. That takes the right to patch the ConfigMap ${address.namespace}/${address.name}.`;
+    const message = `${describeRefusal(board, name)} Nothing was changed.`;
     throw new SyncError("Forbidden", message, { cause });
   });
 }

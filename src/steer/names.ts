@@ -76,11 +76,21 @@ export function syncNamed(text: string, known: readonly Named[], where = ""): st
   throw noSuchSync(text, known, where);
 }
 
-export function noSuchSync(name: string, syncs: readonly Named[], where = ""): UsageError {
-  const nearest = didYouMean(
+function nearestSpelling(name: string, syncs: readonly Named[]): string | null {
+  return didYouMean(
     name,
     syncs.flatMap((it) => [it.name, ...spellingsOf(it)]),
   );
+}
+
+/** The sync that a misspelt name may have meant. */
+export function nearestSync(name: string, syncs: readonly Named[]): Named | undefined {
+  const nearest = nearestSpelling(name, syncs) ?? "";
+  return syncs.find((it) => it.name === nearest || spellingsOf(it).includes(nearest));
+}
+
+export function noSuchSync(name: string, syncs: readonly Named[], where = ""): UsageError {
+  const nearest = nearestSpelling(name, syncs);
   const known = syncs.map(typedName);
   const others =
     known.length > 0 ? `The syncs are: ${listSome(known, 20)}.` : "It has no syncs: check --namespace and --context.";

@@ -6,7 +6,7 @@ import { typedName, type Named } from "./names.ts";
 
 const DECLARED_NAME = /(?<![\w-])[a-z\d-]+-(?:ks|hr|app|set)-[\da-f]{8}(?![\w-])/g;
 /** These link one status to another. */
-const LINKS = new Set<unknown>(["name", "parent", "dependsOn", "readiness"]);
+const LINKS = new Set<unknown>(["name", "parent", "dependsOn", "readiness", "sync", "args", "rest"]);
 
 export type Lookup = (sync: string) => Named | undefined;
 

@@ -2,6 +2,7 @@ import { randomUUID } from "node:crypto";
 import { isNewer } from "../kube/feed.ts";
 import { messageOf } from "../model/errors.ts";
 import { ANNOTATION } from "../model/names.ts";
+import { concludeApproval } from "./approved.ts";
 import type { Board } from "./board.ts";
 import { annotate, isRefreshed } from "./exchange.ts";
 import type { SteeringResult } from "./requests.ts";
@@ -18,9 +19,7 @@ export async function approveRemoval(board: Board, before: SyncView, signal: Abo
     if (isNewer(version, view.version) || !isRefreshed(view)) return undefined;
     if (view.controls.approval !== undefined)
       return { outcome: "failed", message: `The approval is saved, but has to wait. ${view.headline.message}`, view };
-    return view.report.heldId === undefined
-      ? { outcome: "done", message: `Approved. ${view.headline.message}`, view }
-      : { outcome: "failed", message: `Still held: ${name} did not prune everything.`, view };
+    return { ...concludeApproval(report, view.report), view };
   };
   return board.until(look, signal).catch((error: unknown) => {
     if (!signal.aborted) throw error;

@@ -7,6 +7,7 @@ import { shortId } from "../model/source.ts";
 import { isBeingRemoved } from "../state/report.ts";
 import { attemptedRevision } from "../state/tried-settings.ts";
 import type { Annotations } from "./exchange.ts";
+import type { Tone } from "./notices/notice.ts";
 import type { SyncView } from "./view.ts";
 
 export type SteeringRequest =
@@ -28,7 +29,16 @@ export interface SteeringResult {
   /** `saved` is written but not yet in effect; `refused` and `unchanged` wrote nothing. */
   readonly outcome: "done" | "unchanged" | "saved" | "refused" | "failed";
   readonly message: string;
+  /** It is `done`, and what it has set off has not ended. */
+  readonly isUnderWay?: boolean;
+  /** It is `done`, and has left the sync in ill health. */
+  readonly isIll?: boolean;
   readonly view: SyncView;
+}
+
+export function toneOf({ outcome, isUnderWay, isIll }: SteeringResult): Tone {
+  if (outcome === "failed" || outcome === "refused") return "bad";
+  return outcome === "saved" || isIll ? "warn" : isUnderWay ? "busy" : "good";
 }
 
 export function annotationsFor(request: SteeringRequest, { controls }: SyncView): Annotations {

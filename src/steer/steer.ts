@@ -2,9 +2,11 @@ import { pinnedSettings } from "../applyset/marks.ts";
 import { CURRENT_SETTINGS, formatCharts, type Revision } from "../model/revision.ts";
 import { shortId } from "../model/source.ts";
 import { PROMOTE_NOW } from "../state/promotion.ts";
-import { approvesManifests, isBeingRemoved } from "../state/report.ts";
+import { isBeingRemoved, type Report } from "../state/report.ts";
 import { withoutStageWait } from "../state/wait.ts";
-import { headlineOf } from "../status/headline.ts";
+import { gistOf, headlineOf, isIll } from "../status/headline.ts";
+import { withDeadline } from "../time/waits.ts";
+import { areStillLeaving, concludeApproval } from "./approved.ts";
 import type { Board } from "./board.ts";
 import { askForPass, hasAgent, isRefreshed, viewNamed } from "./exchange.ts";
 import { approveRemoval } from "./removal.ts";
@@ -22,9 +24,20 @@ export async function steer(
   const objection = objectionTo(request, before);
   if (objection) return objection;
   if (request.action === "approve" && isBeingRemoved(before.report)) return approveRemoval(board, before, signal);
-  const view = await askForPass(board, name, annotationsFor(request, before), signal);
+  const answer = await askForPass(board, name, annotationsFor(request, before), signal);
+  const view = request.action === "approve" ? await onceGone(board, before, answer, signal) : answer;
   const isAnswered = hasAgent(view) || isRefreshed(view);
   return { ...(isAnswered ? conclude(request, view, before) : savedForLater(request, view)), view };
+}
+
+/** Most finalizers, such as that of a claim which no pod uses, take only a moment. */
+const FINALIZER_PATIENCE_MS = 3000;
+
+function onceGone(board: Board, before: SyncView, answer: SyncView, signal: AbortSignal): Promise<SyncView> {
+  const latest = (): SyncView => board.get(before.name) ?? answer;
+  const look = (): SyncView | undefined => (areStillLeaving(before.report, latest().report) ? undefined : latest());
+  const deadline = { signal, timeoutMs: FINALIZER_PATIENCE_MS, reason: new Error("It is still leaving.") };
+  return withDeadline(deadline, (stop) => board.until(look, stop)).catch(latest);
 }
 
 type Conclusion = Omit<SteeringResult, "view">;
@@ -50,7 +63,7 @@ function conclude(request: SteeringRequest, view: SyncView, before: SyncView): C
   const isLifted = request.action === "resume" || request.action === "unpin";
   // A stage that waits for its next promotion has done what it was asked for the last.
   const report = isLifted || view.controls.planApproval !== undefined ? view.report : withoutStageWait(view.report);
-  const headline = report === view.report ? view.headline : headlineOf(report, name);
+  const headline = { ...headlineOf(report, name), message: gistOf(report) };
   if (request.action === "suspend") {
     const until = view.controls.suspendUntil ?? "it is resumed";
     return headline.phase === "Suspended"
@@ -63,8 +76,8 @@ function conclude(request: SteeringRequest, view: SyncView, before: SyncView): C
   if (request.action === "resume" && view.report.suspension?.isDeclared)
     return { outcome: "failed", message: `Ended the suspension of ${name}, but its own settings still suspend it.` };
   if (!isLifted && (headline.phase === "Suspended" || headline.phase === "Waiting")) {
-    const why =
-      headline.reason === "Suspended" ? ` until ${name} is resumed.` : ` yet for ${name}: ${headline.message}`;
+    const end = report.suspension?.isDeclared ? `the settings of ${name} no longer suspend it` : `${name} is resumed`;
+    const why = headline.reason === "Suspended" ? ` until ${end}.` : ` yet for ${name}: ${headline.message}`;
     return { outcome: "saved", message: `${saved(request)}, but cannot take effect${why}` };
   }
   if (request.action === "approve" && request.heldId === before.report.withheld?.id) {
@@ -75,35 +88,36 @@ function conclude(request: SteeringRequest, view: SyncView, before: SyncView): C
   if (request.action === "approve") {
     if (view.report.heldId !== undefined && view.controls.approval === request.heldId)
       return { outcome: "saved", message: `The approval is saved, but ${name} cannot prune yet: ${headline.message}` };
-    if (approvesManifests(view.report)) return { outcome: "done", message: `Pruned. ${headline.message}` };
-    return view.report.heldId === undefined
-      ? { outcome: "done", message: `Pruned. ${name} holds nothing back any longer.` }
-      : { outcome: "failed", message: `Still held: ${name} did not prune everything.` };
+    return concludeApproval(before.report, view.report);
   }
   if ("commit" in request && !isPinnedTo(request, view))
     return { outcome: "failed", message: `Someone else has changed the pin of ${name} meanwhile.` };
-  const { message } = "commit" in request ? headlineOf({ ...view.report, pin: undefined }, name) : headline;
-  return headline.phase === "Failed"
-    ? { outcome: "failed", message: `${describeDone(request, name)}, but it has failed. ${message}` }
-    : { outcome: "done", message: `${describeDone(request, name)}${withWhat(request, view)}. ${message}` };
+  const gist = gistOf("commit" in request ? { ...view.report, pin: undefined } : report);
+  return afterPass(describeDone(request, name) + withWhat(request, view), report, gist);
+}
+
+/** What was asked for is done, which does not say that all is well. */
+function afterPass(done: string, report: Report, gist = gistOf(report)): Conclusion {
+  const { phase } = headlineOf(report, "");
+  if (phase === "Failed") return { outcome: "failed", message: `${done}, but it has failed. ${gist}` };
+  if (isIll(report)) return { outcome: "done", message: `${done}, but it is not healthy. ${gist}`, isIll: true };
+  const isUnderWay = phase === "Syncing" || phase === "Waiting" || report.health === "Progressing";
+  return { outcome: "done", message: `${done}. ${gist}`, isUnderWay };
 }
 
 /** It may be waiting for the next revision already. */
 function concludePromotion(to: string, { name, report }: SyncView): Conclusion {
   if (to !== PROMOTE_NOW && report.attemptedRevision !== to)
     return { outcome: "failed", message: `${name} has not taken ${shortId(to)}. Its Events say why.` };
-  const { phase, message } = headlineOf(report.activity === "waiting" ? { ...report, activity: "idle" } : report, name);
   const done = `Promoted ${shortId(report.attemptedRevision)} to ${name}`;
-  return phase === "Failed"
-    ? { outcome: "failed", message: `${done}, but it has failed. ${message}` }
-    : { outcome: "done", message: `${done}. ${message}` };
+  return afterPass(done, report.activity === "waiting" ? { ...report, activity: "idle" } : report);
 }
 
 /** The agent plans anew before it applies, and may find another plan or none. Undefined if the phase says it all. */
 function concludePlan(view: SyncView, before: SyncView): Conclusion | undefined {
-  const { name, report, headline } = view;
+  const { name, report } = view;
   if (report.history[0]?.time !== before.report.history[0]?.time)
-    return report.plan && { outcome: "done", message: `Approved the plan of ${name}. Since then, ${headline.message}` };
+    return report.plan && { outcome: "done", message: `Approved the plan of ${name}. Since then, ${gistOf(report)}` };
   const isStillApproved = view.controls.planApproval !== undefined;
   return isStillApproved ? undefined : { outcome: "failed", message: planHasChanged(view) };
 }

@@ -4,6 +4,7 @@ import * as z from "zod";
 import { pinOf } from "../applyset/marks.ts";
 import { clusterNowMs } from "../kube/clock.ts";
 import type { Revision } from "../model/revision.ts";
+import { withWholePlan } from "../state/long-lists.ts";
 import { PROMOTE_NOW } from "../state/promotion.ts";
 import type { Board } from "../steer/board.ts";
 import { askForPreview, viewNamed } from "../steer/exchange.ts";
@@ -18,12 +19,15 @@ import {
   TIP,
   type Preview,
 } from "../steer/preview.ts";
-import { planHasChanged, type SteeringRequest } from "../steer/requests.ts";
+import { readableText } from "../steer/readable.ts";
+import { planHasChanged, toneOf, type SteeringRequest } from "../steer/requests.ts";
+import { refusalToSteer } from "../steer/rights.ts";
 import { steer } from "../steer/steer.ts";
 import { parseDuration } from "../time/duration.ts";
 import type { Forecaster } from "./forecast.ts";
 import type { PanelCalls } from "./panel/protocol.ts";
 import type { Action, ActionResult, PassAction, Proposal, ServerCalls } from "./protocol.ts";
+import { lookupOn } from "./row.ts";
 
 interface Plan {
   readonly sync: string;
@@ -68,13 +72,14 @@ export function pageRequests(
     const view = viewNamed(board, sync);
     const { plan } = view.report;
     if (plan?.id !== id) throw new Error(planHasChanged(view));
-    const changes = await forecaster.illustrate(view, plan, TIP, signal);
+    const changes = await forecaster.illustrate(view, withWholePlan(plan), TIP, signal);
     return { id, changes, whyUnknown: undefined, deletions: deletionsIn(plan) };
   }
 
   async function act(sync: string, action: Action, signal: AbortSignal): Promise<ActionResult> {
-    const { outcome, message } = await steer(board, sync, await requestFor(sync, action, signal), signal);
-    return { isDone: outcome === "done" || outcome === "unchanged", message };
+    const result = await steer(board, sync, await requestFor(sync, action, signal), signal);
+    const isDone = result.outcome === "done" || result.outcome === "unchanged";
+    return { isDone, tone: toneOf(result), message: readableText(result.message, lookupOn(board)) };
   }
 
   async function requestFor(sync: string, action: Action, signal: AbortSignal): Promise<SteeringRequest> {
@@ -116,7 +121,12 @@ export function pageRequests(
   }
 
   return {
-    pending: (sync) => inTime((signal) => forecaster.pending(viewNamed(board, nameSchema.parse(sync)), signal)),
+    refusal: (sync) => inTime((signal) => refusalToSteer(board, nameSchema.parse(sync), signal)),
+    pending: (sync) =>
+      inTime(async (signal) => {
+        const comparedAt = new Date(clusterNowMs()).toISOString();
+        return { ...(await forecaster.pending(viewNamed(board, nameSchema.parse(sync)), signal)), comparedAt };
+      }),
     tip: (sync) => inTime(() => forecaster.tip(nameSchema.parse(sync))),
     propose: (sync, verb, to) =>
       inTime((signal) =>

@@ -2,8 +2,11 @@ import type { ObjectDiff, SyncDiff } from "../diff/result.ts";
 import type { TreeNode, TreeState } from "../inspect/tree-node.ts";
 import type { Deployment } from "../model/deployment.ts";
 import type { FailureReason } from "../model/errors.ts";
+import type { Phrase } from "../model/phrase.ts";
 import type { Revision } from "../model/revision.ts";
 import type { PlanSummary } from "../state/report.ts";
+import type { Notice, Tone, Topic, Verb } from "../steer/notices/notice.ts";
+import type { Offer } from "../steer/notices/notices.ts";
 import type { Preview } from "../steer/preview.ts";
 import type { SyncView } from "../steer/view.ts";
 import type { PanelCalls, PanelState } from "./panel/protocol.ts";
@@ -38,11 +41,20 @@ export interface SyncRow extends Omit<Deployment, "phase">, Readonly<SyncView["h
 
 export interface SyncDetail extends Pick<SyncView, "report" | "agent"> {
   readonly row: SyncRow;
-  /** What the annotations ask for, which the agent may not have answered yet. */
-  readonly isSuspended: boolean;
-  readonly canRollBack: boolean;
-  /** Whether its pin ends at the next revision that changes the output. */
-  readonly isPinPassing: boolean;
+  readonly notices: readonly Notice[];
+  /** For the notices' steps that the page cannot take. */
+  readonly commands: Readonly<Partial<Record<Verb, string>>>;
+  readonly offers: readonly Offer[];
+  /** When it will write again, if it cannot now, as in "once it is resumed". */
+  readonly delay: string | undefined;
+  readonly aboutAgent: Phrase;
+  /** Those that have left Git and are still there count too. */
+  readonly members: number;
+}
+
+export interface DetailNews extends Omit<SyncDetail, "notices"> {
+  /** One that the page has already is given by its topic. */
+  readonly notices: readonly (Notice | Topic)[];
 }
 
 export interface Delta<T> {
@@ -90,13 +102,16 @@ export interface Proposal {
 
 export interface ActionResult {
   readonly isDone: boolean;
+  readonly tone: Tone;
   readonly message: string;
 }
 
 export interface ServerCalls extends PanelCalls {
   /** Follows this one sync in detail, or none. */
   view(sync: string | null): void;
-  pending(sync: string): Promise<Changes>;
+  /** Why the user may not steer the sync, if that is so. */
+  refusal(sync: string): Promise<string | undefined>;
+  pending(sync: string): Promise<Changes & { readonly comparedAt: string }>;
   /** Where the sync's ref stands, if its last comparison had the settings to ask Git with. */
   tip(sync: string): Promise<string | undefined>;
   propose(sync: string, verb: PassAction, to: Revision | null): Promise<Proposal>;
@@ -109,7 +124,7 @@ export interface PageCalls {
   cluster(cluster: ClusterInfo): void;
   beat(clusterNowMs: number): void;
   fleet(news: Delta<SyncRow> & FleetState): void;
-  detail(detail: SyncDetail): void;
+  detail(news: DetailNews): void;
   tree(sync: string, news: Delta<TreeNode> & TreeState): void;
   panel(state: PanelState): void;
 }

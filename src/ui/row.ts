@@ -6,6 +6,7 @@ import type { Board } from "../steer/board.ts";
 import { deploymentOf } from "../steer/deployment.ts";
 import { subjectOf } from "../steer/history.ts";
 import { namedAs } from "../steer/names.ts";
+import { gistOf } from "../steer/notices/notices.ts";
 import { readable, readableText, type Lookup } from "../steer/readable.ts";
 import type { SyncView } from "../steer/view.ts";
 import type { SyncRow } from "./protocol.ts";
@@ -32,7 +33,7 @@ function newRow(view: SyncView, find: Lookup): SyncRow {
   return {
     ...deploymentOf(view),
     ...headline,
-    message: readableText(headline.message, find),
+    message: readableText(gistOf(view), find),
     parent: report.parent ?? (definedBy === name ? undefined : definedBy),
     unsupported: counts.unsupported ?? 0,
     subject: subjectOf(report, revision),
@@ -41,7 +42,7 @@ function newRow(view: SyncView, find: Lookup): SyncRow {
     labels,
     dependsOn,
     heldBy: headline.phase === "Waiting" ? holdersIn(report) : undefined,
-    plan: plan && readable({ ...plan, objects: plan.objects.slice(0, MOST.planObjects) }, find),
+    plan: plan && readable({ ...plan, objects: plan.objects.slice(0, MOST.planObjects), rest: undefined }, find),
     awaitsApproval: plan !== undefined || report.heldId !== undefined,
     terms: readableText(termsOf(report), find),
   };

@@ -2,7 +2,6 @@ import { createBirpc } from "birpc";
 import { isEqual, pick, throttle } from "es-toolkit";
 import type { WebSocket } from "ws";
 import * as z from "zod";
-import { isSuspended, passingPinOf } from "../applyset/marks.ts";
 import { LocatedTree, locationOf, type Location } from "../inspect/located-tree.ts";
 import { asReported } from "../inspect/observation.ts";
 import type { Viewer } from "../inspect/viewer-directory.ts";
@@ -10,10 +9,8 @@ import { clusterNowMs } from "../kube/clock.ts";
 import type { Cluster } from "../kube/cluster.ts";
 import { messageOf } from "../model/errors.ts";
 import { replacesOriginal, shownRef } from "../model/originals.ts";
-import type { Board } from "../steer/board.ts";
-import { rollbackTarget } from "../steer/history.ts";
-import { readable } from "../steer/readable.ts";
 import type { SyncView } from "../steer/view.ts";
+import { Details } from "./detail.ts";
 import type { Forecaster } from "./forecast.ts";
 import { nameSchema, pageRequests } from "./page-requests.ts";
 import { Panel } from "./panel/panel.ts";
@@ -23,12 +20,11 @@ import {
   type FleetState,
   type PageCalls,
   type ServerCalls,
-  type SyncDetail,
   type SyncRow,
   type TreeNode,
   type TreeState,
 } from "./protocol.ts";
-import { lookupOn, rowOf } from "./row.ts";
+import { rowOf } from "./row.ts";
 import type { SettingsFinder } from "./settings-finder.ts";
 
 interface Backend extends Viewer {
@@ -112,13 +108,15 @@ function viewSync(sync: string, backend: Backend, page: PageCalls, panel: Panel)
   const { board, cluster } = backend;
   const life = new AbortController();
   const mirror = new Mirror<TreeNode, TreeState>((news) => page.tree(sync, news));
+  const flags = { namespace: board.namespace, context: cluster.location.context, kubeconfig: backend.kubeconfig };
+  const details = new Details(board, flags);
   let shown: SyncView | undefined;
   let tree: LocatedTree | undefined;
   let location: Location;
   const tell = throttle(() => {
     if (life.signal.aborted) return;
     const view = board.get(sync);
-    if (view && view !== shown) page.detail(detailOf(view, board));
+    if (view && view !== shown) page.detail(details.next(view));
     shown = view;
     if (!view || !isEqual(location, locationOf(view))) closeTree();
     location = view && locationOf(view);
@@ -165,12 +163,4 @@ function openChannel(socket: WebSocket, calls: ServerCalls): PageCalls {
       return true;
     },
   });
-}
-
-function detailOf(view: SyncView, board: Board): SyncDetail {
-  const { agent, controls } = view;
-  const report = readable(view.report, lookupOn(board));
-  const isPinPassing = passingPinOf(controls) !== undefined;
-  const canRollBack = rollbackTarget(view) !== undefined;
-  return { row: rowOf(view, board), report, agent, isSuspended: isSuspended(controls), canRollBack, isPinPassing };
 }

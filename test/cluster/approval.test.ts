@@ -15,7 +15,7 @@ test("approve with no terminal deletes nothing, and gives the command for what i
   const { heldId } = await setpoint.reaches(await repo.commit({ "data.yaml": null, "logs.yaml": null }));
 
   const refusal = await setpoint.cli("approve", "app", "--config", setpoint.config);
-  expect(refusal).toMatchObject({ code: 1, stdout: expect.stringMatching(/Held prunes.*\n.*\/data.*\n.*\/logs/) });
+  expect(refusal).toMatchObject({ code: 1, stdout: expect.stringMatching(/2 prunes held\n.*\/data.*\n.*\/logs/) });
   expect(await fates(cluster, data, logs)).toEqual(["member", "member"]);
   const command = /run: setpoint (.*)/.exec(refusal.stderr)![1];
   expect(command).toBe(`approve app --id ${heldId} -n ${setpoint.namespace}`);
@@ -50,7 +50,7 @@ test("an approval does not delete what was shown as staying", async ({ repo, clu
   await repo.commit({ "app/old.yaml": null });
   await synced(setpoint, 0, "app");
   const { stdout } = await setpoint.cli("approve", "app", "--config", setpoint.config);
-  expect(stdout.split("\n").filter((line) => line.endsWith("(stays even if approved)"))).toEqual([
+  expect(stdout.split("\n").filter((line) => line.startsWith("  - stays "))).toEqual([
     expect.stringContaining(`Namespace ${ns}-shared`),
   ]);
 

@@ -36,7 +36,7 @@ test.concurrent.for([
     expect((await cli(setpoint, "remove", "app")).stderr).toContain("A running agent still declares");
 
     expect((await cli(setpoint, "suspend", "app", "--for", "30m")).code).toBe(0);
-    expect((await cli(setpoint, "status", "app")).stdout).toMatch(/Suspended +yes, ends in 30m/);
+    expect((await cli(setpoint, "status", "app")).stdout).toMatch(/Suspended\n.* until .* \(in 30m\)/);
     expect((await cli(setpoint, "resume", "app")).stdout).toContain("Resumed app");
     await cli(setpoint, "suspend", "app", "--for", "2s");
     await setpoint.reaches(await repo.commit({ "a.yaml": configMap("a") }));

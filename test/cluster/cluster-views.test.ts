@@ -221,7 +221,7 @@ test("a stage shows what it waits for and until when, and the page promotes it p
   const { page, problems } = await browser.open(`${ui.url}&view=graph`);
   await expect.poll(() => page.locator(".edge.promotion.blocking").count()).toBe(1);
   await page.getByTitle("prod, after staging").click();
-  await text(page.getByRole("region", { name: "Soaking" })).toContain("It ends in 2h.");
+  await text(page.getByRole("region", { name: "Soaking" })).toContain("(in 2h).");
   await page.getByRole("button", { name: "Promote" }).click();
   const dialog = page.getByRole("dialog");
   await text(dialog).toMatch(

@@ -41,7 +41,7 @@ test("a mass deletion is held across commits and restarts, until exactly it is a
   await setpoint.until("discard the approval", ({ annotations }) => !annotations["setpoint.dev/approve-prune"]);
   expect(await fates(cluster, items[0], configMap("later"))).toEqual(["member", "gone"]);
 
-  expect(await approve(setpoint, "--yes")).toMatchObject({ code: 0, stdout: expect.stringContaining("Pruned.") });
+  expect(await approve(setpoint, "--yes")).toMatchObject({ code: 0, stdout: expect.stringContaining("Pruned ") });
   expect(await fates(cluster, ...items.slice(0, 4))).toEqual(["gone", "gone", "gone", "member"]);
   const after = await setpoint.status();
   expect([after.heldId, after.labels["setpoint.dev/attention"]]).toEqual([undefined, "false"]);

@@ -84,7 +84,7 @@ test("status, the commands and the page use the names that users gave", async ({
   const choices = `Kustomization/${other}/web, Kustomization/${ns}/web`;
   expect(await cli("status", "web")).toMatchObject({ code: 2, stderr: expect.stringContaining(choices) });
   const { stdout } = await cli("status", `${other}/web`);
-  expect(stdout).toContain(`Not honoured\n  - spec.shuffle of Kustomization ${other}/web.`);
+  expect(stdout).toContain(`1 not honoured\n  - spec.shuffle of Kustomization ${other}/web.`);
   expect(stdout).toMatch(new RegExp(`^Parent +Kustomization ${ns}/apps$`, "m"));
   expect(await cli("suspend", `kustomization/${ns}/web`)).toMatchObject({ code: 0 });
   expect((await setpoint.status(syncOf(web))).phase).toBe("Suspended");

@@ -52,7 +52,7 @@ test("status puts what needs a person first, says what to run, and fits any outp
   ]);
   expect(table.stdout).toContain("much too long for a narrow terminal");
   const { heldId } = await setpoint.status("billing");
-  expect(one.stdout).toMatch(/Held prunes.*\n.*PersistentVolumeClaim .*ledger/);
+  expect(one.stdout).toMatch(/1 prune held\n.*PersistentVolumeClaim .*ledger/);
   expect(one.stdout).toContain(`setpoint approve billing --id ${heldId} -n ${setpoint.namespace}`);
   expect(JSON.parse(json.stdout)).toMatchObject([
     { name: "mail", reason: "InvalidManifest", attention: true, revision: first, attemptedRevision: second },

@@ -3,16 +3,19 @@ import { branches, urgentFirst, type Branch, type Kinship } from "../../model/br
 import { clustersOf, type ClusterSummary } from "../../model/deployment.ts";
 import { describeRelease, formatCharts, type Lag } from "../../model/revision.ts";
 import { shortId } from "../../model/source.ts";
+import { withTimes } from "../../model/phrase.ts";
 import { count } from "../../model/text.ts";
 import type { Report } from "../../state/report.ts";
 import { describeHeld, describeUnhealthy, describeWithheld } from "../../status/headline.ts";
 import { clusterOf, contactOf, deploymentOf } from "../../steer/deployment.ts";
 import { namedAs, typedName } from "../../steer/names.ts";
+import { gistOf } from "../../steer/notices/notices.ts";
 import { lookupIn, readableText } from "../../steer/readable.ts";
 import type { SyncView } from "../../steer/view.ts";
 import { paint } from "../terminal.ts";
 import { clusterHeading, clusterTally, describeUnlisted, MOST_IN_FULL } from "./clusters.ts";
 import { age, styleOfState, tabulate, wrap, type Column } from "./layout.ts";
+import { plain } from "./notices.ts";
 
 const COLUMNS: Column<SyncView>[] = [
   { title: "PHASE", text: ({ headline }) => headline.phase, style: ({ headline }) => styleOfState(headline.phase) },
@@ -112,10 +115,11 @@ export function tally(views: readonly SyncView[]): string {
 }
 
 /** What matters comes first, since the end may be cut. The table already says what was applied. */
-function gist({ name, headline, report, controls }: SyncView): string {
+function gist(view: SyncView): string {
+  const { name, headline, report, controls } = view;
   if (headline.reason === "ManifestsWithheld") return describeWithheld(report, name);
   if (headline.reason === "PrunesHeld") return describeHeld(report, name);
-  if (headline.reason !== "Applied") return headline.message.replace(/^Suspended: /, "");
+  if (headline.reason !== "Applied") return plain(withTimes(gistOf(view).replace(/^Suspended: /, "")));
   const text = report.unhealthy.length > 0 ? describeUnhealthy(report) : describeApplied(report);
   const remarks = [
     controls.pin !== undefined && `pinned${describeLag(report.ahead)}`,

@@ -2,7 +2,7 @@ import { countBy } from "es-toolkit";
 import { describeCommit, formatCharts } from "../../model/revision.ts";
 import { printable } from "../../model/text.ts";
 import { DELETIONS } from "../../state/plan.ts";
-import type { PlanSummary, Report } from "../../state/report.ts";
+import type { PlanSummary } from "../../state/report.ts";
 import type { PinPlan } from "../../steer/moves.ts";
 import { paint, type Style } from "../terminal.ts";
 import { hang, wrap } from "./layout.ts";
@@ -14,13 +14,6 @@ export function formatPinPlan(name: string, heading: string, { commit, preview }
   const title = wrap(`${heading} ${paint("bold", target)}`, width);
   if (!preview) return [title, wrap(`No agent is running ${name}, so what this would prune is not known.`, width)];
   return [title, ...planLines(preview, width)];
-}
-
-export function pendingPlan({ plan }: Report, width: number): string[] {
-  if (!plan) return [];
-  const commit = describeCommit(plan.commit?.id ?? "", plan.commit?.subject);
-  const title = paint("yellow", printable(`Plan (${plan.id}), not applied yet: ${commit}`));
-  return ["", wrap(title, width), ...planLines(plan, width)];
 }
 
 /** Every deletion that the agent has listed is shown; other changes only up to a screenful. */

@@ -51,7 +51,11 @@ const page: PageCalls = {
   cluster: (news) => (cluster.value = news),
   fleet: ({ problem, ...delta }) => (fleet.value = { rows: merged(fleet.value.rows, delta), isLoaded: true, problem }),
   detail: (news) => {
-    if (news.row.id === viewed.value) detail.value = news;
+    const known = detail.value?.notices ?? [];
+    const notices = news.notices.flatMap((it) =>
+      typeof it === "string" ? known.filter(({ topic }) => topic === it) : it,
+    );
+    if (news.row.id === viewed.value) detail.value = { ...news, notices };
   },
   tree: (sync, { isWhole, changed, removed, ...state }) => {
     if (sync === viewed.value)

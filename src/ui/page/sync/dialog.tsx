@@ -5,11 +5,13 @@ import { useState } from "preact/hooks";
 import { count } from "../../../model/text.ts";
 import type { PassAction, SyncDetail } from "../../protocol.ts";
 import { server, useServerCall } from "../live.ts";
+import { useFirstRows } from "../parts/controls.tsx";
 import { Loading, Notice } from "../parts/indicators.tsx";
-import { ObjectName, Unlisted } from "../parts/text.tsx";
-import { intent, type Intent } from "./actions.tsx";
+import { Words } from "../parts/words.tsx";
+import { intent, refusal, type Intent } from "./actions.tsx";
 import { PlanBody } from "./changes.tsx";
 import { ModalForm } from "./modal-form.tsx";
+import { Paragraphs } from "./notices.tsx";
 import { ApprovePlanForm } from "./plan.tsx";
 
 const PASS_ACTIONS: Readonly<Record<PassAction, { readonly label: string; readonly effect: string }>> = {
@@ -17,7 +19,7 @@ const PASS_ACTIONS: Readonly<Record<PassAction, { readonly label: string; readon
     label: "Resync",
     effect: "Fetches, renders afresh and applies every object again, which also undoes drift that was left in place.",
   },
-  resume: { label: "Resume", effect: "The agent writes again, and undoes what was changed by hand meanwhile." },
+  resume: { label: "Resume", effect: "The agent applies commits again, and deals with drift as its settings say." },
   unpin: { label: "Unpin", effect: "The sync follows its ref and its declared settings again." },
   rollback: {
     label: "Roll back",
@@ -61,35 +63,48 @@ function SuspendForm({ sync }: { readonly sync: string }): VNode {
   );
 }
 
-function ApproveForm({ row, report }: SyncDetail): VNode {
-  // The list must not change between the reading and the click. `heldId` does not tell that one no longer stays.
-  const [{ heldId, held, counts }] = useState(report);
-  const isCurrent = heldId !== undefined && heldId === report.heldId && isEqual(held, report.held);
-  const unlisted = (counts.held ?? 0) - held.length;
-  const doomed = count(held.filter((it) => it.approvable).length + unlisted, "object");
+function ApproveForm({ row, report, notices }: SyncDetail): VNode {
+  const notice = notices.find(({ topic, steps }) => topic !== "plan" && steps.some(({ verb }) => verb === "approve"));
+  // The list must not change between the reading and the click.
+  const [shown] = useState({ heldId: report.heldId, notice });
+  const { heldId } = shown;
+  const { items = [], unlisted = 0 } = shown.notice?.list ?? {};
+  const isCurrent = heldId !== undefined && heldId === report.heldId && isEqual(shown.notice?.list, notice?.list);
+  const applies = shown.notice?.topic === "withheld";
+  const amount = items.filter(({ action }) => action === undefined).length + unlisted;
+  const [first, more] = useFirstRows(items);
   return (
     <ModalForm
       sync={row.id}
-      title={`Approve the held prunes of ${row.id}`}
-      confirm={`Delete ${unlisted > 0 ? "up to " : ""}${doomed}`}
-      isDestructive
+      title={`Approve the ${applies ? "manifests beside the chart" : "held prunes"} of ${row.id}`}
+      confirm={
+        amount === 0
+          ? "Approve"
+          : `${applies ? "Apply" : unlisted > 0 ? "Delete up to" : "Delete"} ${count(amount, "object")}`
+      }
+      isDestructive={!applies && amount > 0}
       action={isCurrent ? { verb: "approve", heldId } : undefined}
     >
       {!isCurrent && (
-        <Notice tone="warn" icon={TriangleAlert} title="The held prunes have changed" isAlert>
+        <Notice tone="warn" icon={TriangleAlert} title="The objects that wait have changed" isAlert>
           Close this, and review them again.
         </Notice>
       )}
-      <p>These have left Git. Deleting them cannot be undone, and takes all that they contain.</p>
+      {!applies && amount > 0 && <p>Deleting an object cannot be undone, and takes all that it contains.</p>}
+      {shown.notice && <Paragraphs {...shown.notice} />}
       <div class="card changes">
-        {held.map(({ object, reason, approvable }) => (
+        {first.map(({ action, text }) => (
           <div class="change wrap">
-            <span class={`tag action ${approvable ? "bad" : "calm"}`}>{approvable ? "delete" : "stays"}</span>{" "}
-            <ObjectName of={object} /> <span class="muted reason">{reason}</span>
+            <span class={`tag action ${action || applies ? "calm" : "bad"}`}>
+              {action ?? (applies ? "apply" : "delete")}
+            </span>{" "}
+            <span class="reason">
+              <Words of={text} isInert />
+            </span>
           </div>
         ))}
+        {more}
       </div>
-      <Unlisted amount={unlisted} />
     </ModalForm>
   );
 }
@@ -114,7 +129,7 @@ function PassForm({ sync, verb, to }: Intent & { readonly sync: string; readonly
           {value.whyUnknown}
         </Notice>
       )}
-      {error && (
+      {error && !refusal.value && (
         <Notice tone="bad" icon={CircleX} title="It cannot be done" isAlert>
           {error}
         </Notice>

@@ -9,16 +9,10 @@ import { labelsOf, sorted } from "../overview/filter.ts";
 import { Link } from "../parts/controls.tsx";
 import { State } from "../parts/indicators.tsx";
 import { Ago, Commit } from "../parts/text.tsx";
+import { Words } from "../parts/words.tsx";
 import type { Params } from "../route.ts";
 
-const AGENTS: Readonly<Record<SyncDetail["agent"]["state"], string>> = {
-  alive: "Running",
-  dead: "Stopped",
-  none: "None: nothing follows Git",
-  unknown: "Unknown: you may not read Leases",
-};
-
-export function Facts({ row, report, agent }: SyncDetail): VNode {
+export function Facts({ row, report, aboutAgent }: SyncDetail): VNode {
   const { source, revision, attemptedRevision, times } = report;
   const rows = [...fleet.value.rows.values()];
   const children = sorted(
@@ -60,7 +54,9 @@ export function Facts({ row, report, agent }: SyncDetail): VNode {
         {source.ref ?? (isOci(source.repo) ? "latest" : "HEAD")}
       </Fact>
       <Fact label="Agent">
-        {AGENTS[agent.state]} {agent.lastSeen && <Ago time={agent.lastSeen} />}
+        <div class="sentence">
+          <Words of={aboutAgent} />
+        </div>
       </Fact>
       {row.object && <Fact label="Sync">{row.id}</Fact>}
       <Neighbours label="Declared by" names={row.parent ? [row.parent] : []} all={{}} />
@@ -102,7 +98,11 @@ function Neighbours({ label, names, all }: { label: string; names: readonly stri
       {names.slice(0, MOST_NEIGHBOURS).map((name) => (
         <div key={name} class="neighbour">
           <Link to={{ sync: name }}>{fleet.value.rows.get(name)?.object ?? name}</Link>
-          <State of={fleet.value.rows.get(name)?.phase} />
+          {fleet.value.rows.has(name) ? (
+            <State of={fleet.value.rows.get(name)?.phase} />
+          ) : (
+            <span class="tag warn">No such sync</span>
+          )}
         </div>
       ))}
       {names.length > MOST_NEIGHBOURS && <Link to={all}>{names.length - MOST_NEIGHBOURS} more</Link>}

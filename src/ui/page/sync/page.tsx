@@ -1,11 +1,10 @@
 import { useComputed } from "@preact/signals";
-import { SearchX } from "lucide";
 import type { VNode } from "preact";
 import { healthOf } from "../../../model/deployment.ts";
-import { detail, fleet, cluster } from "../live.ts";
+import { detail, fleet } from "../live.ts";
 import { ObjectPanel } from "../panel/panel.tsx";
 import { Link } from "../parts/controls.tsx";
-import { Empty, Loading, State } from "../parts/indicators.tsx";
+import { Loading, State } from "../parts/indicators.tsx";
 import { ObjectName } from "../parts/text.tsx";
 import { lastList, params } from "../route.ts";
 import { ActionBar, LastAnswer } from "./actions.tsx";
@@ -14,23 +13,18 @@ import { DriftFeed } from "./drift.tsx";
 import { Facts } from "./facts.tsx";
 import { History } from "./history.tsx";
 import { Members } from "./members.tsx";
+import { NoSuchSync } from "./no-such-sync.tsx";
 import { Notices } from "./notices.tsx";
 import { Pending } from "./pending.tsx";
 
 export function SyncPage({ name }: { readonly name: string }): VNode {
   const exists = useComputed(() => fleet.value.rows.has(name)).value;
   const sync = detail.value;
-  if (!exists) {
-    return (
-      <Empty icon={SearchX} title={`There is no sync “${name}” in ${cluster.value?.namespace}`}>
-        It may have been removed. <Link to={{}}>See all syncs</Link>
-      </Empty>
-    );
-  }
+  if (!exists) return <NoSuchSync name={name} />;
   if (sync?.row.id !== name) return <Loading>{`Reading ${name}`}</Loading>;
   const { history, counts, drift } = sync.report;
   const tabs = [
-    { id: undefined, label: "Members", amount: sync.row.objects, Panel: Members },
+    { id: undefined, label: "Members", amount: sync.members, Panel: Members },
     { id: "pending", label: "Pending", amount: 0, Panel: Pending },
     { id: "history", label: "History", amount: history.length, Panel: History },
     { id: "drift", label: "Drift", amount: (counts.drifted ?? 0) + drift.repaired.length, Panel: DriftFeed },

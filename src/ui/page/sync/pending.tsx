@@ -4,14 +4,17 @@ import { useEffect, useRef, useState } from "preact/hooks";
 import type { SyncDetail } from "../../protocol.ts";
 import { isLive, server, useServerCall } from "../live.ts";
 import { Icon, Loading, Notice } from "../parts/indicators.tsx";
-import { Commit } from "../parts/text.tsx";
+import { Ago, Commit } from "../parts/text.tsx";
 import { ChangeList } from "./changes.tsx";
 
 const LOOK_MS = 5000;
 
-export function Pending({ row, report }: SyncDetail): VNode {
+export function Pending({ row, report, delay }: SyncDetail): VNode {
   const [round, setRound] = useState(0);
-  const inputs = [round, row.revision, row.pin, report.attemptedRevision, report.heldId, report.counts.drifted];
+  const { attemptedRevision, settingsHash, heldId, counts, suspension, waiting, plan } = report;
+  // While it is suspended or waits, a push shows only in these.
+  const heldBack = [suspension?.tip, report.activity === "waiting" && waiting?.message, plan?.id];
+  const inputs = [round, row.revision, row.pin, attemptedRevision, settingsHash, heldId, counts.drifted, ...heldBack];
   const { value, error, isLoading } = useServerCall(() => server.pending(row.id), inputs);
   const commit = value?.commit;
   usePushes(row.id, commit?.id, !isLoading && row.pin === undefined, () => setRound((last) => last + 1));
@@ -19,14 +22,18 @@ export function Pending({ row, report }: SyncDetail): VNode {
     <>
       <div class="toolbar wrap">
         <p class="grow">
-          What the next pass would do
+          What {delay ? `it would do ${delay}` : "the next pass would do"}
           {commit && (
             <>
-              {" "}
-              at <Commit id={commit.id} /> <span class="muted">{commit.subject}</span>
+              {delay && ","} at <Commit id={commit.id} /> <span class="muted">{commit.subject}</span>
             </>
           )}
         </p>
+        {value && (
+          <span class="muted">
+            Compared <Ago time={value.comparedAt} />
+          </span>
+        )}
         <button type="button" aria-disabled={isLoading} onClick={() => isLoading || setRound(round + 1)}>
           <Icon shape={RefreshCw} />
           {isLoading ? "Comparing" : "Compare again"}

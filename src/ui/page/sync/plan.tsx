@@ -1,24 +1,12 @@
-import { Check, Hand, TriangleAlert } from "lucide";
+import { TriangleAlert } from "lucide";
 import type { VNode } from "preact";
 import { useState } from "preact/hooks";
-import { shortId } from "../../../model/source.ts";
 import { count } from "../../../model/text.ts";
 import type { SyncDetail } from "../../protocol.ts";
 import { server, useServerCall } from "../live.ts";
 import { Loading, Notice } from "../parts/indicators.tsx";
-import { Ask } from "./actions.tsx";
 import { PlanBody } from "./changes.tsx";
 import { ModalForm } from "./modal-form.tsx";
-
-export function PendingPlan({ report: { plan } }: SyncDetail): VNode | null {
-  if (!plan) return null;
-  const review = <Ask verb="approvePlan" icon={Check} label="Review" />;
-  return (
-    <Notice tone="warn" icon={Hand} title={`${shortId(plan.commit?.id)} waits for approval`} action={review}>
-      {plan.commit?.subject}
-    </Notice>
-  );
-}
 
 export function ApprovePlanForm({ row, report }: SyncDetail): VNode {
   const [planId = ""] = useState(report.plan?.id);
