@@ -86,8 +86,8 @@ export function unmatchedNotes(now: Rendered | undefined, before?: Rendered): st
   return difference(unmatched(now), unmatched(before)).map((it) => `The target of ${it} matches no object.`);
 }
 
-/** A refusal may quote the live object, and with it a value that has since been rotated. */
-function withoutUnknownQuotes(message: string, declared: string): string {
+/** A message may quote the live object, and with it a value that has since been rotated. */
+export function withoutUnknownQuotes(message: string, declared: string): string {
   const [first = ""] = message.split("\n");
   return first.replaceAll(/(?<!webhook )"((?:[^"\\]|\\.)*)"/g, (whole, text: string) =>
     declared.includes(text) || /^[a-z]+(: |\.dev\/)/.test(text) ? whole : `"${HIDDEN}"`,

@@ -4,6 +4,7 @@ import { mapValues, omit, pick } from "es-toolkit";
 import { copyIn } from "../../catalog/copies.ts";
 import { mask, type Secrecy, type Side } from "../../diff/mask.ts";
 import type { Output } from "../../diff/one-object.ts";
+import { withoutUnknownQuotes } from "../../diff/present.ts";
 import type { Hiding } from "../../inspect/hiding.ts";
 import type { Desired } from "../../model/desired.ts";
 import { canonicalJson, shortDigest } from "../../model/digest.ts";
@@ -15,6 +16,7 @@ import { printable } from "../../model/text.ts";
 import { declaredBy } from "../../objects/body.ts";
 import { toYaml } from "../../render/yaml/print.ts";
 import { HIDDEN, redactor } from "../../secrets/redact.ts";
+import type { Family } from "./family.ts";
 import type { Hidden, LiveObject } from "./protocol.ts";
 
 export interface Cover {
@@ -23,16 +25,19 @@ export interface Cover {
   /** On the old side of a diff, a line that no manifest has counts as a secret that has since been rotated. */
   readonly side: Side;
   readonly message: (text: string) => string;
+  /** For any other text of a status, which may repeat a field. */
+  readonly echo: (text: string) => string;
 }
 
 const NO_SECRECY: Secrecy = { sources: [], isUnaccounted: false, hide: String };
 /** A Secret stays hidden even under this. */
-export const UNCOVERED: Cover = { hidden: "none", secrecy: NO_SECRECY, side: "new", message: String };
+export const UNCOVERED: Cover = { hidden: "none", secrecy: NO_SECRECY, side: "new", message: String, echo: String };
 const BLIND: Cover = {
   hidden: "all",
   secrecy: { ...NO_SECRECY, isUnaccounted: true },
   side: "old",
   message: (text) => text && HIDDEN,
+  echo: (text) => text && HIDDEN,
 };
 
 const SET_BY_SERVER = [
@@ -44,29 +49,31 @@ const SET_BY_SERVER = [
   "deletionTimestamp",
   "ownerReferences",
 ];
-/** In a status these hold a name, a time or one of a few fixed words. */
-const PLAIN_KEYS = /^(name|type|status|reason|phase|qosClass|.*(Time|At))$/;
+/** In a status these hold a name, a time, an address or one of a few fixed words. */
+const PLAIN_KEYS = /^(name|type|status|reason|phase|qosClass|ip|.*(Time|At|IP))$/;
 
-/** For `live`, which is the member or a child of it. `output` is the sync's render, if that can be had. */
+/** For `live`, which is the object of that family. `output` is the sync's render, if that can be had. */
 export function coverFor(
-  member: ObjectRef,
+  { node, above, below }: Family,
   live: JsonObject | undefined,
   hiding: Hiding,
   output: Output | undefined,
 ): Cover {
+  const member = above[0] ?? node;
   if (!hiding.hasSecretField(member)) return { ...UNCOVERED, message: hiding.hide };
   const desired = output?.objects.get(keyOf(member));
   if (!output || !desired) return BLIND;
   const { rendered, past } = output;
   const hide = redactor([...rendered.manifests, ...past.manifests]);
-  const isOwn = textAt(live, "kind") === member.kind;
-  const isCurrent = isOwn && textAt(live, "metadata", "annotations", ANNOTATION.hash) === desired.hash;
+  const isCurrent = node === member && textAt(live, "metadata", "annotations", ANNOTATION.hash) === desired.hash;
   const sources = [desired.manifest, past.manifestOf(member) ?? []].flat();
+  const known = [toYaml(sources.map(({ body }) => body)), ...below.map(({ name }) => name)].join("\n");
   return {
     hidden: "fields",
     secrecy: { sources, isUnaccounted: !isCurrent, hide },
     side: isCurrent ? "new" : "old",
-    message: (text) => hiding.hide(hide(text)),
+    message: (text) => hiding.hide(hide(withoutUnknownQuotes(text, known))),
+    echo: (text) => (isCurrent || known.includes(text) ? hide(text) : HIDDEN),
   };
 }
 
@@ -113,11 +120,10 @@ export function shownDeclared({ manifest, namespace }: Desired): string {
   return toYaml([original ?? mask(body, undefined, "new", { ...NO_SECRECY, sources: [manifest] })]);
 }
 
-/** A message may quote a Secret. Where the object has secret fields, a status may repeat those anywhere. */
 function shownStatus(value: Json | undefined, key: string, cover: Cover): Json | undefined {
   if (Array.isArray(value)) return value.map((it) => shownStatus(it, "", cover) ?? null);
   if (isObject(value))
     return mapValues<JsonObject, string, Json | undefined>(value, (it, name) => shownStatus(it, name, cover));
-  const mayQuote = cover.hidden === "none" ? key === "message" : !PLAIN_KEYS.test(key);
-  return typeof value === "string" && mayQuote ? cover.message(value) : value;
+  if (typeof value !== "string" || PLAIN_KEYS.test(key)) return value;
+  return key === "message" ? cover.message(value) : cover.echo(value);
 }

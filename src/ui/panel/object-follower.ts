@@ -46,15 +46,15 @@ export class ObjectFollower {
     this.#events = new Events(cluster, onChange);
   }
 
-  async state(wish: PanelWish, view: SyncView, { node, above, below }: Family): Promise<PanelState> {
+  async state(wish: PanelWish, view: SyncView, family: Family): Promise<PanelState> {
+    const { node, above, below } = family;
     const failure = this.#informer?.failure;
     const live = failure ? undefined : this.#informer?.get(node);
     const { events, ...listing } = this.#events.snapshot(below);
-    const member = above[0] ?? node;
     try {
       const hiding = await this.#hidingFor(view, node.namespace, live);
-      if (hiding.hasSecretField(member)) this.#render(view);
-      const usual = coverFor(member, live, hiding, this.#output);
+      if (hiding.hasSecretField(above[0] ?? node)) this.#render(view);
+      const usual = coverFor(family, live, hiding, this.#output);
       const cover = wish.showsSecrets ? UNCOVERED : usual;
       return {
         ...listing,

@@ -31,11 +31,11 @@ export class Outputs {
 
   async declaration(view: SyncView, name: ObjectName): Promise<Declaration> {
     const output = await this.of(view);
-    const { commit, members } = output;
+    const { commit } = output;
     const found = objectIn(output, name);
     if (!found) return { commit, object: undefined };
     const origin = printable(formatOrigin(found.manifest.origin));
-    return { commit, object: { origin, yaml: shownDeclared(found), isHook: !members.has(found.key) } };
+    return { commit, object: { origin, yaml: shownDeclared(found) } };
   }
 
   async difference(view: SyncView, name: ObjectName, signal: AbortSignal): Promise<Difference> {

@@ -29,7 +29,7 @@ const nameSchema = z.object({ sync: text, object: text, group: text.optional() }
 const wishSchema = nameSchema.extend({ showsSecrets: z.boolean() }).nullable();
 const logWishSchema = nameSchema
   .extend({
-    run: z.enum(["latest", "previous", "telling"]),
+    run: z.enum(["previous", "telling"]),
     pod: text.optional(),
     container: text.optional(),
     tail: z.int().min(0).optional(),

@@ -50,7 +50,7 @@ export interface PanelState extends EventsState {
 export interface Declaration {
   readonly commit: Commit;
   /** Undefined if that commit does not have the object. */
-  readonly object: { readonly origin: string; readonly yaml: string; readonly isHook: boolean } | undefined;
+  readonly object: { readonly origin: string; readonly yaml: string } | undefined;
 }
 
 export interface Difference {

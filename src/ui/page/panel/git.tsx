@@ -31,11 +31,9 @@ export function Origin(props: Props): VNode {
   );
 }
 
-/** If it `isQuiet`, it shows a manifest or nothing. */
-export function Declared({ isQuiet, ...props }: Props & { readonly isQuiet?: boolean }): VNode | null {
+export function Declared(props: Props): VNode {
   const { value, error } = useServerCall(() => server.declaration(props.name), inputsOf(props));
   if (value?.object) return <Yaml text={value.object.yaml} label="What Git declares" />;
-  if (isQuiet) return null;
   if (error) return <Unknown title="What Git declares is not known" error={error} />;
   if (!value) return <Loading>Rendering</Loading>;
   return (

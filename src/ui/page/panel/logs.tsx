@@ -14,14 +14,14 @@ import type { PartProps } from "./part.ts";
 /** For each run of a container, until more is asked for or a search needs all. */
 const FIRST_LINES = 1000;
 const ALL = "*";
-const RUNS = { telling: "Latest run, and a crash before it", latest: "Latest run", previous: "Previous run" } as const;
+const RUNS = { telling: "Latest run", previous: "Previous run" } as const;
 
 export function Logs({ name, family }: PartProps): VNode {
   const pods = podsOf(family);
   const [worst] = useState(() => worstContainer(family));
   const { find = "", run: asked, ...chosen } = params.value;
   const { pod = worst?.pod ?? ALL, container = (pod === worst?.pod && worst.container) || ALL } = chosen;
-  const run = asked === "latest" || asked === "previous" ? asked : "telling";
+  const run = asked === "previous" ? asked : "telling";
   const [wantsAll, setWantsAll] = useState(find !== "");
   const only = (it: string): string | undefined => (it === ALL ? undefined : it);
   const log = useLog({

@@ -58,6 +58,7 @@ function Frame({ sync, name }: { readonly sync: SyncDetail; readonly name: Name 
             {family ? <State of={family.node.health} /> : shown && isComplete && <span class="tag warn">Gone</span>}
           </h2>
           {family?.node.summary && <p class="muted">{family.node.summary}</p>}
+          {shown && obstacle && <p class="error">{obstacle} What you see may be out of date.</p>}
           <Errors {...sync} object={name.object} />
           {(shown ?? isComplete) && <Origin sync={sync} name={shown?.above[0] ? nameOf(shown.above[0], name) : name} />}
         </div>
@@ -70,13 +71,13 @@ function Frame({ sync, name }: { readonly sync: SyncDetail; readonly name: Name 
           {obstacle}
         </Empty>
       ) : shown && (isComplete || params.value.part) ? (
-        <Parts sync={sync} name={name} family={shown} isGone={!family} />
+        <Parts sync={sync} name={name} family={shown} isGone={!family || family.node.isGone === true} />
       ) : isComplete ? (
         <div class="part">
           <Empty icon={SearchX} title={`It is not among the members of ${sync.row.id} that you can see`}>
             {notes.join(" ") || "It has not been created, or is gone."}
           </Empty>
-          <Declared sync={sync} name={name} isQuiet />
+          <Declared sync={sync} name={name} />
         </div>
       ) : (
         <Loading>Reading the members</Loading>
@@ -129,7 +130,7 @@ function Parts({ sync, name, family, isGone }: PartsProps): VNode {
     { id: "events", label: "Events", draw: () => <EventList {...props} /> },
     { id: "manifest", label: "Manifest", draw: () => <Live {...props} isGone={isGone} /> },
     isMember && { id: "git", label: "In Git", draw: () => <Declared sync={sync} name={name} /> },
-    isMember && { id: "diff", label: "Diff", draw: () => <Diff sync={sync} name={name} state={state} /> },
+    isMember && !family.node.isHook && { id: "diff", label: "Diff", draw: () => <Diff sync={sync} name={name} state={state} /> },
   ].filter((it) => it !== false);
   // It is chosen once, so that the part does not change under the reader.
   const [usual] = useState(() => (worstContainer(family) ? "logs" : "summary"));

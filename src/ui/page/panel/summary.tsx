@@ -23,9 +23,11 @@ export function Summary({ family, state }: PartProps): VNode {
   const warnings = state?.events.filter(({ type }) => type === "Warning").slice(-MOST_WARNINGS) ?? [];
   return (
     <>
-      <p class="muted">
-        Created <Ago time={node.created} />
-      </p>
+      {node.created && (
+        <p class="muted">
+          Created <Ago time={node.created} />
+        </p>
+      )}
       <Hints icon={EyeOff} notes={compact([state?.problem, ...(state?.notes ?? [])])} />
       {warnings.length > 0 && (
         <>

@@ -98,6 +98,7 @@ function ObjectCells({ node, marks }: { readonly node: TreeNode } & Pick<TreePro
       <span class="label" title={node.name}>
         <Icon shape={ChevronRight} />
         <span class="muted">{node.kind}</span> <span class="clip">{node.name}</span>
+        {node.isHook && <span class="tag">Hook</span>}
         {mark && <span class="tag warn">{mark}</span>}
       </span>
       <span>
