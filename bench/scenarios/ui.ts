@@ -91,10 +91,17 @@ async function longLog({ record }: Bench, browser: Browser, stage: Stage) {
       new PerformanceObserver((it) => stalls.push(...it.getEntries().map(({ duration }) => duration)))
         .observe({ type: "long-animation-frame" });`);
     const all = `${LOG_LINES.toLocaleString("en")} lines`;
-    const loadMs = await timeMs(() => page.getByText("Load earlier lines").click().then(() => tally(all)));
+    const loadMs = await timeMs(() =>
+      page
+        .getByText("Load earlier lines")
+        .click()
+        .then(() => tally(all)),
+    );
     record(`  all ${all}`, loadMs, "ms");
     const search = page.getByLabel("Search the log");
-    const searchMs = await medianMs((n) => search.fill(`request=${n + 1}234 `).then(() => appears(page.getByRole("log").getByText(`request=${n + 1}234 `))));
+    const searchMs = await medianMs((n) =>
+      search.fill(`request=${n + 1}234 `).then(() => appears(page.getByRole("log").getByText(`request=${n + 1}234 `))),
+    );
     record("  a search of them", searchMs, "ms", { atMost: 200 });
     await search.clear();
     await search.pressSequentially("level");
@@ -102,7 +109,7 @@ async function longLog({ record }: Bench, browser: Browser, stage: Stage) {
     record("  the longest stall", await page.evaluate<number>("Math.max(0, ...stalls)"), "ms", { atMost: 200 });
     const kubectlMs = await medianMs(() => stage.cluster.kubectl(["logs", "logger"]));
     record("  all by kubectl logs", kubectlMs, "ms");
-    const ownMs = await medianMs(() => stage.setpoint.cli("logs", SYNC.name, "--tail", "all", "-n", stage.setpoint.namespace));
+    const ownMs = await medianMs(() => stage.setpoint.cli("logs", SYNC.name, "-n", stage.setpoint.namespace));
     record("  all by setpoint logs", ownMs, "ms");
   } finally {
     await node.stop();

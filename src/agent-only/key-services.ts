@@ -1,6 +1,6 @@
-import { escapeRegExp } from "es-toolkit";
 import * as z from "zod";
 import { inputRef } from "../inputs/settings.ts";
+import { matchesWildcard } from "../model/wildcard.ts";
 import { serviceAccounts } from "./lending.ts";
 
 export const SERVICES = ["vault", "awsKms", "gcpKms", "azureKeyVault"] as const;
@@ -78,7 +78,5 @@ export const keyServiceOptions = {
 /** The entries that list a key. `name` comes from Git, and matches nothing unless it has the service's form. */
 export function entriesFor(all: readonly KeyService[], service: Service, name: string): KeyService[] {
   if (name.length > 512 || name.includes("*") || !FORMS[service].test(name)) return [];
-  const matches = (pattern: string): boolean =>
-    new RegExp(`^${pattern.split("*").map(escapeRegExp).join("[^/:]*")}$`).test(name);
-  return all.filter((entry) => matches(entry[service] ?? ""));
+  return all.filter((entry) => matchesWildcard(entry[service] ?? "", name, "[^/:]"));
 }

@@ -1,11 +1,11 @@
 import { isEqual, Mutex } from "es-toolkit";
-import { core, versionOf, type Address } from "../kube/api.ts";
+import { core, uidOf, versionOf, type Address } from "../kube/api.ts";
 import type { Call } from "../kube/client.ts";
 import type { Cluster } from "../kube/cluster.ts";
 import { hasCode, tolerate } from "../kube/errors.ts";
 import { isNewer } from "../kube/feed.ts";
 import { SyncError } from "../model/errors.ts";
-import { objectAt, textAt, type JsonObject } from "../model/json.ts";
+import { objectAt, type JsonObject } from "../model/json.ts";
 import { ANNOTATION, statusName } from "../model/names.ts";
 import { setIdOf } from "../objects/hash.ts";
 import type { HashKey } from "./hash-key.ts";
@@ -110,7 +110,7 @@ export class Parent {
 
   async delete(call: Call): Promise<void> {
     const stored = this.#stored ?? {};
-    const seen = { uid: textAt(stored, "metadata", "uid") ?? "", resourceVersion: versionOf(stored) };
+    const seen = { uid: uidOf(stored), resourceVersion: versionOf(stored) };
     await this.#place.cluster.api.delete(this.address, seen, call);
   }
 

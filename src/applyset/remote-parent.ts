@@ -1,12 +1,11 @@
 // The specification wants an ApplySet's parent in the cluster of its members. In another cluster than the agent's own it
 // is a ConfigMap with the name of the status, which holds only the scope and which agent writes the set.
 
-import { core, nameOf, versionOf, type Address } from "../kube/api.ts";
+import { core, nameOf, uidOf, versionOf, type Address } from "../kube/api.ts";
 import type { Call } from "../kube/client.ts";
 import type { Cluster } from "../kube/cluster.ts";
 import { hasCode } from "../kube/errors.ts";
 import { Feed, isNewer } from "../kube/feed.ts";
-import { uidOf } from "../kube/identity.ts";
 import type { Scope } from "../model/desired.ts";
 import { asSyncError, SyncError } from "../model/errors.ts";
 import { textAt, type JsonObject } from "../model/json.ts";

@@ -1,5 +1,5 @@
 import { groupBy } from "es-toolkit";
-import { core, nameOf, versionOf, type Api } from "../kube/api.ts";
+import { core, nameOf, uidOf, versionOf, type Api } from "../kube/api.ts";
 import type { Call } from "../kube/client.ts";
 import { tolerate } from "../kube/errors.ts";
 import { declaresSync, syncNameOf } from "../model/interpreted.ts";
@@ -27,7 +27,7 @@ export async function deleteLeftoverCopies(
       // A sync whose copy goes is retired, perhaps with its members.
       const isInUse =
         users.some((name) => syncs.includes(name)) || textAt(it, "metadata", "labels", LABEL.partOf) !== undefined;
-      const seen = { uid: textAt(it, "metadata", "uid") ?? "", resourceVersion: versionOf(it) };
+      const seen = { uid: uidOf(it), resourceVersion: versionOf(it) };
       return [{ root: copy.root, name: nameOf(it), seen, isInUse }];
     },
   );

@@ -31,7 +31,7 @@ import { Owners, type Ended } from "./owners.ts";
 import type { Published, Publisher } from "./publisher.ts";
 import type { Asking, Basis, Claim, PruneQuestion, Question } from "./question.ts";
 import { Roots, type RootsParts } from "./roots.ts";
-import { syncsIn, type ClusterView, type ClusterViews } from "./same-cluster.ts";
+import { syncsInCluster, type ClusterView, type ClusterViews } from "./same-cluster.ts";
 
 /** That of a sync which does not run here, with the way to end it and its renders. */
 export interface IdlePublisher {
@@ -236,7 +236,7 @@ export class ClaimBoard {
     const { own, freshness, signal } = asking;
     const { settings, unlisted } = await abortable(this.#parts.fleet().peek(basis, freshness), signal);
     const share = settings.syncs.filter(({ name }) => name !== asker && this.#isOurs(name));
-    const there = new Set(await syncsIn(cluster, share, this.#parts, signal));
+    const there = new Set(await syncsInCluster(cluster, share, this.#parts, signal));
     // One in the agent's own cluster may declare new syncs for any.
     const asked = share.filter((it) => there.has(it) || remoteOf(it) === undefined);
     const publish = (stop: AbortSignal): Promise<PromiseSettledResult<Published & { isThere: boolean }>[]> =>
@@ -283,7 +283,7 @@ export class ClaimBoard {
   ): Promise<Declaration[]> {
     const sync = namelessSync(origin);
     const isInterpreted = origin.type === "definition" && isCopy(this.#configMap(origin.name));
-    if (settings && (await syncsIn(cluster, [settings], this.#parts, asking.signal)).length === 0) return [];
+    if (settings && (await syncsInCluster(cluster, [settings], this.#parts, asking.signal)).length === 0) return [];
     if (settings)
       return [
         {

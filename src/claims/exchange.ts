@@ -6,7 +6,7 @@ import pRetry from "p-retry";
 import { z } from "zod";
 import type { LeaseHolder } from "../applyset/lease-holder.ts";
 import type { Parents } from "../applyset/parents.ts";
-import { core, versionOf, type Address, type Api } from "../kube/api.ts";
+import { core, uidOf, versionOf, type Address, type Api } from "../kube/api.ts";
 import { tolerate } from "../kube/errors.ts";
 import { LEASE_TYPE } from "../kube/lease.ts";
 import { shortDigest } from "../model/digest.ts";
@@ -140,7 +140,7 @@ export class ShardExchange {
     const { api, signal } = this.#parts;
     const remove = async (): Promise<void> => {
       const seen = await api.get(address, { signal, metadataOnly: true });
-      const uid = textAt(seen, "metadata", "uid") ?? "";
+      const uid = uidOf(seen);
       if (seen) await api.delete(address, { uid, resourceVersion: versionOf(seen) }, { signal });
     };
     await pRetry(remove, { ...UNTIL_IT_WORKS, signal }).catch(() => undefined);

@@ -42,7 +42,7 @@ const PATIENCE_MS = 1000;
  * Those of the syncs that deploy to the cluster, under whichever name. Undefined stands for the agent's own. Only a name
  * that neither this process nor a status has heard an answer from is contacted.
  */
-export async function syncsIn<T extends Aimed & Pick<SyncSettings, "name">>(
+export async function syncsInCluster<T extends Aimed & Pick<SyncSettings, "name">>(
   cluster: ClusterIdentity | undefined,
   syncs: readonly T[],
   { views, parents }: { readonly views: ClusterViews; readonly parents: Parents },
@@ -91,5 +91,5 @@ export async function hasSetIn(
     : !status && around.parents.isRemoteParent(statusName(name));
   if (isAnothers) return false;
   if (status && status.scope.kinds.length > 0) return status.clusterId === cluster?.id;
-  return !declared || (await syncsIn(cluster, [declared], around, signal)).length > 0;
+  return !declared || (await syncsInCluster(cluster, [declared], around, signal)).length > 0;
 }

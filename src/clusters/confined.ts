@@ -1,8 +1,9 @@
 // Whoever can write a Secret must not be able to run a program in the agent's pod, or to send its files to a server.
 
-import { escapeRegExp, pick, pickBy } from "es-toolkit";
+import { pick, pickBy } from "es-toolkit";
 import { listAt, objectAt, textAt, type Json, type JsonObject } from "../model/json.ts";
 import { printable } from "../model/text.ts";
+import { matchesWildcard } from "../model/wildcard.ts";
 import type { ExecPlugin } from "./settings.ts";
 
 const INLINE = {
@@ -75,6 +76,7 @@ function pluginIn(exec: JsonObject, cluster: JsonObject, plugins: readonly ExecP
 
 /** A `*` never stands for an option. */
 function fits(pattern: string, text: Json | undefined): boolean {
-  const parts = pattern.split("*").map(escapeRegExp);
-  return typeof text === "string" && new RegExp(`^${parts[0] ? "" : "(?!-)"}${parts.join(".*")}$`).test(text);
+  return (
+    typeof text === "string" && matchesWildcard(pattern, text) && (pattern.startsWith("-") || !text.startsWith("-"))
+  );
 }

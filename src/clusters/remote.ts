@@ -1,10 +1,10 @@
 import { noop } from "es-toolkit";
-import { Api, FROM_THE_START } from "../kube/api.ts";
+import { Api, FROM_THE_START, uidOf } from "../kube/api.ts";
 import { Client, WATCH_SECONDS, type ApiRequest, type Call } from "../kube/client.ts";
 import { clusterOver, type Cluster } from "../kube/cluster.ts";
 import { Credentials, type Line } from "../kube/credentials.ts";
 import { ApiError } from "../kube/errors.ts";
-import { KUBE_SYSTEM, readClusterId, uidOf } from "../kube/identity.ts";
+import { KUBE_SYSTEM, readClusterId } from "../kube/identity.ts";
 import { ClusterOutage } from "../model/cluster.ts";
 import { asSyncError, hasReason, SyncError } from "../model/errors.ts";
 import { backoffMs } from "../time/backoff.ts";

@@ -44,10 +44,10 @@ export class AutoRollback {
 
   /** Once the Lease has lapsed or the cluster is lost, what is known of health is stale. */
   get #inTouchSinceMs(): number {
-    const { holder, inTouchSinceMs } = this.#manager;
+    const { holder, destinations } = this.#manager;
     const there = this.#destination;
     return holder.mayWrite && !there.outage
-      ? Math.max(inTouchSinceMs, there.inTouchSinceMs, this.#resumedMs)
+      ? Math.max(destinations.own.inTouchSinceMs, there.inTouchSinceMs, this.#resumedMs)
       : Date.now();
   }
 

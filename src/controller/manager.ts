@@ -67,8 +67,6 @@ export class Manager implements ParentPlace, RefSurroundings {
   readonly holder: LeaseHolder;
   readonly watch: boolean;
   agent: string | undefined;
-  /** When it started, or the cluster last came back. */
-  inTouchSinceMs = Date.now();
   readonly queue = new WorkQueue();
   readonly ended: EndedSyncs = new EndedSyncs(this);
   readonly lookAhead: LookAhead = new LookAhead(this);
@@ -172,7 +170,6 @@ export class Manager implements ParentPlace, RefSurroundings {
 
   /** Connections that were open while the cluster was out of reach may be dead with no sign of it. */
   reconnect(): void {
-    this.inTouchSinceMs = Date.now();
     for (const it of [this.inputs, this.destinations.own, this.parents.feed]) it.reconnect();
   }
 

@@ -181,7 +181,8 @@ export class Prover {
   /** Whether there has been no outage since the watch began. */
   get #isInTouch(): boolean {
     const { manager, destination } = this.#parts;
-    const backMs = Math.max(manager.inTouchSinceMs, destination.inTouchSinceMs) + clusterNowMs() - Date.now();
+    const backMs =
+      Math.max(manager.destinations.own.inTouchSinceMs, destination.inTouchSinceMs) + clusterNowMs() - Date.now();
     return manager.holder.mayWrite && !destination.outage && backMs <= (this.#watch?.sinceMs ?? Infinity) + 1;
   }
 

@@ -2,7 +2,7 @@ import { promisify } from "node:util";
 import { brotliCompress, brotliDecompress, constants } from "node:zlib";
 import { pick } from "es-toolkit";
 import { desiredSet } from "../desired/desired.ts";
-import { core, ONLY_IF_ABSENT, versionOf, type Address, type Api } from "../kube/api.ts";
+import { core, ONLY_IF_ABSENT, uidOf, versionOf, type Address, type Api } from "../kube/api.ts";
 import type { Call } from "../kube/client.ts";
 import { hasCode, tolerate } from "../kube/errors.ts";
 import { canonicalJson } from "../model/digest.ts";
@@ -166,5 +166,5 @@ function toStored({ settings, folders, hooked }: SavedDeleteHooks): Stored {
 }
 
 function seenIn(secret: JsonObject): NonNullable<Known["seen"]> {
-  return { uid: textAt(secret, "metadata", "uid") ?? "", resourceVersion: versionOf(secret) };
+  return { uid: uidOf(secret), resourceVersion: versionOf(secret) };
 }

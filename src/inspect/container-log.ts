@@ -1,9 +1,8 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { isEqual } from "es-toolkit";
-import { core, type Api } from "../kube/api.ts";
+import { core, uidOf, type Api } from "../kube/api.ts";
 import { clusterNowMs } from "../kube/clock.ts";
 import { ApiError, hasCode } from "../kube/errors.ts";
-import { uidOf } from "../kube/identity.ts";
 import { podLog, Silence, type LogRequest } from "../kube/pod-log.ts";
 import { messageOf } from "../model/errors.ts";
 import { count, printable, timestamp } from "../model/text.ts";

@@ -1,8 +1,8 @@
 import { sortBy, uniq } from "es-toolkit";
 import { numberAt } from "../health/status.ts";
+import { uidOf } from "../kube/api.ts";
 import type { Cluster } from "../kube/cluster.ts";
 import { hasCode } from "../kube/errors.ts";
-import { uidOf } from "../kube/identity.ts";
 import type { KindInfo } from "../model/desired.ts";
 import { groupOf, keyOf, type ObjectRef } from "../model/identity.ts";
 import { objectAt, textAt, type JsonObject } from "../model/json.ts";

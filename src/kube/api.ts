@@ -62,6 +62,10 @@ export function versionOf(object: JsonObject): string {
   return textAt(object, "metadata", "resourceVersion") ?? "";
 }
 
+export function uidOf(object: JsonObject | undefined): string {
+  return textAt(object, "metadata", "uid") ?? "";
+}
+
 export function nameOf(object: JsonObject): string {
   return textAt(object, "metadata", "name") ?? "";
 }

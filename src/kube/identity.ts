@@ -1,5 +1,5 @@
-import { listAt, textAt, type JsonObject } from "../model/json.ts";
-import { core, type Api } from "./api.ts";
+import { listAt, textAt } from "../model/json.ts";
+import { core, uidOf, type Api } from "./api.ts";
 import type { Call } from "./client.ts";
 import { ApiError, tolerate } from "./errors.ts";
 
@@ -7,10 +7,6 @@ export const RBAC = "rbac.authorization.k8s.io";
 
 /** Every cluster has it from its first moment to its last. */
 export const KUBE_SYSTEM = core("namespaces", "", "kube-system");
-
-export function uidOf(object: JsonObject | undefined): string {
-  return textAt(object, "metadata", "uid") ?? "";
-}
 
 /** What tells a cluster from every other, whatever its address. */
 export async function readClusterId(api: Api, call: Call): Promise<string> {

@@ -1,5 +1,5 @@
 import { listAt, textAt, valueAt, type JsonObject } from "../model/json.ts";
-import { nameOf, versionOf, type Address, type Api, type ApiCall } from "./api.ts";
+import { nameOf, uidOf, versionOf, type Address, type Api, type ApiCall } from "./api.ts";
 import type { Call } from "./client.ts";
 import { tolerate } from "./errors.ts";
 
@@ -69,7 +69,7 @@ export function leaseStateOf(lease: JsonObject): LeaseState {
   );
   return {
     name: nameOf(lease),
-    uid: textAt(lease, "metadata", "uid") ?? "",
+    uid: uidOf(lease),
     resourceVersion: versionOf(lease),
     holder: textAt(lease, "spec", "holderIdentity") ?? "",
     seconds,

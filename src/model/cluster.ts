@@ -1,6 +1,6 @@
-import { escapeRegExp } from "es-toolkit";
 import { SyncError } from "./errors.ts";
 import type { ObjectRef } from "./identity.ts";
+import { matchesWildcard } from "./wildcard.ts";
 
 /** The name of the cluster that the agent runs in. It is Argo CD's too. */
 export const HOME = "in-cluster";
@@ -37,7 +37,7 @@ export function secretNamedBy(cluster: string): ClusterSecret | undefined {
 export function isAmong(cluster: string, patterns: readonly string[]): boolean {
   return patterns
     .filter((it) => it.startsWith("secret:") === cluster.startsWith("secret:"))
-    .some((it) => new RegExp(`^${it.split("*").map(escapeRegExp).join(".*")}$`).test(cluster));
+    .some((it) => matchesWildcard(it, cluster));
 }
 
 /** Stands in a list of objects for all that a sync has in a cluster which it has left. */

@@ -2,10 +2,10 @@ import type { DesiredSet } from "../desired/desired.ts";
 import { assess, type Judge } from "../health/assess.ts";
 import { HEALTHY, progressing } from "../health/assessment.ts";
 import { ruleFor } from "../health/policy.ts";
+import { uidOf } from "../kube/api.ts";
 import type { KindInfo } from "../model/desired.ts";
 import type { Unhealthy } from "../model/health.ts";
 import { keyOf, kindId, type ObjectRef } from "../model/identity.ts";
-import { textAt } from "../model/json.ts";
 import { runsToEnd } from "../objects/kinds.ts";
 import { redactor } from "../secrets/redact.ts";
 import { Examiner, PENDING, unreadable, type InformerOf, type Viewpoint } from "./examiner.ts";
@@ -103,7 +103,7 @@ export class Monitor {
   watchGone(refs: readonly Doomed[]): Tracker {
     const { cluster } = this.#watches;
     const uids = watchNonMembers(cluster, refs, () => ({
-      read: (object) => textAt(object, "metadata", "uid"),
+      read: uidOf,
       call: { as: this.#options.as, metadataOnly: true },
       onChange: this.#waker.wakeSoon,
     }));

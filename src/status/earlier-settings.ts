@@ -1,6 +1,6 @@
 import { deflateRawSync, inflateRawSync } from "node:zlib";
 import { attempt, isEqual, mapValues, uniq } from "es-toolkit";
-import { core, versionOf, type Address, type Api } from "../kube/api.ts";
+import { core, uidOf, versionOf, type Address, type Api } from "../kube/api.ts";
 import type { Call } from "../kube/client.ts";
 import { tolerate } from "../kube/errors.ts";
 import { isObject, objectAt, textAt, type Json, type JsonObject } from "../model/json.ts";
@@ -64,7 +64,7 @@ export class EarlierSettings {
 
   async delete(call: Call): Promise<void> {
     const secret = await this.#api.get(this.address, { ...call, metadataOnly: true }).catch(tolerate(403));
-    const uid = textAt(secret, "metadata", "uid") ?? "";
+    const uid = uidOf(secret);
     if (secret) await this.#api.delete(this.address, { uid, resourceVersion: versionOf(secret) }, call);
   }
 }

@@ -4,6 +4,7 @@ import { expect, test } from "../harness/fixtures.ts";
 import { endJob, heldJob } from "../harness/jobs.ts";
 import { configMap, namespace, persistentVolumeClaim } from "../harness/objects.ts";
 import { daemonSet, inWave, turn } from "../harness/rollouts.ts";
+import { command } from "../harness/stages.ts";
 import { fates, marked, synced } from "../harness/story.ts";
 import { mockService } from "../on-call/service.ts";
 
@@ -15,7 +16,6 @@ const POLICY = {
 };
 const app = (version, state = "up", extra?) => configMap("app", { version, state }, extra);
 const versionIn = async (cluster) => (await cluster.get(app("")))?.data.version;
-const command = (setpoint, line) => setpoint.cli(...line.split(" "), "--config", setpoint.config);
 const healthyAt = (setpoint, commit) =>
   setpoint.until(
     `be well at ${commit}`,

@@ -2,10 +2,10 @@ import { builtCommand, expect } from "../harness/fixtures.ts";
 import { configMap, namespace, roleBinding } from "../harness/objects.ts";
 import { test } from "../harness/remotes.ts";
 import { createSetpoint } from "../harness/setpoint.ts";
+import { command } from "../harness/stages.ts";
 import { anchor, fates, marked, synced, uidOf } from "../harness/story.ts";
 
 const [app, extra] = [configMap("app"), configMap("extra")];
-const command = (setpoint, line) => setpoint.cli(...line.split(" "), "--config", setpoint.config);
 const deletes = (...remotes) => remotes.flatMap(({ proxy }) => proxy.requests.filter((it) => it.method === "DELETE"));
 const heldAt = (setpoint, commit) =>
   setpoint.until(`hold at ${commit}`, (it) => it.revision === commit && it.reason === "PrunesHeld");

@@ -2,10 +2,10 @@ import { builtCommand, expect } from "../harness/fixtures.ts";
 import { configMap, namespace, persistentVolumeClaim } from "../harness/objects.ts";
 import { test } from "../harness/remotes.ts";
 import { createSetpoint } from "../harness/setpoint.ts";
+import { command } from "../harness/stages.ts";
 import { anchor, approveAndSync, fates, marked, synced, uidOf } from "../harness/story.ts";
 
 const app = configMap("app");
-const command = (setpoint, line) => setpoint.cli(...line.split(" "), "--config", setpoint.config);
 
 /** Leaves the sync `app` Synced in the east, with the west declared too. */
 async function startInEast({ repo, cluster, east, west, setpoint }) {

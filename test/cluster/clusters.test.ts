@@ -10,9 +10,9 @@ import { endJob, heldJob } from "../harness/jobs.ts";
 import { clusterRole, configMap, secret } from "../harness/objects.ts";
 import { test } from "../harness/remotes.ts";
 import { daemonSet, turn } from "../harness/rollouts.ts";
+import { command } from "../harness/stages.ts";
 import { anchor, fates, PART_OF, synced } from "../harness/story.ts";
 
-const command = (setpoint, line) => setpoint.cli(...line.split(" "), "--config", setpoint.config);
 const withUser = (remote, user) => ({ ...remote.kubeconfig(), users: [{ name: "throwaway", user }] });
 const versioned = (version) => configMap("app", { version });
 

@@ -4,6 +4,7 @@ import { chart, configMapTemplate } from "../harness/chart-server.ts";
 import { expect } from "../harness/fixtures.ts";
 import { configMap, persistentVolumeClaim, secret } from "../harness/objects.ts";
 import { daemonSet, turn } from "../harness/rollouts.ts";
+import { command } from "../harness/stages.ts";
 import { anchor, fates, synced } from "../harness/story.ts";
 
 const APPROVAL = "setpoint.dev/approve-plan";
@@ -13,7 +14,6 @@ const versionIn = async (cluster) => (await cluster.get(app("")))?.data.version;
 const steps = ({ detail }) => detail.plan.objects.map(({ action, object }) => `${action} ${object.split("/")[1]}`);
 const planned = (setpoint, commit, name?) =>
   setpoint.until(`plan ${commit}`, ({ detail }) => detail?.plan?.commit.id === commit, name);
-const command = (setpoint, line) => setpoint.cli(...line.split(" "), "--config", setpoint.config);
 
 test("a revision waits for its plan's approval, while drift is repaired and other commits pass", async ({
   repo,

@@ -1,5 +1,5 @@
 import { pick, sortBy } from "es-toolkit";
-import { core, nameOf, ONLY_IF_ABSENT, versionOf, type Address, type ApiCall } from "../../kube/api.ts";
+import { core, nameOf, ONLY_IF_ABSENT, uidOf, versionOf, type Address, type ApiCall } from "../../kube/api.ts";
 import type { Call } from "../../kube/client.ts";
 import type { Cluster } from "../../kube/cluster.ts";
 import { ApiError, hasCode, tolerate } from "../../kube/errors.ts";
@@ -127,7 +127,7 @@ export class KeptValues {
 }
 
 function asOwner(kind: string, object: JsonObject): JsonObject {
-  return { apiVersion: "v1", kind, name: nameOf(object), uid: textAt(object, "metadata", "uid") };
+  return { apiVersion: "v1", kind, name: nameOf(object), uid: uidOf(object) };
 }
 
 function isRefusal(error: unknown): error is ApiError {

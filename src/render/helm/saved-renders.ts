@@ -1,4 +1,4 @@
-import { core, nameOf, ONLY_IF_ABSENT, versionOf, type Api } from "../../kube/api.ts";
+import { core, nameOf, ONLY_IF_ABSENT, uidOf, versionOf, type Api } from "../../kube/api.ts";
 import type { Call } from "../../kube/client.ts";
 import { hasCode, tolerate } from "../../kube/errors.ts";
 import { digest } from "../../model/digest.ts";
@@ -17,7 +17,7 @@ const TYPE = "setpoint.dev/chart-render";
 
 function stored(secret: JsonObject, bytes: Uint8Array): Stored {
   const releaseName = textAt(secret, "metadata", "annotations", ANNOTATION.releaseName);
-  return { uid: textAt(secret, "metadata", "uid") ?? "", resourceVersion: versionOf(secret), bytes, releaseName };
+  return { uid: uidOf(secret), resourceVersion: versionOf(secret), bytes, releaseName };
 }
 
 /** Hears of an output that is about to be replaced or deleted. False keeps it from being deleted. */

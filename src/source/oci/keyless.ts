@@ -2,9 +2,9 @@ import { hash, X509Certificate } from "node:crypto";
 import { bundleFromJSON } from "@sigstore/bundle";
 import { TrustedRoot } from "@sigstore/protobuf-specs";
 import { toSignedEntity, toTrustMaterial, Verifier } from "@sigstore/verify";
-import { escapeRegExp } from "es-toolkit";
 import { parseJson, textAt, valueAt, type Json } from "../../model/json.ts";
 import { printable } from "../../model/text.ts";
+import { matchesWildcard } from "../../model/wildcard.ts";
 import type { Signers } from "./signers.ts";
 
 /**
@@ -22,12 +22,8 @@ export function problemWithBundle(
   const verifier = new Verifier(toTrustMaterial(root), { ...thresholds, timestampThreshold: 1 });
   const entity = toSignedEntity(bundleFromJSON(bundle), signed);
   const { subjectAlternativeName: subject = "", extensions } = verifier.verify(entity).identity ?? {};
-  const isTrusted = identities.some((it) => it.issuer === extensions?.issuer && matches(it.subject, subject));
+  const isTrusted = identities.some((it) => it.issuer === extensions?.issuer && matchesWildcard(it.subject, subject));
   return isTrusted ? undefined : printable(`one is by ${subject} at ${extensions?.issuer}`, 400);
-}
-
-function matches(pattern: string, subject: string): boolean {
-  return new RegExp(`^${pattern.split("*").map(escapeRegExp).join(".*")}$`).test(subject);
 }
 
 /** What cosign 2 keeps in a layer's annotations, as a Sigstore bundle. */
