@@ -1,5 +1,6 @@
 import type { DesiredSet } from "../desired/desired.ts";
 import type { Desired } from "../model/desired.ts";
+import { formatRef } from "../model/identity.ts";
 import type { Drift, Outcome } from "../model/outcome.ts";
 import { redactor } from "../secrets/redact.ts";
 import type { StateStore } from "../state/store.ts";
@@ -114,6 +115,7 @@ export class MemberWriter {
     const { key } = desired;
     const force = this.#owed.get(key) === "apply" ? "apply" : (attempt.force ?? this.#owed.get(key));
     const isRepair = this.wasApplied(desired) && force !== "apply";
+    const known = force === "apply" ? this.#driftOf(desired) : undefined;
     let outcome: Outcome;
     try {
       attempt.signal.throwIfAborted();
@@ -132,10 +134,21 @@ export class MemberWriter {
     if ("drift" in outcome && desired.manifest.hidden)
       outcome = { ...outcome, drift: { ...outcome.drift, fields: outcome.drift.fields.map(this.#redact) } };
     if (outcome.action === "repaired") this.#fights.repaired(key, outcome.drift);
+    // A forced apply does not look at what it overwrites.
+    if (known && (outcome.action === "updated" || outcome.action === "created"))
+      outcome = { ref: desired, action: "repaired", drift: known };
     const fought = outcome.action === "ignored" ? undefined : this.#fights.over(key);
     if (fought) this.#standing.set(key, { ref: desired, action: "drifted", drift: fought, fighting: true });
     else if (outcome.action === "drifted" || outcome.action === "ignored") this.#standing.set(key, outcome);
     else this.#standing.delete(key);
     return outcome;
+  }
+
+  /** The drift that has been left in place. After a restart, only the status knows of it. */
+  #driftOf(desired: Desired): Drift | undefined {
+    const standing = this.#standing.get(desired.key);
+    if (standing?.action === "drifted") return standing.drift;
+    const { open } = this.#store.state.progress.drift;
+    return this.wasApplied(desired) ? open.find(({ object }) => object === formatRef(desired)) : undefined;
   }
 }

@@ -5,6 +5,7 @@ import type { CheckFlags } from "./check.ts";
 import type { DiffFlags } from "./diff.ts";
 import type { Flags } from "./flags.ts";
 import { withEventsOptions, withLogsOptions, type EventsFlags, type LogsFlags } from "./inspect-options.ts";
+import type { HistoryFlags } from "./history.ts";
 import type { BulkAction } from "./requests.ts";
 import { withStatusViews } from "./status-options.ts";
 import type { ReadingFlags } from "./status.ts";
@@ -109,9 +110,11 @@ export function defineReading(setpoint: Command): void {
     .action(async (name: string | undefined, flags: ReadingFlags) => (await import("./status.ts")).status(name, flags));
 
   reading(setpoint.command("history"))
-    .description("show a sync's last commits, what each changed, and how it went")
+    .description("show what has changed in a sync: commits, settings, charts, approvals, rollbacks and repairs")
     .argument("<name>", "the sync")
-    .action(async (name: string, flags: ReadingFlags) => (await import("./history.ts")).history(name, flags));
+    .option("--revisions", "only the revisions")
+    .option("--links", "add each commit's page on its forge")
+    .action(async (name: string, flags: HistoryFlags) => (await import("./history.ts")).history(name, flags));
 
   withLogsOptions(withCluster(setpoint.command("logs").option(...NAMESPACE_FROM)))
     .description("print the logs of a sync's pods and hooks, the unhealthy first")
@@ -142,6 +145,13 @@ export function defineReading(setpoint: Command): void {
     .addHelpText("after", "\nWith neither --config nor --repo, it reads the agent's settings from the cluster.")
     .option("--local <folder>", "use this checkout, uncommitted files included, in place of the repository")
     .option("--base <ref>", "compare with the render of this ref, and not with the cluster")
+    .addOption(
+      new Option("--from <revision>", "compare two revisions: COMMIT, COMMIT/SETTINGS or SETTINGS").conflicts([
+        "local",
+        "base",
+      ]),
+    )
+    .option("--to <revision>", "with --from (default: the one in the cluster)")
     .addOption(new Option("-o, --output <format>", "how to print it").choices(["text", "markdown", "json"]))
     .action(async (name: string | undefined, flags: DiffFlags) => (await import("./diff.ts")).diff(name, flags));
 

@@ -17,6 +17,8 @@ import { say, sayCluster, stopSignal } from "./terminal.ts";
 export interface DiffFlags extends Flags {
   readonly local?: string;
   readonly base?: string;
+  readonly from?: string;
+  readonly to?: string;
   readonly output?: string;
 }
 
@@ -24,16 +26,24 @@ const EXIT_CODES: Record<Verdict, number> = { same: 0, differs: 1, error: 2 };
 
 export async function diff(name: string | undefined, flags: DiffFlags): Promise<void> {
   // Any other error would exit 1, which here says that there are differences.
-  const diffs = await compare(name, flags).catch((error: unknown) => {
+  const { diffs, ...more } = await findDiffs(name, flags).catch((error: unknown) => {
     throw new UsageError(messageOf(error), { cause: error });
   });
-  process.stdout.write(format(diffs, flags.output));
+  process.stdout.write(format(diffs, more, flags.output));
   for (const it of diffs) for (const error of it.errors) say(`error: ${labelOf(it)}: ${error}`);
   process.exitCode = EXIT_CODES[verdictOf(diffs)];
 }
 
-function format(diffs: readonly SyncDiff[], output: string | undefined): string {
-  if (output === "json") return `${JSON.stringify({ result: verdictOf(diffs), syncs: diffs }, undefined, 2)}\n`;
+async function findDiffs(name: string | undefined, flags: DiffFlags): Promise<{ readonly diffs: readonly SyncDiff[] }> {
+  const { from, to } = flags;
+  if (from !== undefined) return (await import("./compare.ts")).compareEnds(name, { from, to }, flags);
+  if (to !== undefined) throw new UsageError("--to needs --from.");
+  return { diffs: await compare(name, flags) };
+}
+
+function format(diffs: readonly SyncDiff[], more: object, output: string | undefined): string {
+  if (output === "json")
+    return `${JSON.stringify({ result: verdictOf(diffs), syncs: diffs, ...more }, undefined, 2)}\n`;
   return output === "markdown" ? formatMarkdown(diffs) : formatText(diffs);
 }
 

@@ -17,6 +17,7 @@ export interface ApprovalParts {
   readonly inForce: () => SyncSettings;
   readonly plan: (commitId: string, signal: AbortSignal) => Promise<Plan>;
   readonly outputOf: (rendered: Rendered, signal: AbortSignal) => Promise<string>;
+  readonly onApproved: (planId: string, commitId: string) => void;
 }
 
 /** What people have said since the last pass. */
@@ -46,7 +47,10 @@ export class ApprovalGate {
     const plan = this.#last?.rendered === rendered ? this.#last.plan : await this.#plan(commit.id, rendered, signal);
     if (!plan) return undefined;
     // Guard: only the plan that was approved is applied.
-    if (plan.id === approval) return undefined;
+    if (plan.id === approval) {
+      this.#parts.onApproved(plan.id, commit.id);
+      return undefined;
+    }
     this.#last = plan.errors.length === 0 ? { rendered, plan } : undefined;
     const shown = { ...plan, commit: summariseCommit(commit) };
     const message = describePlan(shown);

@@ -40,6 +40,7 @@ import { ApprovalGate } from "./approval.ts";
 import { Attachment } from "./attachment.ts";
 import { AutoRollback } from "./auto-rollback.ts";
 import type { Destination } from "./destination.ts";
+import { forgesOf } from "./forges.ts";
 import { Gates } from "./gates.ts";
 import { reviewLeftClusters } from "./left-clusters.ts";
 import type { Manager } from "./manager.ts";
@@ -175,6 +176,7 @@ export class Sync {
       inForce: () => revisions.inForce.settings,
       plan: (commitId, signal) => planner(manager, this, commitId, signal),
       outputOf: (rendered, signal) => outputDigest(rendered, manager.hashKey, signal),
+      onApproved: (id, revision) => store.dispatch({ type: "Approved", of: "plan", id, revision }),
     });
     this.autoRollback = new AutoRollback(manager, settings, store, target, this.destination);
     const parts = { manager, destination: this.destination, revisions, store, wake: () => tell("passDue") };
@@ -273,8 +275,10 @@ export class Sync {
     const followed = pin ?? (unled ? gates.promoter.taken : lead?.revision);
     const unavailable = (await revisions.follow(followed, signal).catch(asSyncError)) ?? unled;
     const log = new SettingsLog(this.#manager, store, revisions.inForce, controls);
-    if (controls.approval !== undefined && controls.approval === store.report.withheld?.id)
+    if (controls.approval !== undefined && controls.approval === store.report.withheld?.id) {
+      store.dispatch({ type: "Approved", of: "manifests", id: controls.approval });
       store.dispatch({ type: "ManifestsLetIn" });
+    }
 
     const call = { ...this.#memberCall(signal), priority };
     const trigger = { resync, skip: controls.skipHooks, isRollback: isRollback(controls) };
@@ -335,7 +339,8 @@ export class Sync {
     this.autoRollback.judge(result);
     const ofPin = compact([...rollbackError(controls, store.report.release), this.#pinEnding.problem]);
     const objections = compact([...ofPin, this.objection]);
-    store.dispatch({ type: "PassEnded", result, controls, objections, lag, ...interpreted, ...seen });
+    const forges = forgesOf(revisions.inForce.renders.ref.parts, this.#manager.fleet().settings);
+    store.dispatch({ type: "PassEnded", result, controls, objections, lag, forges, ...interpreted, ...seen });
     if (head && !lead) showIfOvertaken(store, head, renders.ref.heardMs);
     this.#setRole("writer");
     this.#prover.passEnded({ ...result, outcomes: seen.outcomes });

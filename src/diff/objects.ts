@@ -24,8 +24,8 @@ export interface Found extends Finding {
 
 /** `again` is a second render of `fresh`. */
 export function compareObjects(
-  old: Side | undefined,
-  fresh: Side | undefined,
+  old: Pick<Side, "settings" | "objects"> | undefined,
+  fresh: Pick<Side, "settings" | "objects"> | undefined,
   again: DesiredSet | undefined,
   owners: Owners,
 ): Found[] {

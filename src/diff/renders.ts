@@ -172,7 +172,7 @@ class Comparison {
   }
 }
 
-function hasCharts({ manifests }: Rendered, sync: SyncSettings): boolean {
+export function hasCharts({ manifests }: Rendered, sync: SyncSettings): boolean {
   return (
     eachSource(sync).some((it) => it.kustomize?.helmCharts) ||
     manifests.some(({ origin }) => origin.file.includes("templates/"))

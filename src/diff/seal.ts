@@ -6,6 +6,7 @@ import { isObject, objectAt, type Json, type JsonObject } from "../model/json.ts
 import type { Manifest } from "../model/manifest.ts";
 import { outputSettings } from "../render/registry.ts";
 import { HIDDEN } from "../secrets/redact.ts";
+import type { SyncSettings } from "../settings/schema.ts";
 import { inheritedSecrets, type Tree } from "../tree/tree.ts";
 
 export const SEALED =
@@ -15,9 +16,14 @@ export const SEALED =
 export function sealOf(...syncs: readonly (readonly [Tree, string])[]): ReadonlySet<string> | undefined {
   const secrets = syncs.flatMap(([tree, name]) => {
     const settings = tree.nodes.get(name)?.settings;
-    return settings && Object.values(outputSettings(settings)).some(Boolean) ? [...inheritedSecrets(tree, name)] : [];
+    return settings && reachOutput(settings) ? [...inheritedSecrets(tree, name)] : [];
   });
   return secrets.length > 0 ? new Set(secrets) : undefined;
+}
+
+/** Whether any of the settings can become a value in the output. */
+export function reachOutput(settings: SyncSettings): boolean {
+  return Object.values(outputSettings(settings)).some(Boolean);
 }
 
 export function sealed(manifest: Manifest, seal: ReadonlySet<string> | undefined): Manifest {

@@ -6,7 +6,7 @@ import type { GithubSettings, GitlabSettings } from "../settings/on-call.ts";
 import { apiOf, InstallationTokens } from "../source/git/github-app.ts";
 import { commitOf } from "../model/source-id.ts";
 import { isCommitId } from "../source/git/refs.ts";
-import { repoNameOf } from "../source/git/repo-name.ts";
+import { projectOn } from "../source/git/repo-name.ts";
 import type { PendingNotification, PendingStatus } from "./backlog.ts";
 import type { Channel, ChannelOptions, Delivery } from "./channel.ts";
 import { gitlabRefs } from "./gitlab-refs.ts";
@@ -76,12 +76,7 @@ export function gitlab({ url, apiUrl, token }: GitlabSettings, options: ChannelO
 
 /** The repository's path on the server. The token goes to the server of the settings alone, whatever `repo` a sync names. */
 function projectOf(item: PendingNotification, url: string): string | undefined {
-  if (!("commit" in item) || !isCommitId(commitOf(item.commit))) return undefined;
-  const [repo, server] = [repoNameOf(item.permit.repo), repoNameOf(url)];
-  if (!repo || repo.host !== server?.host) return undefined;
-  // A server below a path has it in its HTTPS addresses, and not in its SSH ones.
-  const project = repo.path.startsWith(`${server.path}/`) ? repo.path.slice(server.path.length + 1) : repo.path;
-  return project.split("/").includes("..") ? undefined : project;
+  return "commit" in item && isCommitId(commitOf(item.commit)) ? projectOn(url, item.permit.repo) : undefined;
 }
 
 async function addressOf(

@@ -7,6 +7,7 @@ import { withHooks } from "../desired/desired.ts";
 import { madeAtInstallAmong } from "../guards/guards.ts";
 import type { Hooks } from "../hooks/run.ts";
 import type { Call } from "../kube/client.ts";
+import { tagOf } from "../model/digest.ts";
 import { keyOf, kindId } from "../model/identity.ts";
 import type { Live } from "../model/live.ts";
 import type { LeftOut, Rendered } from "../model/manifest.ts";
@@ -20,6 +21,7 @@ import { supersededAmong } from "../prune/superseded.ts";
 import type { Renders } from "../render/renders.ts";
 import { scopeSettingsOf } from "../settings/digests.ts";
 import type { SyncSettings } from "../settings/schema.ts";
+import type { ApprovedPrunes } from "../state/journal.ts";
 import { CLUSTER_CHANGED } from "../state/move.ts";
 import type { SyncState } from "../state/reducer.ts";
 import type { StateStore } from "../state/store.ts";
@@ -35,6 +37,7 @@ export interface Pruned {
   readonly wait?: Wait | undefined;
   /** The other syncs on whose word some stale member stays. */
   readonly claimants: readonly string[];
+  readonly approved?: ApprovedPrunes | undefined;
 }
 
 export interface PruneSeams {
@@ -144,8 +147,12 @@ export async function pruneStale(
     isApproved ||= planned.isApproved === true;
     return planned;
   };
+  const wereHeld = store.state.record.holds.tags;
   const here = await hooks.aroundPrune(plan, (it) => target.prune(it, call));
-  const outcomes = [...here, ...((isApproved ? await elsewhere?.end() : elsewhere?.outcomes) ?? [])];
+  const there = (isApproved ? await elsewhere?.end() : elsewhere?.outcomes) ?? [];
+  const outcomes = [...here, ...there];
+  const ended = only([...here.filter(({ ref }) => wereHeld.has(tagOf(keyOf(ref)))), ...there], "pruned", "released");
+  const approved = isApproved && approval !== undefined ? { id: approval, outcomes: ended } : undefined;
   const claimants = [...new Set(answer.claims.map(({ sync }) => sync))].filter((sync) => sync !== settings.name);
   if (isUnfinished) {
     // Or a mass deletion could pass under `pruneLimit` in two halves.
@@ -156,7 +163,7 @@ export async function pruneStale(
       skipped,
       memberCount: memberCount - only(here, "pruned").length,
     });
-    return { outcomes, isUnfinished, wait, claimants };
+    return { outcomes, isUnfinished, wait, claimants, approved };
   }
 
   // What was approved may be waiting for that hook.
@@ -172,7 +179,7 @@ export async function pruneStale(
     store.dispatch({ type: "ScopeNarrowed", scope, memberCount: desired.size, skipped: skippedDigest(rendered) });
     set.members.retain(set.setId, scope.kinds);
   }
-  return { outcomes, isUnfinished, claimants };
+  return { outcomes, isUnfinished, claimants, approved };
 }
 
 /** The marker that lets data be deleted speaks of an object that a person takes out of Git. */

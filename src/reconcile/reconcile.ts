@@ -179,6 +179,7 @@ async function deliver(
     objects: desired.size,
     isUnpruned: pruned.isUnfinished,
     claimants: pruned.claimants,
+    approved: pruned.approved,
     pause: pause ?? (lastWait && pauseOf(lastWait, "during", settings, store.state.progress, outcomes)),
   };
 }

@@ -1,4 +1,5 @@
 import * as z from "zod";
+import { FORGE_TYPES } from "../model/forge.ts";
 import { ca, githubApp } from "../inputs/auth.ts";
 import { inputRef } from "../inputs/settings.ts";
 import { LISTEN_FORM, parseListen } from "../net/listen-address.ts";
@@ -109,7 +110,13 @@ const notifications = z.strictObject({
     .describe("Where notifications go"),
 });
 
+const forge = z.strictObject({
+  type: z.enum(FORGE_TYPES).exclude(["bitbucket"]).describe("Which software it runs"),
+  url: httpUrl.describe("Its web site. Commits of every `repo` on its host link there"),
+});
+
 export const onCallOptions = {
+  forges: z.array(forge).optional().describe("Git servers of your own, so that commits can link to them"),
   listen: listen.optional().describe("Where to serve /healthz, /readyz and /metrics. Default: nowhere"),
   webhooks: webhooks.optional().describe("Receives push webhooks, on a port of their own"),
   notifications: notifications.optional().describe("Tells other services when a sync's state changes"),

@@ -25,6 +25,7 @@ const RELOADED = [
   "defaultServiceAccount",
   "removalDelay",
   "notifications",
+  "forges",
   "webhooks",
 ];
 

@@ -43,12 +43,13 @@ export function overallHealth(all: readonly Unhealthy[], { activity }: Progress)
   return maxBy(all, ({ health }) => rank(health))?.health ?? (activity === "syncing" ? "Progressing" : "Healthy");
 }
 
-/** The commit that is in the cluster keeps its latest health, or Healthy if it has ever been: a rollback looks for that. */
+/** The commit that is in the cluster, whole or in part, keeps its latest health. A rollback looks for one that was Synced and has ever been Healthy. */
 function credit({ activity, history }: Report, health: Health): Report["history"] {
   const at = history.findIndex(hasReachedCluster);
   const entry = history[at];
-  if (activity === "syncing" || entry?.outcome !== "Synced") return history;
-  return entry.health === "Healthy" || entry.health === health ? history : history.with(at, { ...entry, health });
+  if (activity === "syncing" || !entry) return history;
+  const isGood = entry.outcome === "Synced" && entry.health === "Healthy";
+  return isGood || entry.health === health ? history : history.with(at, { ...entry, health });
 }
 
 function rank(health: Health): number {

@@ -1,4 +1,5 @@
-import { countBy, pick, sortBy } from "es-toolkit";
+import { countBy, partition, pick, sortBy } from "es-toolkit";
+import type { Controls } from "../applyset/marks.ts";
 import { digest } from "../model/digest.ts";
 import { FailedHook, OwnedBySync, type SyncError } from "../model/errors.ts";
 import { heldIdOf, isForgotten } from "../model/hold.ts";
@@ -7,7 +8,8 @@ import type { Rendered, Skipped, WithheldManifests } from "../model/manifest.ts"
 import { CHANGES, only, type Outcome, type OutcomeOf } from "../model/outcome.ts";
 import type { Commit } from "../model/source.ts";
 import { printable } from "../model/text.ts";
-import { remember, UNDER_WAY, withEarlierChanges } from "./history.ts";
+import { countChanges, kindOf, remember, UNDER_WAY, withEarlierChanges } from "./history.ts";
+import { failureIn, withApprovedPrunes, withEntry, type ApprovedPrunes } from "./journal.ts";
 import { restWith } from "./long-lists.ts";
 import type { PassedGate } from "./promotion.ts";
 import { isSynced, REMOVAL, type DriftEntry, type Progress, type Report } from "./report.ts";
@@ -39,10 +41,12 @@ export interface PassResult {
   readonly isUnpruned?: boolean;
   /** The other syncs on whose word some stale member stays. */
   readonly claimants?: readonly string[];
+  readonly approved?: ApprovedPrunes | undefined;
 }
 
 export const NO_WORK = { commit: undefined, failure: undefined, problems: [], outcomes: [], skipped: [], objects: 0 };
 
+export const MOST_REPAIRS = 20;
 const MOST = { errors: 40, held: 100, notes: 20, fields: 8, messageChars: 800, nameChars: 200 };
 
 /** Whether a sync that was Synced has only found itself as it was. */
@@ -85,15 +89,16 @@ export function whileApplying(report: Report, commit: Commit): Report {
   };
 }
 
-export function afterPass(report: Report, result: PassResult, now: string): Report {
+export function afterPass(report: Report, result: PassResult, controls: Controls, now: string): Report {
   const { commit, failure, pause } = result;
   const errors = errorsOf(result);
   const isWhole = errors.length === 0 && !pause && !result.isUnpruned;
   const isUnderWay = errors.length === 0 && !isWhole;
-  const changed = countBy(only(result.outcomes, ...CHANGES), ({ action }) => action);
   const { attemptedSettings, revisionSettings } = report;
   const settings = report.history.some((it) => it.settings) ? attemptedSettings : undefined;
-  const changes = withEarlierChanges(report.history, { revision: commit?.id, settings }, changed);
+  const changesIn = (outcomes: readonly Outcome[]): Report["counts"] =>
+    withEarlierChanges(report.history, { revision: commit?.id, settings }, countChanges(outcomes));
+  const changes = changesIn(result.outcomes);
   const isNew = commit?.id !== report.revision || attemptedSettings !== revisionSettings;
   const isEventful = Object.keys(changes).length > 0 || isNew || report.errors.length > 0;
   const charts = result.charts?.length ? someCharts(result.charts) : undefined;
@@ -103,6 +108,19 @@ export function afterPass(report: Report, result: PassResult, now: string): Repo
   const unjudged = result.isUnpruned ? { ...report.counts, objects: result.objects } : report.counts;
   const judged = failure || result.isUnpruned ? { counts: unjudged } : judgement(report, result, lastWork);
   const clipped = errors.map((error) => ({ ...error, message: printable(error.message, MOST.messageChars) }));
+  const entry = commit && {
+    revision: commit.id,
+    subject: clip(commit.subject),
+    time: now,
+    outcome: isWhole ? "Synced" : isUnderWay ? UNDER_WAY : "Failed",
+    changes: changesIn(byCause(report, result, controls).ofRevision),
+    held: newlyHeld(report, result),
+    settings,
+    changedSettings: result.changedSettings && someKeys(result.changedSettings),
+    charts,
+    passedOver: result.passedOver,
+  };
+  const kind = entry && kindOf(report, entry, controls);
   return {
     ...report,
     ...judged,
@@ -117,20 +135,49 @@ export function afterPass(report: Report, result: PassResult, now: string): Repo
     errors: clipped.slice(0, MOST.errors),
     rest: restWith({ ...report, ...judged }, { failed: clipped.slice(MOST.errors) }),
     isEntryDue: commit ? undefined : report.isEntryDue,
-    history: commit
-      ? remember(report, {
-          revision: commit.id,
-          subject: clip(commit.subject),
-          time: now,
-          outcome: isWhole ? "Synced" : isUnderWay ? UNDER_WAY : "Failed",
-          changes,
-          settings,
-          changedSettings: result.changedSettings && someKeys(result.changedSettings),
-          charts,
-          passedOver: result.passedOver,
-        })
+    history: entry
+      ? remember(report, { ...entry, kind, why: kind === "autoRollback" ? failureIn(controls) : undefined })
       : report.history,
   };
+}
+
+/** Whose doing each outcome is. Repairs are listed as such, and decisions look for adoptions in the history. */
+function byCause(
+  report: Report,
+  { commit, outcomes, approved }: PassResult,
+  { resync }: Controls,
+): { readonly ofRevision: Outcome[]; readonly ofResync: Outcome[] | undefined } {
+  const ofApproval = new Set(approved?.outcomes);
+  const isResync = resync !== undefined && resync !== report.lastResync;
+  const isAsItWas =
+    commit?.id === report.revision &&
+    report.attemptedSettings === report.revisionSettings &&
+    report.history[0]?.outcome === "Synced";
+  const [aside, ofRevision] = partition(
+    outcomes.filter((it) => !ofApproval.has(it)),
+    ({ action }) => action === "repaired" || (isResync && isAsItWas && action !== "adopted"),
+  );
+  return { ofRevision, ofResync: isResync ? aside : undefined };
+}
+
+/** Lists the approval and the resync that the pass has answered. `before` is from before the pass ended. */
+export function withRequests(
+  before: Report,
+  after: Report,
+  result: PassResult,
+  controls: Controls,
+  time: string,
+): Report {
+  const approved = result.approved ? withApprovedPrunes(after, result.approved, time) : after;
+  const { ofResync } = byCause(before, result, controls);
+  return ofResync ? withEntry(approved, { kind: "resync", time, changes: countChanges(ofResync) }) : approved;
+}
+
+/** Past the bound of the list, only the numbers can be compared. */
+function newlyHeld({ held: before, counts }: Report, { outcomes }: PassResult): number | undefined {
+  const [held, known] = [only(outcomes, "held"), new Set(before.map(({ object }) => object))];
+  const amount = held.filter((it) => !known.has(noteOf(it).object)).length - ((counts.held ?? 0) - before.length);
+  return amount > 0 ? amount : undefined;
 }
 
 /** Lists what is left of an orphan's members, and makes its holds ones that can be approved. */
@@ -207,7 +254,7 @@ export function afterDrift(
   const open = byName(drifted.map((it) => ({ ...driftEntry(it), fighting: it.fighting })));
   const unapplied = byName(ignored.map(noteOf));
   const repaired = only(fresh, "repaired")
-    .slice(-MOST.notes)
+    .slice(-MOST_REPAIRS)
     .toReversed()
     .map((it) => ({ ...driftEntry(it), time: now }));
   return {
@@ -217,7 +264,7 @@ export function afterDrift(
     rest: restWith(report, { ignored: unapplied.slice(MOST.notes), drifted: open.slice(MOST.notes) }),
     drift: {
       open: open.slice(0, MOST.notes),
-      repaired: [...repaired, ...report.drift.repaired].slice(0, MOST.notes),
+      repaired: [...repaired, ...report.drift.repaired].slice(0, MOST_REPAIRS),
     },
   };
 }

@@ -2,10 +2,11 @@ import { mapValues, omit, pick } from "es-toolkit";
 import { resumeMsOf, type Controls } from "../applyset/marks.ts";
 import type { Found } from "../applyset/search.ts";
 import type { DesiredSet } from "../desired/desired.ts";
-import { ClusterOutage, type ClusterIdentity } from "../model/cluster.ts";
+import { ClusterOutage, HOME, type ClusterIdentity } from "../model/cluster.ts";
 import type { Scope } from "../model/desired.ts";
 import { canonicalJson, tagOf } from "../model/digest.ts";
 import type { SyncError } from "../model/errors.ts";
+import type { Forges } from "../model/forge.ts";
 import { keyOf } from "../model/identity.ts";
 import type { Lineage } from "../model/interpreted.ts";
 import type { LeftOut } from "../model/manifest.ts";
@@ -19,11 +20,20 @@ import type { ScopeSettings } from "../settings/digests.ts";
 import { afterHealth, type HealthReading } from "./health.ts";
 import { inherited, type Inheritance } from "./inheritance.ts";
 import { withLineage } from "./interpreted.ts";
+import { withApproval, withEntry, withSteering } from "./journal.ts";
 import { withoutStaleRest } from "./long-lists.ts";
 import { isIn, recordFor } from "./move.ts";
-import { afterDrift, afterPass, afterRemoval, objected, whileApplying, type PassResult } from "./pass-result.ts";
+import {
+  afterDrift,
+  afterPass,
+  afterRemoval,
+  objected,
+  whileApplying,
+  withRequests,
+  type PassResult,
+} from "./pass-result.ts";
 import type { Holds, SetRecord } from "./record.ts";
-import { isSynced, type PendingPlan, type Progress, type Report } from "./report.ts";
+import { isSynced, type JournalEntry, type PendingPlan, type Progress, type Report } from "./report.ts";
 import { aheadOf } from "./revision-summary.ts";
 import { withFailedRelease } from "./trial.ts";
 import { withSettings, type TriedSettings } from "./tried-settings.ts";
@@ -90,6 +100,7 @@ export type ProgressEvent =
   | ({ readonly type: "SettingsTried" } & TriedSettings)
   | { readonly type: "Planned"; readonly plan: PendingPlan | undefined }
   | { readonly type: "DefinerSeen"; readonly definedBy: string | undefined }
+  | ({ readonly type: "Approved" } & Pick<JournalEntry, "of" | "id" | "revision">)
   | { readonly type: "ReleaseChanged"; readonly release: Progress["release"] }
   | { readonly type: "ProofChanged"; readonly proof: Progress["proof"] }
   | { readonly type: "PromotionChanged"; readonly promotion: Progress["promotion"] }
@@ -107,6 +118,7 @@ export type ProgressEvent =
       /** That of the commit which is enforced. */
       readonly leftOut?: readonly LeftOut[] | undefined;
       readonly readiness?: Progress["readiness"];
+      readonly forges?: Forges | undefined;
     } & Observation)
   | ({ readonly type: "Observed" } & Observation)
   | {
@@ -162,18 +174,20 @@ export function reduce(state: WholeState, event: SyncEvent, now: string): WholeS
       // No pass follows that would take the outage's error away.
       const isOver = progress.activity === "suspended" && progress.outage;
       const back = isOver && { outage: undefined, errors: [], counts: omit(progress.counts, ["failed"]) };
-      const next = { ...progress, ...back, ...elsewhere, reached: event.reached };
+      const [from = HOME, to = HOME] = [record.cluster?.name, event.cluster?.name];
+      const noted = elsewhere ? withEntry(progress, { kind: "move", time: now, from, to }) : progress;
+      const next = { ...noted, ...back, ...elsewhere, reached: event.reached };
       return { record: recordFor(record, event.cluster), progress: dated(progress, next, now) };
     }
     case "ClusterUnusable":
-      return reported(unusable(progress, event, now));
+      return reported(withSteering(progress, unusable(progress, event, now), event.controls, now));
     case "MembersFound":
       return recorded(withFound(record, event.found));
     case "Inherited":
       return {
         progress: {
           ...progress,
-          ...pick(event.progress, ["history", "attemptedSettings", "revisionSettings", "release", "proof"]),
+          ...pick(event.progress, ["history", "journal", "attemptedSettings", "revisionSettings", "release", "proof"]),
           // A commit that has only moved its folder takes the place of the one that was promoted.
           promotion: event.enforcedCommit === undefined ? { taken: event.progress.promotion?.taken } : undefined,
         },
@@ -226,6 +240,8 @@ export function reduce(state: WholeState, event: SyncEvent, now: string): WholeS
       return event.plan || progress.plan ? reported({ ...progress, plan: event.plan }) : state;
     case "DefinerSeen":
       return event.definedBy === progress.definedBy ? state : reported({ ...progress, definedBy: event.definedBy });
+    case "Approved":
+      return reported(withApproval(progress, omit(event, ["type"]), now));
     case "ReleaseChanged":
       return reported({ ...progress, release: event.release });
     case "ProofChanged":
@@ -240,7 +256,7 @@ export function reduce(state: WholeState, event: SyncEvent, now: string): WholeS
       const { result, controls } = event;
       const { pause, newer } = result;
       const passed =
-        pause?.when === "before" ? whileHeldBack(progress, pause.waiting) : afterPass(progress, result, now);
+        pause?.when === "before" ? whileHeldBack(progress, pause.waiting) : afterPass(progress, result, controls, now);
       const seen = observed(newer ? besideNewerCommit(passed, newer.waiting) : passed, event, now);
       const lastResync = controls.resync ?? progress.lastResync;
       const ahead = aheadOf(event.lag, progress.ahead, now);
@@ -252,15 +268,18 @@ export function reduce(state: WholeState, event: SyncEvent, now: string): WholeS
         outage: undefined,
         lastResync,
         readiness: event.readiness,
+        forges: event.forges,
       };
-      return reported(objected(withLineage(next, event.lineage, event.leftOut), event.objections));
+      const noted = withRequests(progress, withSteering(progress, next, controls, now), result, controls, now);
+      return reported(objected(withLineage(noted, event.lineage, event.leftOut), event.objections));
     }
     case "Observed":
       return reported(observed(progress, event, now));
-    case "Suspended":
-      return reported(
-        suspended(event.isDeclared ? withLineage(progress, event.lineage) : progress, event.controls, event.isDeclared),
-      );
+    case "Suspended": {
+      const { controls, isDeclared, lineage } = event;
+      const next = suspended(isDeclared ? withLineage(progress, lineage) : progress, controls, isDeclared);
+      return reported(withSteering(progress, next, controls, now));
+    }
     case "TipSeen": {
       const tip = event.tip === progress.revision ? undefined : event.tip;
       return progress.suspension ? reported({ ...progress, suspension: { ...progress.suspension, tip } }) : state;

@@ -66,6 +66,28 @@ export type WaitReason =
   | "OtherToolRuns"
   | "Orphaned";
 
+export type PinKind = "pin" | "rollback" | "autoRollback";
+/** What brought a revision. `reapply` is the one before it once more, as after a failure or a change of an input. */
+export type RevisionKind = PinKind | "commit" | "settings" | "chart" | "promotion" | "reapply";
+export type JournalKind = PinKind | "unpin" | "approval" | "resync" | "suspension" | "resume" | "move";
+
+const journalEntry = z.object({
+  kind: code<JournalKind>(),
+  time: z.string(),
+  revision: z.string().optional(),
+  changes: counts.optional(),
+  /** The reason for a suspension, or the failure behind an automatic rollback. */
+  why: z.string().optional(),
+  until: z.string().optional(),
+  /** Of an approval: what it was for, the id that it named, and the first of the objects that it pruned. */
+  of: code<"prunes" | "plan" | "manifests">().optional(),
+  id: z.string().optional(),
+  objects: z.array(z.string()).optional(),
+  /** Of a move: the names of the two clusters. They are the same if another cluster has come to answer to the name. */
+  from: z.string().optional(),
+  to: z.string().optional(),
+});
+
 /** Under `onFailure: rollback`: what was let in last. `settings` and `output` are digests. */
 const release = z.object({
   commit: z.string(),
@@ -187,8 +209,15 @@ const progressSchema = z.object({
       charts: charts.optional(),
       passedOver: z.array(passedGateSchema).optional(),
       health: z.enum(HEALTHS).optional(),
+      kind: code<RevisionKind>().optional(),
+      /** How many more prunes have been held since this revision. */
+      held: z.number().optional(),
+      /** The failure behind an automatic rollback. */
+      why: z.string().optional(),
     }),
   ),
+  /** What has happened beside the revisions, newest first. */
+  journal: z.array(journalEntry).optional(),
   /** A commit that changes members is being applied. Whichever pass ends next adds it to `history`, even if it finds all done. */
   isEntryDue: z.boolean().optional(),
 });
@@ -196,6 +225,8 @@ const progressSchema = z.object({
 /** The progress, with details that are only for people. Every list is cut to a bound, and `counts` has the true numbers. */
 export const reportSchema = progressSchema.extend({
   labels: z.record(z.string(), z.string()).optional(),
+  /** See `Forges`. */
+  forges: z.record(z.string(), z.object({ type: z.string(), url: z.string() })).optional(),
   /** Whether the settings change any built-in verdict on health. */
   hasHealthRules: z.boolean().optional(),
   /** The setting `drift`. An older agent did not save it. */
@@ -255,6 +286,7 @@ export type PlanSummary = Readonly<z.infer<typeof planSummarySchema>>;
 export type PendingPlan = NonNullable<Report["plan"]>;
 export type Release = z.infer<typeof release>;
 export type Ahead = z.infer<typeof ahead>;
+export type JournalEntry = z.infer<typeof journalEntry>;
 export type DriftEntry = z.infer<typeof driftEntry>;
 /** What a report repeats of the sync's settings. */
 export type SettingsSummary = Pick<

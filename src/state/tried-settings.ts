@@ -32,7 +32,7 @@ export function withSettings(report: Report, { id, cameWith }: TriedSettings): R
 }
 
 export function revisionOf(
-  { revision, settings }: Report["history"][number],
+  { revision, settings }: Pick<Report["history"][number], "revision" | "settings">,
   { attemptedSettings }: Pick<Report, "attemptedSettings">,
 ): Revision {
   return { commit: revision, settings: settings ?? attemptedSettings };

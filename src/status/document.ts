@@ -83,6 +83,7 @@ function abridged(report: Report): Report {
     ignored: few(report.ignored),
     skipped: few(report.skipped),
     unsupported: report.unsupported && few(report.unsupported),
+    journal: report.journal && few(report.journal),
     notes: report.notes && few(report.notes),
     drift: { open: few(report.drift.open), repaired: few(report.drift.repaired) },
   };

@@ -4,12 +4,14 @@ import { isEqual } from "es-toolkit";
 import { withWholeLists } from "../state/long-lists.ts";
 import { commandOf, type ClusterFlags } from "../steer/advice.ts";
 import type { Board } from "../steer/board.ts";
+import { whyDriftIsUnseen } from "../steer/drift.ts";
 import { namedAs } from "../steer/names.ts";
 import { delayOf } from "../steer/notices/delay.ts";
 import type { Notice, Verb } from "../steer/notices/notice.ts";
 import { noticesOf, offersOf } from "../steer/notices/notices.ts";
 import { describeAgent } from "../steer/notices/standing.ts";
 import { readable } from "../steer/readable.ts";
+import { timelineOf } from "../steer/timeline.ts";
 import type { SyncView } from "../steer/view.ts";
 import type { DetailNews } from "./protocol.ts";
 import { lookupOn, rowOf } from "./row.ts";
@@ -38,6 +40,8 @@ export class Details {
     return {
       row: rowOf(view, board),
       report: readable(report, find),
+      timeline: timelineOf(view).map((it) => readable(it, find)),
+      whyDriftIsUnseen: whyDriftIsUnseen(view),
       agent: view.agent,
       aboutAgent: describeAgent(view),
       members: objects + held + leaving + retained - whole.held.filter((it) => it.isForgotten).length,

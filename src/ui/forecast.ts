@@ -10,7 +10,8 @@ import type { Board } from "../steer/board.ts";
 import { askForPreview } from "../steer/exchange.ts";
 import { PROMOTED_SETTINGS, TIP } from "../steer/preview.ts";
 import type { SyncView } from "../steer/view.ts";
-import type { Changes } from "./protocol.ts";
+import { compareRevisions, type Ends } from "./comparison.ts";
+import type { Changes, ComparedRevisions } from "./protocol.ts";
 import type { FoundSync, SettingsFinder } from "./settings-finder.ts";
 
 /** The full diff, or why it cannot be had. */
@@ -45,6 +46,11 @@ export class Forecaster {
     const found = this.#compared.get(name);
     const { signal } = new AbortController();
     return found?.using((place) => followAll(found.sync, { ...place, signal }, () => undefined).head());
+  }
+
+  async between(view: SyncView, ends: Ends, signal: AbortSignal): Promise<ComparedRevisions> {
+    const { diff, ...rest } = await compareRevisions({ board: this.#board, finder: this.#finder }, view, ends, signal);
+    return { ...rest, changes: diff && changesIn(diff) };
   }
 
   /** The agent's plan says what will happen. Our own comparison only adds the lines. */

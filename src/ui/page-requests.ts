@@ -39,6 +39,7 @@ const TIMEOUT_MS = 120_000;
 
 export const nameSchema = z.string().max(253);
 const revisionSchema = z.object({ commit: z.string().max(600), settings: z.string().max(40).optional() });
+const endsSchema = z.object({ from: z.string().max(700), to: z.string().max(700).optional() });
 const verbSchema = z.enum(["resync", "resume", "unpin", "rollback", "promote"]);
 const actionSchema = z.union([
   z.object({ verb: z.literal("suspend"), reason: z.string().max(200), duration: z.string() }),
@@ -128,6 +129,8 @@ export function pageRequests(
         return { ...(await forecaster.pending(viewNamed(board, nameSchema.parse(sync)), signal)), comparedAt };
       }),
     tip: (sync) => inTime(() => forecaster.tip(nameSchema.parse(sync))),
+    compare: (sync, ends) =>
+      inTime((signal) => forecaster.between(viewNamed(board, nameSchema.parse(sync)), endsSchema.parse(ends), signal)),
     propose: (sync, verb, to) =>
       inTime((signal) =>
         propose(nameSchema.parse(sync), verbSchema.parse(verb), revisionSchema.nullable().parse(to), signal),

@@ -2,14 +2,17 @@ import type { ObjectDiff, SyncDiff } from "../diff/result.ts";
 import type { TreeNode, TreeState } from "../inspect/tree-node.ts";
 import type { Deployment } from "../model/deployment.ts";
 import type { FailureReason } from "../model/errors.ts";
+import type { Forges } from "../model/forge.ts";
 import type { Phrase } from "../model/phrase.ts";
 import type { Revision } from "../model/revision.ts";
 import type { PlanSummary } from "../state/report.ts";
 import type { Notice, Tone, Topic, Verb } from "../steer/notices/notice.ts";
 import type { Offer } from "../steer/notices/notices.ts";
 import type { Preview } from "../steer/preview.ts";
+import type { TimelineEntry } from "../steer/timeline.ts";
 import type { SyncView } from "../steer/view.ts";
 import type { PanelCalls, PanelState } from "./panel/protocol.ts";
+import type { Comparison, Ends } from "./comparison.ts";
 
 export type { TreeNode, TreeState };
 
@@ -26,7 +29,9 @@ export interface SyncRow extends Omit<Deployment, "phase">, Readonly<SyncView["h
   readonly unsupported: number;
   readonly subject: string | undefined;
   readonly objects: number;
+  /** When something last happened to it, which a commit that leaves it alone does not count as. */
   readonly changed: string;
+  readonly forges: Forges | undefined;
   readonly labels: Readonly<Record<string, string>>;
   readonly dependsOn: readonly string[];
   /** While it waits: the syncs that its agent gives as the cause, and whether that is a step of its rollout. */
@@ -41,6 +46,8 @@ export interface SyncRow extends Omit<Deployment, "phase">, Readonly<SyncView["h
 
 export interface SyncDetail extends Pick<SyncView, "report" | "agent"> {
   readonly row: SyncRow;
+  readonly timeline: readonly TimelineEntry[];
+  readonly whyDriftIsUnseen: string | undefined;
   readonly notices: readonly Notice[];
   /** For the notices' steps that the page cannot take. */
   readonly commands: Readonly<Partial<Record<Verb, string>>>;
@@ -81,6 +88,10 @@ export interface Changes
   readonly counts: Readonly<Record<string, number>>;
 }
 
+export interface ComparedRevisions extends Omit<Comparison, "diff"> {
+  readonly changes: Changes | undefined;
+}
+
 /** Each destructive action names what the person saw, and is refused if that no longer holds. */
 export type Action =
   | { readonly verb: "suspend"; readonly reason: string; readonly duration: string }
@@ -114,6 +125,7 @@ export interface ServerCalls extends PanelCalls {
   pending(sync: string): Promise<Changes & { readonly comparedAt: string }>;
   /** Where the sync's ref stands, if its last comparison had the settings to ask Git with. */
   tip(sync: string): Promise<string | undefined>;
+  compare(sync: string, ends: Ends): Promise<ComparedRevisions>;
   propose(sync: string, verb: PassAction, to: Revision | null): Promise<Proposal>;
   /** The plan that waits for approval, if it still has this id. */
   plan(sync: string, planId: string): Promise<Proposal>;

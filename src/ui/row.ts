@@ -8,6 +8,7 @@ import { subjectOf } from "../steer/history.ts";
 import { namedAs } from "../steer/names.ts";
 import { gistOf } from "../steer/notices/notices.ts";
 import { readable, readableText, type Lookup } from "../steer/readable.ts";
+import { forgesIn, lastChangeOf } from "../steer/timeline.ts";
 import type { SyncView } from "../steer/view.ts";
 import type { SyncRow } from "./protocol.ts";
 
@@ -29,7 +30,7 @@ export function lookupOn(board: Board): Lookup {
 
 function newRow(view: SyncView, find: Lookup): SyncRow {
   const { name, report, headline } = view;
-  const { revision, counts, times, plan, definedBy, labels = {}, dependsOn = [] } = report;
+  const { revision, counts, plan, definedBy, labels = {}, dependsOn = [] } = report;
   return {
     ...deploymentOf(view),
     ...headline,
@@ -38,7 +39,8 @@ function newRow(view: SyncView, find: Lookup): SyncRow {
     unsupported: counts.unsupported ?? 0,
     subject: subjectOf(report, revision),
     objects: counts.objects ?? 0,
-    changed: times.changed,
+    changed: lastChangeOf(report),
+    forges: forgesIn(report),
     labels,
     dependsOn,
     heldBy: headline.phase === "Waiting" ? holdersIn(report) : undefined,

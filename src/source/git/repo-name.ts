@@ -26,6 +26,15 @@ export function repoNameOf(url: string): RepoName | undefined {
   return address && address.kind !== "local" ? nameOf(address) : undefined;
 }
 
+/** The repository's path on the server, if it is on that one's host. */
+export function projectOn(serverUrl: string, repoUrl: string): string | undefined {
+  const [repo, server] = [repoNameOf(repoUrl), repoNameOf(serverUrl)];
+  if (!repo || repo.host !== server?.host) return undefined;
+  // A server below a path has it in its HTTPS addresses, and not in its SSH ones.
+  const project = repo.path.startsWith(`${server.path}/`) ? repo.path.slice(server.path.length + 1) : repo.path;
+  return project.split("/").includes("..") ? undefined : project;
+}
+
 /** Whether two addresses name one repository, however each is spelt, and by whichever protocol and user. */
 export function isSameRepository(a: string, b: string): boolean {
   if (a === b) return true;

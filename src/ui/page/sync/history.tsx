@@ -1,50 +1,121 @@
-import { History as HistoryIcon, Undo2 } from "lucide";
+import {
+  ChevronsRight,
+  GitCommitHorizontal,
+  History as HistoryIcon,
+  MoveRight,
+  Package,
+  Pause,
+  Pin,
+  PinOff,
+  Play,
+  RefreshCw,
+  Repeat,
+  SlidersHorizontal,
+  Stamp,
+  Undo2,
+  Wrench,
+  type IconNode,
+} from "lucide";
 import type { VNode } from "preact";
-import type { SyncDetail } from "../../protocol.ts";
-import { State, STATES, Empty, Badge } from "../parts/indicators.tsx";
-import { Ago, Commit, Release } from "../parts/text.tsx";
 import { formatCounts } from "../../../model/text.ts";
+import type { EntryKind, TimelineEntry } from "../../../steer/timeline.ts";
+import type { SyncDetail } from "../../protocol.ts";
+import { CommitLink } from "../parts/commit-link.tsx";
+import { Link } from "../parts/controls.tsx";
+import { Badge, Empty, State, type Tone } from "../parts/indicators.tsx";
+import { Ago, Release } from "../parts/text.tsx";
+import { Words } from "../parts/words.tsx";
 import { Ask } from "./actions.tsx";
+import { Compare, endOf } from "./compare.tsx";
 
-export function History({ row, report: { history } }: SyncDetail): VNode {
-  if (history.length === 0) {
+const ICONS: Readonly<Record<EntryKind, IconNode>> = {
+  commit: GitCommitHorizontal,
+  settings: SlidersHorizontal,
+  chart: Package,
+  reapply: Repeat,
+  promotion: ChevronsRight,
+  pin: Pin,
+  rollback: Undo2,
+  autoRollback: Undo2,
+  unpin: PinOff,
+  approval: Stamp,
+  resync: RefreshCw,
+  repair: Wrench,
+  suspension: Pause,
+  resume: Play,
+  move: MoveRight,
+};
+const TONES: Readonly<Record<string, Tone>> = { Synced: "good", Syncing: "busy", Failed: "bad", Repaired: "good" };
+
+export function History(sync: SyncDetail): VNode {
+  const { row, timeline } = sync;
+  if (timeline.length === 0) {
     return (
       <Empty icon={HistoryIcon} title="No history yet">
-        Each commit that changes something or fails, and each change of settings, is listed here.
+        Commits, settings, chart versions, approvals, rollbacks, resyncs and repairs are listed here.
       </Empty>
     );
   }
-  const current = history.find(({ outcome }) => outcome === "Synced");
+  const revisions = timeline.filter(({ isRevision }) => isRevision);
+  const current = revisions.find(({ isCurrent }) => isCurrent);
   return (
-    <ol class="timeline card" aria-label="History">
-      {history.map((entry) => {
-        const { revision, settings, subject, time, outcome, changes, health } = entry;
-        const isSynced = outcome === "Synced";
-        return (
-          <li key={time + revision}>
-            <Badge {...STATES[isSynced ? "Synced" : "Failed"]} />
-            <div>
-              <strong>{subject}</strong> {entry === current && <span class="tag">Current</span>}
-              <div class="meta wrap">
-                <Commit id={revision} />
-                <Release {...entry} />
-                <span>{outcome}</span>
-                <State of={entry === current ? row.health : health} />
-                <span>{formatCounts(changes) || "No changes"}</span>
-                <Ago time={time} />
-                {entry.passedOver?.map(({ gate, why }) => (
-                  <span class="tag warn" title={why}>
-                    Passed over {gate}
-                  </span>
-                ))}
+    <>
+      <Compare key={row.id} row={row} revisions={revisions} />
+      <ol class="timeline history card" aria-label="History">
+        {timeline.map((entry) => {
+          const { kind, time, revision, settings, outcome, isRevision } = entry;
+          const before = isRevision ? revisions[revisions.indexOf(entry) + 1] : undefined;
+          const isElsewhere = !current || endOf(entry) !== endOf(current);
+          return (
+            <li key={kind + time + revision}>
+              <Badge tone={TONES[outcome] ?? "calm"} icon={ICONS[kind] ?? HistoryIcon} />
+              <div>
+                <Title {...entry} />
+                <div class="meta wrap">
+                  {revision && <CommitLink id={revision} forges={entry.isLinked ? row.forges : undefined} />}
+                  <Details {...entry} />
+                  {before && endOf(before) !== endOf(entry) && (
+                    <Link to={{ sync: row.id, tab: "history", from: endOf(before), to: endOf(entry) }}>Diff</Link>
+                  )}
+                </div>
               </div>
-            </div>
-            {isSynced && (revision !== current?.revision || settings !== current.settings) && (
-              <Ask verb="rollback" to={{ commit: revision, settings }} icon={Undo2} label="Roll back to this" />
-            )}
-          </li>
-        );
-      })}
-    </ol>
+              {isRevision && outcome === "Synced" && isElsewhere && (
+                <Ask verb="rollback" to={{ commit: revision, settings }} icon={Undo2} label="Roll back to this" />
+              )}
+            </li>
+          );
+        })}
+      </ol>
+    </>
+  );
+}
+
+function Title({ label, title, notes, isRevision, isCurrent, outcome }: TimelineEntry): VNode {
+  return (
+    <>
+      <span class="kind">{label}</span> {isRevision ? <strong>{title}</strong> : title}{" "}
+      {isCurrent && <span class="tag">{outcome === "Synced" ? "Current" : "Current, in part"}</span>}
+      {notes.length > 0 && <p class="note">{notes.join(" ")}</p>}
+    </>
+  );
+}
+
+function Details(entry: TimelineEntry): VNode {
+  const { isRevision, kind, outcome, health, changes, time, until, passedOver = [] } = entry;
+  const amounts = formatCounts(changes) || ((isRevision || kind === "resync") && "No changes");
+  return (
+    <>
+      <Release {...entry} />
+      {isRevision && <span>{outcome}</span>}
+      <State of={health} />
+      {amounts && <span>{amounts}</span>}
+      {until && <span><Words of={["Until ", { at: until }]} /></span>}
+      <Ago time={time} />
+      {passedOver.map(({ gate, why }) => (
+        <span class="tag warn" title={why}>
+          Passed over {gate}
+        </span>
+      ))}
+    </>
   );
 }

@@ -22,11 +22,11 @@ export function SyncPage({ name }: { readonly name: string }): VNode {
   const sync = detail.value;
   if (!exists) return <NoSuchSync name={name} />;
   if (sync?.row.id !== name) return <Loading>{`Reading ${name}`}</Loading>;
-  const { history, counts, drift } = sync.report;
+  const { counts, drift } = sync.report;
   const tabs = [
     { id: undefined, label: "Members", amount: sync.members, Panel: Members },
     { id: "pending", label: "Pending", amount: 0, Panel: Pending },
-    { id: "history", label: "History", amount: history.length, Panel: History },
+    { id: "history", label: "History", amount: sync.timeline.length, Panel: History },
     { id: "drift", label: "Drift", amount: (counts.drifted ?? 0) + drift.repaired.length, Panel: DriftFeed },
   ] as const;
   const tab = tabs.find(({ id }) => id === params.value.tab) ?? tabs[0];
