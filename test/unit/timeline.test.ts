@@ -23,7 +23,7 @@ function sync() {
   tell({ type: "SettingsTried", id: "first" });
   return {
     tell,
-    pass(commit: string, action: string, { asked = {}, ...result }: any = {}) {
+    pass: (commit: string, action: string, { asked = {}, ...result }: any = {}) => {
       const outcomes = [{ ref, action, drift, error }];
       tell({
         type: "PassEnded",

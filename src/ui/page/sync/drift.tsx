@@ -13,12 +13,12 @@ const LEFT: Fate = { label: "Left in place", tone: "warn", icon: GitCompareArrow
 const LAST_SEEN: Fate = { ...LEFT, label: "Left in place when last seen" };
 const REPAIRED: Fate = { label: "Repaired", tone: "good", icon: Wrench };
 
-export function DriftFeed({ row, report: { drift, counts }, whyDriftIsUnseen }: SyncDetail): VNode {
+export function DriftFeed({ row, report: { drift, counts }, whyDriftIsUnseen, agent }: SyncDetail): VNode {
   const [open, more] = useFirstRows(drift.open);
   const isEmpty = drift.open.length + drift.repaired.length === 0;
   if (isEmpty && whyDriftIsUnseen === undefined) {
     return (
-      <Empty icon={ShieldCheck} title="No drift">
+      <Empty icon={ShieldCheck} title={agent.state === "unknown" ? "No drift is on record" : "No drift"}>
         When someone changes or deletes a member behind Git’s back, it shows here: who, and which fields.
       </Empty>
     );
@@ -36,7 +36,7 @@ export function DriftFeed({ row, report: { drift, counts }, whyDriftIsUnseen }: 
       {!isEmpty && (
         <ol class="timeline card" aria-label="Drift">
           {open.map((entry) => item(entry, entry.fighting ? FIGHTING : left))}
-{more && <li>{more}</li>}
+          {more && <li>{more}</li>}
           {drift.repaired.map((entry) => item(entry, REPAIRED, entry.time))}
         </ol>
       )}

@@ -109,7 +109,11 @@ function Details(entry: TimelineEntry): VNode {
       {isRevision && <span>{outcome}</span>}
       <State of={health} />
       {amounts && <span>{amounts}</span>}
-      {until && <span><Words of={["Until ", { at: until }]} /></span>}
+      {until && (
+        <span>
+          <Words of={["Until ", { at: until }]} />
+        </span>
+      )}
       <Ago time={time} />
       {passedOver.map(({ gate, why }) => (
         <span class="tag warn" title={why}>
