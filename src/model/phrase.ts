@@ -4,7 +4,7 @@ import { escapeRegExp } from "es-toolkit";
 
 export type Part =
   | string
-  /** Shown as "5m ago" or "in 2h". */
+  /** In the past, and shown as "5m ago". */
   | { readonly time: string }
   /** Shown by the reader's clock, to follow "at" or "until". */
   | { readonly at: string }

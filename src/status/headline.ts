@@ -209,5 +209,7 @@ export function whyNotReady(report: Report, sync: string): string {
   const { phase } = findingOf(report, sync);
   const check = report.readiness?.failedCheck;
   if (phase === "Synced" && check !== undefined) return `whose check does not hold: ${sentence(check)}`;
-  return phase === "Synced" ? `which is not healthy.${ailments(report)}` : `whose phase is ${phase}: ${gistOf(report)}`;
+  return phase === "Synced"
+    ? `which is not healthy.${ailments(report)}`
+    : `whose phase is ${phase}: ${gistOf(report).replace(/^Suspended: /, "")}`;
 }

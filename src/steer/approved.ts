@@ -1,6 +1,7 @@
 // What has become of held prunes, once the agent has answered their approval.
 
 import { compact } from "es-toolkit";
+import { shortId } from "../model/source.ts";
 import { count, listSome } from "../model/text.ts";
 import { withWholeLists } from "../state/long-lists.ts";
 import type { Report } from "../state/report.ts";
@@ -40,13 +41,18 @@ export function concludeApproval(before: Report, now: Report): Omit<SteeringResu
   const unlisted = Math.max(0, (before.counts.held ?? 0) - withWholeLists(before).held.length);
   const left = stillHeld.length + leaving.length + failed.length;
   const gone = approved.length - forgotten - left + (left === 0 ? unlisted : 0);
+  // A commit that has come meanwhile may declare them again.
+  const mayBeRestored = now.attemptedRevision !== before.attemptedRevision && (now.counts.pruned ?? 0) < gone;
   const names = (list: readonly { object: string }[]): string =>
     listSome(
       list.map(({ object }) => object),
       MOST_NAMES,
     );
   const message = compact([
-    gone > 0 && `Pruned ${count(gone, "object")}.`,
+    gone > 0 &&
+      (mayBeRestored
+        ? `At ${shortId(now.attemptedRevision)}, it no longer holds ${count(gone, "object")}.`
+        : `Pruned ${count(gone, "object")}.`),
     forgotten > 0 && stillHeld.length === 0 && "The sync has let go of its former cluster, and deleted nothing there.",
     leaving[0] &&
       `Not gone yet: ${names(leaving)}, ${leaving.length > 1 ? "of which the first" : "which"} is ${leaving[0].reason}.`,

@@ -193,11 +193,11 @@ test("with prune off, what leaves Git stays a member until it is turned on", asy
   expect(await fates(cluster, secret("a"))).toEqual(["gone"]);
 });
 
-test("the one volume among more held prunes than can be listed is shown", async ({ repo, setpoint }) => {
+test("the one volume among a hundred held prunes is shown first", async ({ repo, setpoint }) => {
   const many = Array.from({ length: 101 }, (_, n) => configMap(`many-${n}`));
   await repo.commit({ ...anchor, "old.yaml": [...many, persistentVolumeClaim("data")] });
   await synced(setpoint);
   await repo.commit({ "old.yaml": null });
   await synced(setpoint);
-  expect((await approve(setpoint, "--yes")).stdout).toMatch(/PersistentVolumeClaim \S+\/data[^]*2 more/);
+  expect((await approve(setpoint, "--yes")).stdout).toMatch(/102 prunes held\n +- PersistentVolumeClaim \S+\/data/);
 });

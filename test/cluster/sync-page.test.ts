@@ -189,19 +189,20 @@ test("every unhealthy object leads to its logs, and a rollback that heals nothin
   await repo.commit({ "web.yaml": Array.from({ length: 7 }, (_, at) => deployment(`web-${at}`, { image })) });
   await setpoint.until("be healthy", ({ detail }) => detail?.history[0]?.health === "Healthy");
   await setpoint.reaches(await repo.commit(anchor));
-  node.program(image, { exitCode: 3 });
+  node.program(image, { lines: ["no database"], exitCode: 3 });
   await cluster.kubectl(["delete", "pods", "--all", "--wait=false"]);
   const { page, cli, dialog, toast } = await open(browser, setpoint);
 
   const ailing = notice(page, "7 objects are Degraded");
   await ailing.getByText("3 more").press("Enter");
   await expect.poll(() => ailing.getByRole("listitem").count()).toBe(7);
-  const link = await ailing.getByRole("link", { name: /^web-6-/ }).getAttribute("href");
-  expect(Object.fromEntries(new URLSearchParams(link!.slice(1)))).toEqual({
-    sync: "app",
+  await ailing.getByRole("link", { name: /^web-6-/ }).press("Enter");
+  await page.getByText("no database").first().waitFor();
+  expect(Object.fromEntries(new URL(page.url()).searchParams)).toMatchObject({
     object: expect.stringMatching(`^Pod ${ns}/web-6-`),
     part: "logs",
   });
+  await page.keyboard.press("Escape");
   expect((await cli("status", "app")).stdout).toMatch(
     /Next\n {2}setpoint logs app .*\n.* events app .*\n.* rollback app/,
   );

@@ -1,10 +1,10 @@
 // Notices on what waits for a person's approval.
 
-import { compact, omit } from "es-toolkit";
+import { compact, countBy, omit, sortBy, sum } from "es-toolkit";
 import { phrase, type Phrase } from "../../model/phrase.ts";
 import { describeKeys, formatCharts } from "../../model/revision.ts";
 import { shortId } from "../../model/source.ts";
-import { count } from "../../model/text.ts";
+import { count, formatCounts } from "../../model/text.ts";
 import { approvesManifests, isBeingRemoved, type PlanSummary, type Report } from "../../state/report.ts";
 import type { SyncView } from "../view.ts";
 import { delayOf } from "./delay.ts";
@@ -16,9 +16,9 @@ export function planNotice(view: Situation): Notice | undefined {
   const { plan, waiting } = report;
   if (!plan) return undefined;
   const isApproved = controls.planApproval === plan.id;
-  const changes = Object.entries(omit(plan.counts, ["unchanged"]));
-  const total = changes.reduce((sum, [, amount]) => sum + amount, 0);
-  const tally = changes.map(([action, amount]) => `${action} ${amount}`).join(", ");
+  const changes = omit(plan.counts, ["unchanged"]);
+  const total = sum(Object.values(changes));
+  const tally = total > 0 ? `Planned: ${formatCounts(changes)}.` : "None of it could be planned.";
   const since = waiting?.reason === "ApprovalNeeded" && !isApproved && waiting.since;
   return {
     topic: "plan",
@@ -28,7 +28,7 @@ export function planNotice(view: Situation): Notice | undefined {
       plan.commit?.subject && [plan.commit.subject],
       plan.charts && [`Chart ${formatCharts(plan.charts)}`],
       plan.changedSettings && [`Settings changed: ${describeKeys(plan.changedSettings)}`],
-      phrase`${tally ? `It would ${tally}.` : "None of it could be planned."}${since && phrase` The wait began ${{ time: since }}.`}`,
+      phrase`${tally}${since && phrase` The wait began ${{ time: since }}.`}`,
       isApproved && carriedOut("It is planned anew and, if that comes to the same, applied", view),
     ]),
     list: listOf(planItems(plan), total + plan.errors.length),
@@ -51,7 +51,7 @@ export function heldNotice(view: Situation): Notice | undefined {
   const { name, controls, report } = view;
   const { held, heldId, counts } = report;
   if (heldId === undefined || held.length === 0) return undefined;
-  const list = listOf(held.map(heldItem), counts.held, "Held");
+  const list = listOf(rarestFirst(held).map(heldItem), counts.held, "Held");
   const isOrphan = report.activity === "orphaned";
   const canBeApproved =
     (list.unlisted > 0 || held.some((it) => it.approvable)) && (!isOrphan || isBeingRemoved(report));
@@ -71,6 +71,13 @@ export function heldNotice(view: Situation): Notice | undefined {
     list,
     steps: canBeApproved && !isApproved ? [step("approve", [name, "--id", heldId], "delete the held objects")] : [],
   };
+}
+
+/** One volume must not be lost among hundreds of ConfigMaps. */
+function rarestFirst(held: Report["held"]): Report["held"] {
+  const kindOf = ({ object }: Report["held"][number]): string => object.slice(0, object.indexOf(" "));
+  const ofKind = countBy(held, kindOf);
+  return sortBy(held, [(it) => ofKind[kindOf(it)], "object"]);
 }
 
 function heldItem(held: Report["held"][number]): Item {

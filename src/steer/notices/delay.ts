@@ -22,5 +22,7 @@ export function delayOf(view: SyncView): Delay | undefined {
   if (agent.state === "dead") return { end: "once its agent runs again", meanwhile: "while its agent is not running" };
   if (agent.state === "none")
     return { end: 'at the next "setpoint sync"', meanwhile: 'between runs of "setpoint sync"' };
+  if (report.waiting?.reason === "OtherToolRuns")
+    return { end: "once the other tool has let go of it", meanwhile: "while another tool acts on it" };
   return report.outage && { end: "once its cluster is back", meanwhile: "while its cluster cannot be used" };
 }

@@ -72,7 +72,7 @@ export function errorsNotice(view: Situation): Notice | undefined {
     topic: "errors",
     tone: "bad",
     title: count(sizeOf(list), "error") + (isOfCommit ? ` at ${shortId(attemptedRevision)}` : ""),
-    paragraphs: [],
+    paragraphs: has("RolledBack") ? [["The error tells how things stood when the release failed."]] : [],
     list,
     steps,
   };

@@ -3,12 +3,13 @@
 import { compact } from "es-toolkit";
 import { isSuspended, passingPinOf, pinOf, resumeMsOf } from "../../applyset/marks.ts";
 import { lossOf } from "../../model/deployment.ts";
+import type { FailureReason } from "../../model/errors.ts";
 import { phrase, withTimes, type Phrase } from "../../model/phrase.ts";
 import { describeAhead, type Revision } from "../../model/revision.ts";
 import { printable } from "../../model/text.ts";
 import { isBeingRemoved, type Report } from "../../state/report.ts";
 import type { Waiting } from "../../state/wait.ts";
-import { gistOf, isDeadEnd } from "../../status/headline.ts";
+import { gistOf, headlineOf, isDeadEnd } from "../../status/headline.ts";
 import { contactOf } from "../deployment.ts";
 import { nearestSync } from "../names.ts";
 import type { SyncView } from "../view.ts";
@@ -23,14 +24,16 @@ export function describeAgent({ agent, report }: SyncView): Phrase {
   return [report.activity === "orphaned" ? "none" : 'none: last run by "setpoint sync"'];
 }
 
-export function agentNotice({ agent, headline }: Situation): Notice | undefined {
+export function agentNotice({ name, agent, headline, report }: Situation): Notice | undefined {
   if (headline.phase !== "AgentDead") return undefined;
   const seen = agent.lastSeen && phrase`It was last seen ${{ time: agent.lastSeen }}. `;
   return {
     topic: "agent",
     tone: "bad",
     title: "Its agent is not running",
-    paragraphs: [phrase`${seen}No commit is applied and no drift is repaired. The status is as the agent left it.`],
+    paragraphs: [
+      phrase`${seen}No commit is applied and no drift is repaired. The status is as the agent left it: ${headlineOf(report, name).phase}.`,
+    ],
     steps: [step("findAgent", [], "find out why the agent is not running")],
   };
 }
@@ -42,7 +45,10 @@ export function orphanNotice({ name, report }: Situation): Notice | undefined {
   const text = isHeld
     ? "No settings declare this sync any longer. It is not retired while prunes are held."
     : gistOf(report);
-  const paragraphs = [[text, /declared? (it )?again/i.test(text) ? "" : " To keep it, declare it again."]];
+  const paragraphs = [
+    [text, /declared? (it )?again/i.test(text) ? "" : " To keep it, declare it again."],
+    ["No commit is applied and no drift is repaired. Its health is as it was last seen."],
+  ];
   const steps = [step("remove", [name], "retire it, and leave its objects running")];
   return { topic: "orphan", tone: "warn", title: "Orphaned", paragraphs, steps };
 }
@@ -61,7 +67,7 @@ export function suspensionNotice(view: Situation): Notice | undefined {
   const end = isDeclared
     ? phrase`${{ code: "suspend" }} is taken out of its settings. Resuming does not change those`
     : [until ? { at: until } : "it is resumed"];
-  const isNews = tip !== undefined && tip !== report.revision && controls.pin === undefined;
+  const isNews = tip !== undefined && tip !== report.revision;
   return {
     ...notice,
     title: "Suspended",
@@ -148,6 +154,7 @@ export function pinNotice(view: Situation): Notice | undefined {
   const where = isThere
     ? phrase`It stays at ${target} ${end}.`
     : phrase`It is pinned to ${target} ${end}. ${whyNotThere(pin, view)}`;
+  const repairs = describeRepairs(view);
   const ahead = report.pin === pin.commit ? report.ahead : undefined;
   const lag =
     ahead &&
@@ -158,7 +165,7 @@ export function pinNotice(view: Situation): Notice | undefined {
     topic: "pin",
     tone: ahead || !isThere ? "warn" : "calm",
     title: isThere ? "Pinned" : "Pinned, and not there yet",
-    paragraphs: compact([phrase`${where} ${describeRepairs(view)}`, lag]),
+    paragraphs: compact([phrase`${where}${repairs && ` ${repairs}`}`, lag]),
     steps: [step("unpin", [name], isRolledBack ? "try it again as it is" : `follow ${followed} again`)],
   };
 }
@@ -182,11 +189,15 @@ function whyNotThere({ commit }: Revision, view: SyncView): Phrase {
     : phrase`It has tried ${{ commit: attemptedRevision }} since, which may be applied in part.${next}`;
 }
 
-/** It says nothing where an older agent has not saved the setting, or the agent may be dead. */
+/** With these errors it may not be running, or able to write. */
+const HALTS = new Set<FailureReason>(["InvalidDefinition", "StatusNotSaved", "Forbidden", "ClusterUnreachable"]);
+
+/** It says nothing where that is not known, as when an older agent has not saved the setting. */
 function describeRepairs(view: SyncView): string | undefined {
-  const [{ driftMode }, delay] = [view.report, delayOf(view)];
+  const [{ driftMode, revision, activity, errors }, delay] = [view.report, delayOf(view)];
   if (delay) return `Drift is not repaired ${delay.meanwhile}.`;
   if (driftMode === "report") return "Drift is reported, and not repaired.";
-  const isKeptUp = driftMode !== undefined && view.agent.state === "alive" && view.report.revision !== undefined;
-  return isKeptUp ? "Drift is still repaired." : undefined;
+  const isRunning =
+    view.agent.state === "alive" && activity !== "waiting" && !errors.some((it) => HALTS.has(it.reason));
+  return isRunning && driftMode !== undefined && revision !== undefined ? "Drift is still repaired." : undefined;
 }

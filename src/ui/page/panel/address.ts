@@ -1,6 +1,6 @@
 import { formatRef } from "../../../model/identity.ts";
 import type { TreeNode } from "../../protocol.ts";
-import { amend, type Params } from "../route.ts";
+import { amend, params, type Params } from "../route.ts";
 
 const CLOSED = { object: "", group: "", part: "", side: "", pod: "", container: "", run: "", find: "" };
 
@@ -8,6 +8,11 @@ const CLOSED = { object: "", group: "", part: "", side: "", pod: "", container: 
 export function addressOf(node: TreeNode, more: Params = {}): Params {
   const group = node.group.includes(".") ? node.group : "";
   return { ...CLOSED, object: formatRef(node), group, ...more };
+}
+
+/** The present address, with the panel of an object of which only the printed name is known. */
+export function addressByName(object: string, part = ""): Params {
+  return { ...params.value, ...CLOSED, object, part };
 }
 
 export function openPanel(node: TreeNode, more?: Params): void {

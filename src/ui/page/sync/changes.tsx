@@ -6,7 +6,8 @@ import { count } from "../../../model/text.ts";
 import type { Change, Changes } from "../../protocol.ts";
 import { useFirstRows } from "../parts/controls.tsx";
 import { Icon, Empty, Notice, Hints, STATES, type Tone } from "../parts/indicators.tsx";
-import { Commit, ObjectName, Prose, Release, Unlisted } from "../parts/text.tsx";
+import { ObjectName, Prose, Release, Unlisted } from "../parts/text.tsx";
+import { SyncCommit } from "../parts/words.tsx";
 
 /** What cannot be undone is listed first. */
 export const TONES: Readonly<Record<string, Tone>> = {
@@ -34,7 +35,7 @@ export function PlanBody(changes: Changes): VNode {
     <>
       {commit && (
         <p>
-          <Commit id={commit.id} /> <strong>{commit.subject}</strong>
+          <SyncCommit id={commit.id} /> <strong>{commit.subject}</strong>
         </p>
       )}
       {(charts ?? changedSettings) && (

@@ -8,8 +8,8 @@ import { fleet } from "../live.ts";
 import { labelsOf, sorted } from "../overview/filter.ts";
 import { Link } from "../parts/controls.tsx";
 import { State } from "../parts/indicators.tsx";
-import { Ago, Commit } from "../parts/text.tsx";
-import { Words } from "../parts/words.tsx";
+import { Ago } from "../parts/text.tsx";
+import { SyncCommit, Words } from "../parts/words.tsx";
 import type { Params } from "../route.ts";
 
 export function Facts({ row, report, aboutAgent }: SyncDetail): VNode {
@@ -28,7 +28,7 @@ export function Facts({ row, report, aboutAgent }: SyncDetail): VNode {
           <>
             <div>{row.subject}</div>
             <span class="muted">
-              <Commit id={revision} /> {times.applied && <Ago time={times.applied} />}
+              <SyncCommit id={revision} /> {times.applied && <Ago time={times.applied} />}
             </span>
           </>
         ) : (
@@ -38,7 +38,7 @@ export function Facts({ row, report, aboutAgent }: SyncDetail): VNode {
       {attemptedRevision && attemptedRevision !== revision && (
         <Fact label="Last tried">
           <div>{report.subject}</div>
-          <Commit id={attemptedRevision} />
+          <SyncCommit id={attemptedRevision} />
         </Fact>
       )}
       {report.charts && <Fact label="Chart">{formatCharts(report.charts)}</Fact>}

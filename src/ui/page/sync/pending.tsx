@@ -4,12 +4,14 @@ import { useEffect, useRef, useState } from "preact/hooks";
 import type { SyncDetail } from "../../protocol.ts";
 import { isLive, server, useServerCall } from "../live.ts";
 import { Icon, Loading, Notice } from "../parts/indicators.tsx";
-import { Ago, Commit } from "../parts/text.tsx";
+import { Ago } from "../parts/text.tsx";
+import { SyncCommit } from "../parts/words.tsx";
 import { ChangeList } from "./changes.tsx";
 
 const LOOK_MS = 5000;
 
-export function Pending({ row, report, delay }: SyncDetail): VNode {
+export function Pending({ row, report, delay: halt }: SyncDetail): VNode {
+  const delay = halt ?? (row.phase === "Waiting" ? "once its wait is over" : undefined);
   const [round, setRound] = useState(0);
   const { attemptedRevision, settingsHash, heldId, counts, suspension, waiting, plan } = report;
   // While it is suspended or waits, a push shows only in these.
@@ -25,7 +27,7 @@ export function Pending({ row, report, delay }: SyncDetail): VNode {
           What {delay ? `it would do ${delay}` : "the next pass would do"}
           {commit && (
             <>
-              {delay && ","} at <Commit id={commit.id} /> <span class="muted">{commit.subject}</span>
+              {delay && ","} at <SyncCommit id={commit.id} /> <span class="muted">{commit.subject}</span>
             </>
           )}
         </p>
