@@ -33,7 +33,8 @@ export async function history(wanted: string, flags: HistoryFlags): Promise<void
 function newsOf(entries: () => TimelineEntry[], flags: HistoryFlags): () => string[] {
   const changedOf = changedOnly<TimelineEntry>(
     ({ kind, revision, time }) => kind + time + (kind === "repair" ? "" : revision),
-    ({ isRevision, outcome, health, changes }) => isRevision && [outcome, health, changes],
+    ({ isRevision, outcome, health, changes, healthNow = health }) =>
+      isRevision && [outcome, health, healthNow, changes],
   );
   let header = "";
   return () => {
@@ -60,7 +61,9 @@ const LINK: Column<TimelineEntry> = { title: "LINK", text: ({ url }) => url };
 function table(entries: readonly TimelineEntry[], width: number, { links }: HistoryFlags, all = entries): string[] {
   const when = (time: string): string => (width === Infinity ? time : relative(time));
   const describe = (entry: TimelineEntry): string => {
-    const [until, notes] = [entry.until && `, to end ${when(entry.until)}`, entry.notes.join(" ")];
+    const { health, healthNow = health } = entry;
+    const notes = [...entry.notes, ...(healthNow === health ? [] : [`It is ${healthNow} now.`])].join(" ");
+    const until = entry.until && `, to end ${when(entry.until)}`;
     return `${describeRelease(entry)}${until ?? ""}${notes && ` (${notes})`}`;
   };
   const columns: Column<TimelineEntry>[] = [

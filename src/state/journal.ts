@@ -1,10 +1,11 @@
 // What has happened to a sync beside its revisions. It is only for people, and has its own bound, so that no amount of
 // it can take a revision out of the history.
 
-import { isEqual } from "es-toolkit";
+import { isEqual, partition } from "es-toolkit";
 import { passingPinOf, type Controls } from "../applyset/marks.ts";
 import { formatRef } from "../model/identity.ts";
 import type { Outcome } from "../model/outcome.ts";
+import type { Commit } from "../model/source.ts";
 import { printable } from "../model/text.ts";
 import { countChanges, pinKindOf, sumOfCounts } from "./history.ts";
 import type { JournalEntry, Report } from "./report.ts";
@@ -15,6 +16,13 @@ const MOST = { entries: 40, ofKind: 10, objects: 3, nameChars: 200, whyChars: 60
 export interface ApprovedPrunes {
   readonly id: string;
   readonly outcomes: readonly Outcome[];
+}
+
+/** What a pass has done. */
+interface Work {
+  readonly commit: Commit | undefined;
+  readonly outcomes: readonly Outcome[];
+  readonly approved?: ApprovedPrunes | undefined;
 }
 
 /** It is of the revision that the sync is at, unless it names another. */
@@ -35,8 +43,34 @@ export function withApproval(
   return isListed ? report : withEntry(report, { ...entry, kind: "approval", time });
 }
 
+/** Whose doing each outcome is. Repairs are listed as such, and decisions look for adoptions in the history. */
+export function byCause(
+  report: Report,
+  { commit, outcomes, approved }: Work,
+  { resync }: Controls,
+): { readonly ofRevision: Outcome[]; readonly ofResync: Outcome[] | undefined } {
+  const ofApproval = new Set(approved?.outcomes);
+  const isResync = resync !== undefined && resync !== report.lastResync;
+  const isAsItWas =
+    commit?.id === report.revision &&
+    report.attemptedSettings === report.revisionSettings &&
+    report.history[0]?.outcome === "Synced";
+  const [aside, ofRevision] = partition(
+    outcomes.filter((it) => !ofApproval.has(it)),
+    ({ action }) => action === "repaired" || (isResync && isAsItWas && action !== "adopted"),
+  );
+  return { ofRevision, ofResync: isResync ? aside : undefined };
+}
+
+/** Lists the approval and the resync that the pass has answered. `before` is from before the pass ended. */
+export function withRequests(before: Report, after: Report, result: Work, controls: Controls, time: string): Report {
+  const approved = result.approved ? withApprovedPrunes(after, result.approved, time) : after;
+  const { ofResync } = byCause(before, result, controls);
+  return ofResync ? withEntry(approved, { kind: "resync", time, changes: countChanges(ofResync) }) : approved;
+}
+
 /** A delete hook that fails has a later pass go on under the same approval. */
-export function withApprovedPrunes(report: Report, { id, outcomes }: ApprovedPrunes, time: string): Report {
+function withApprovedPrunes(report: Report, { id, outcomes }: ApprovedPrunes, time: string): Report {
   const earlier = report.journal?.find((it) => it.id === id);
   if (earlier && outcomes.length === 0) return report;
   const names = outcomes.slice(0, MOST.objects).map(({ ref }) => printable(formatRef(ref), MOST.nameChars));

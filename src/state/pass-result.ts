@@ -1,4 +1,4 @@
-import { countBy, partition, pick, sortBy } from "es-toolkit";
+import { countBy, pick, sortBy } from "es-toolkit";
 import type { Controls } from "../applyset/marks.ts";
 import { digest } from "../model/digest.ts";
 import { FailedHook, OwnedBySync, type SyncError } from "../model/errors.ts";
@@ -9,7 +9,7 @@ import { CHANGES, only, type Outcome, type OutcomeOf } from "../model/outcome.ts
 import type { Commit } from "../model/source.ts";
 import { printable } from "../model/text.ts";
 import { countChanges, kindOf, remember, UNDER_WAY, withEarlierChanges } from "./history.ts";
-import { failureIn, withApprovedPrunes, withEntry, type ApprovedPrunes } from "./journal.ts";
+import { byCause, failureIn, type ApprovedPrunes } from "./journal.ts";
 import { restWith } from "./long-lists.ts";
 import type { PassedGate } from "./promotion.ts";
 import { isSynced, REMOVAL, type DriftEntry, type Progress, type Report } from "./report.ts";
@@ -139,38 +139,6 @@ export function afterPass(report: Report, result: PassResult, controls: Controls
       ? remember(report, { ...entry, kind, why: kind === "autoRollback" ? failureIn(controls) : undefined })
       : report.history,
   };
-}
-
-/** Whose doing each outcome is. Repairs are listed as such, and decisions look for adoptions in the history. */
-function byCause(
-  report: Report,
-  { commit, outcomes, approved }: PassResult,
-  { resync }: Controls,
-): { readonly ofRevision: Outcome[]; readonly ofResync: Outcome[] | undefined } {
-  const ofApproval = new Set(approved?.outcomes);
-  const isResync = resync !== undefined && resync !== report.lastResync;
-  const isAsItWas =
-    commit?.id === report.revision &&
-    report.attemptedSettings === report.revisionSettings &&
-    report.history[0]?.outcome === "Synced";
-  const [aside, ofRevision] = partition(
-    outcomes.filter((it) => !ofApproval.has(it)),
-    ({ action }) => action === "repaired" || (isResync && isAsItWas && action !== "adopted"),
-  );
-  return { ofRevision, ofResync: isResync ? aside : undefined };
-}
-
-/** Lists the approval and the resync that the pass has answered. `before` is from before the pass ended. */
-export function withRequests(
-  before: Report,
-  after: Report,
-  result: PassResult,
-  controls: Controls,
-  time: string,
-): Report {
-  const approved = result.approved ? withApprovedPrunes(after, result.approved, time) : after;
-  const { ofResync } = byCause(before, result, controls);
-  return ofResync ? withEntry(approved, { kind: "resync", time, changes: countChanges(ofResync) }) : approved;
 }
 
 /** Past the bound of the list, only the numbers can be compared. */

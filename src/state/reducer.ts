@@ -20,18 +20,10 @@ import type { ScopeSettings } from "../settings/digests.ts";
 import { afterHealth, type HealthReading } from "./health.ts";
 import { inherited, type Inheritance } from "./inheritance.ts";
 import { withLineage } from "./interpreted.ts";
-import { withApproval, withEntry, withSteering } from "./journal.ts";
+import { withApproval, withEntry, withRequests, withSteering } from "./journal.ts";
 import { withoutStaleRest } from "./long-lists.ts";
 import { isIn, recordFor } from "./move.ts";
-import {
-  afterDrift,
-  afterPass,
-  afterRemoval,
-  objected,
-  whileApplying,
-  withRequests,
-  type PassResult,
-} from "./pass-result.ts";
+import { afterDrift, afterPass, afterRemoval, objected, whileApplying, type PassResult } from "./pass-result.ts";
 import type { Holds, SetRecord } from "./record.ts";
 import { isSynced, type JournalEntry, type PendingPlan, type Progress, type Report } from "./report.ts";
 import { aheadOf } from "./revision-summary.ts";
@@ -268,7 +260,8 @@ export function reduce(state: WholeState, event: SyncEvent, now: string): WholeS
         outage: undefined,
         lastResync,
         readiness: event.readiness,
-        forges: event.forges,
+        // Until a commit has been read under new settings, those on show are of the repository before.
+        forges: result.commit ? event.forges : progress.forges,
       };
       const noted = withRequests(progress, withSteering(progress, next, controls, now), result, controls, now);
       return reported(objected(withLineage(noted, event.lineage, event.leftOut), event.objections));

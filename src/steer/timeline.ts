@@ -23,8 +23,10 @@ export interface TimelineEntry extends Omit<HistoryEntry, "kind" | "why">, Pick<
   /** What has changed. It is the `subject`, unless the commit has stayed the same. */
   readonly title: string;
   readonly isRevision: boolean;
-  /** What is in the cluster, in whole or in part. Its `health` is the present one. */
+  /** What is in the cluster, in whole or in part. */
   readonly isCurrent?: boolean | undefined;
+  /** Of the current one, whose `health` stays Healthy once it has been. */
+  readonly healthNow?: SyncView["health"];
   readonly notes: readonly string[];
   /** The commit's page on its forge. */
   readonly url?: string | undefined;
@@ -60,7 +62,7 @@ export function timelineOf({ report, health }: Pick<SyncView, "report" | "health
   const current = currentEntry(report);
   const revisions = history.map((it, at) => ({
     ...ofRevision(it, history[at + 1], report),
-    ...(it === current && { isCurrent: true, health: health ?? it.health }),
+    ...(it === current && { isCurrent: true, healthNow: health }),
   }));
   const others = [...revisions, ...journal.flatMap((it) => ofJournal(it))];
   // Of what one pass has done, the request comes first, then its repairs, and the revision last.
@@ -74,9 +76,9 @@ export function timelineOf({ report, health }: Pick<SyncView, "report" | "health
   });
 }
 
-/** An agent that is older than links has saved none. */
-export function forgesIn({ forges, source }: Report): Forges | undefined {
-  const own = forges ? undefined : forgeOf(source.repo);
+/** An agent that is older than links has saved none, and no kinds either. */
+export function forgesIn({ forges, source, history }: Report): Forges | undefined {
+  const own = (forges ?? history[0]?.kind) ? undefined : forgeOf(source.repo);
   return own ? { "": own } : forges;
 }
 

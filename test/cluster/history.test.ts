@@ -44,7 +44,7 @@ test("the commit that is half applied carries the ill health, and the good one c
     like(/^Commit Break Current, in part.*FailedDegraded.*Diff$/, /^Commit Open \w+SyncedHealthy.*Roll back to this$/),
   );
   expect(await entriesOf(setpoint)).toMatchObject([
-    { revision: bad, outcome: "Failed", health: "Degraded", isCurrent: true },
+    { revision: bad, outcome: "Failed", health: "Degraded", healthNow: "Degraded", isCurrent: true },
     { revision: good, outcome: "Synced", health: "Healthy" },
   ]);
   const project = repo.url.replace(/\.git$/, "");

@@ -21,9 +21,10 @@ const PUBLIC: readonly ForgeServer[] = [
 /** The repository's page, if it is on a public forge or one of the `known` ones. A host's name is no proof of its type. */
 export function forgeOf(repo: string, known: readonly ForgeServer[] = []): Forge | undefined {
   const [, address] = attempt(() => parseAddress(repo));
+  if (!address) return undefined;
   for (const { type, url } of [...known, ...PUBLIC]) {
     const [project, site] = [projectOn(url, repo), URL.parse(url)];
-    if (!project || !site || !address) continue;
+    if (!project || !site) continue;
     // One host can run two servers, on two ports or below two paths.
     const { path = "" } = repoNameOf(url) ?? {};
     const isElsewhere =

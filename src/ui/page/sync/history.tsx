@@ -101,13 +101,13 @@ function Title({ label, title, notes, isRevision, isCurrent, outcome }: Timeline
 }
 
 function Details(entry: TimelineEntry): VNode {
-  const { isRevision, kind, outcome, health, changes, time, until, passedOver = [] } = entry;
+  const { isRevision, kind, outcome, health, healthNow = health, changes, time, until, passedOver = [] } = entry;
   const amounts = formatCounts(changes) || ((isRevision || kind === "resync") && "No changes");
   return (
     <>
       <Release {...entry} />
       {isRevision && <span>{outcome}</span>}
-      <State of={health} />
+      <State of={healthNow} />
       {amounts && <span>{amounts}</span>}
       {until && (
         <span>
