@@ -2,10 +2,11 @@ import { once } from "node:events";
 import { dirname, join } from "node:path";
 import { Command } from "commander";
 import { buildCommand } from "../test/harness/build.ts";
+import { startNode } from "../test/harness/node.ts";
 import { run, scratchDir } from "../test/harness/processes.ts";
 import { gitEnv } from "../test/harness/repo.ts";
 import { type Stage, withStage } from "../test/harness/stage.ts";
-import { tour } from "./tour.ts";
+import { BAD_IMAGE, tour } from "./tour.ts";
 
 async function handOver({ controlPlane, repo, setpoint }: Stage, command: string) {
   const clone = join(scratchDir("clone"), "shop");
@@ -24,9 +25,12 @@ Edit a file, see what it would change, push it, and watch it arrive:
   git commit -am "Try a change" && git push
   kubectl get deployments,services,configmaps
   setpoint status shop
+  setpoint logs shop
+  setpoint events shop
   setpoint ui
 
-The cluster has no nodes, so no pod starts, and the shop's health stays Progressing.`);
+The node is simulated: it runs no container, and makes up each pod's status and log.
+The image ${BAD_IMAGE} crashes on it, and any other is well.`);
   await Promise.race([once(process, "SIGINT"), once(process, "SIGTERM")]);
 }
 
@@ -38,11 +42,17 @@ const { keep } = new Command("npm run demo --")
 
 try {
   console.log("Building Setpoint, and starting a throwaway Kubernetes API server and a Git server on this machine.");
+  console.log("Its one node is simulated: it runs no container, and makes up each pod's status and log.");
   const command = await buildCommand();
   const sync = { name: "shop", targetNamespace: "shop", interval: "500ms" };
   await withStage({ command: () => command, sync, controlPlane: { controllers: true } }, async (stage) => {
-    await tour(stage);
-    if (keep) await handOver(stage, command);
+    const node = await startNode(stage.controlPlane);
+    try {
+      await tour(stage, node);
+      if (keep) await handOver(stage, command);
+    } finally {
+      await node.stop();
+    }
   });
   console.log(`\nThe cluster and the repository are gone.${keep ? "" : " To play with them: npm run demo -- --keep"}`);
 } catch (error) {

@@ -1,6 +1,7 @@
 import { readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { styleText } from "node:util";
+import type { SimulatedNode } from "../test/harness/node.ts";
 import { configMap } from "../test/harness/objects.ts";
 import { projectRoot } from "../test/harness/processes.ts";
 import type { Stage } from "../test/harness/stage.ts";
@@ -9,12 +10,24 @@ import { waitFor } from "../test/harness/wait.ts";
 const shop = join(projectRoot, "examples", "shop");
 const files = Object.fromEntries(readdirSync(shop).map((name) => [name, readFileSync(join(shop, name), "utf8")]));
 
+const GOOD_IMAGE = "redis:7.2-alpine";
+export const BAD_IMAGE = "registry.example/shop/cart:2.0";
+
 const say = (text: string) => console.log(text.replace(/^(?=.)/gm, "   "));
 
 async function kubectl({ cluster }: Stage, command: string) {
   const args = command.replaceAll("'", "").split(" ");
   say(`\n${styleText("cyan", `$ kubectl ${command}`)}\n${await cluster.kubectl(args)}\n`);
 }
+
+async function showSetpoint({ setpoint }: Stage, command: string) {
+  const { stdout, stderr, code } = await setpoint.cli(...command.split(" "));
+  if (code !== 0) throw new Error(`setpoint ${command} exited with ${code}: ${stderr}`);
+  say(`\n${styleText("cyan", `$ setpoint ${command}`)}\n${stdout}`);
+}
+
+const untilHealth = ({ setpoint }: Stage, commit: string, health: string) =>
+  setpoint.until(`be ${health}`, (it) => it.revision === commit && it.health === health);
 
 async function reportWrites({ setpoint }: Stage, action: () => Promise<unknown>) {
   const mark = await setpoint.mark();
@@ -29,9 +42,9 @@ async function firstSync(stage: Stage) {
   say("The cluster is empty. We commit examples/shop to Git and start the agent, `setpoint run`.");
   const commit = await repo.commit(files, "Open the shop");
   await setpoint.start();
-  await setpoint.reaches(commit);
+  await untilHealth(stage, commit, "Healthy");
   await kubectl(stage, "get deployments,services,configmaps");
-  say("The cluster now holds what Git declares. (It has no nodes, so no pod becomes ready.)");
+  say("The cluster now holds what Git declares. Its pods are ready on the simulated node.");
   say("The agent reports in a ConfigMap:");
   await kubectl(stage, `-n ${setpoint.namespace} get configmaps -L setpoint.dev/phase`);
 }
@@ -40,6 +53,7 @@ async function change(stage: Stage) {
   say("We commit `replicas: 3` in storefront.yaml. The agent writes only what the commit changed.");
   const changes = { "storefront.yaml": files["storefront.yaml"].replace("replicas: 2", "replicas: 3") };
   await reportWrites(stage, async () => stage.setpoint.reaches(await stage.repo.commit(changes, "Add a replica")));
+  await stage.cluster.kubectl(["rollout", "status", "deployment/storefront"]);
   await kubectl(stage, "get deployment storefront");
 }
 
@@ -70,17 +84,38 @@ async function resync(stage: Stage) {
   });
 }
 
+async function badRelease(stage: Stage, node: SimulatedNode) {
+  const lines = ["cart 2.0 is starting", "FATAL: the setting CART_STORE is required since 2.0, and is not set"];
+  node.program(BAD_IMAGE, { lines, exitCode: 1 });
+  say("We commit a new image for the cart, and the simulated node has it crash. The status says what ails:");
+  const changes = { "cart.yaml": files["cart.yaml"].replace(GOOD_IMAGE, BAD_IMAGE) };
+  await untilHealth(stage, await stage.repo.commit(changes, "Release cart 2.0"), "Degraded");
+  await showSetpoint(stage, "status shop");
+  say("The logs say why, the unhealthy first:");
+  await showSetpoint(stage, "logs shop");
+  await showSetpoint(stage, "events shop --warnings");
+}
+
+async function recovery(stage: Stage) {
+  say("We revert that commit, and the shop is Healthy again.");
+  const commit = await stage.repo.commit({ "cart.yaml": files["cart.yaml"] }, "Revert cart 2.0");
+  await untilHealth(stage, commit, "Healthy");
+  await showSetpoint(stage, "status");
+}
+
 const STEPS = {
   "First sync": firstSync,
   "A change": change,
   "A prune": prune,
   "A hand edit": drift,
   "A resync": resync,
+  "A bad release": badRelease,
+  "The way back": recovery,
 };
 
-export async function tour(stage: Stage) {
+export async function tour(stage: Stage, node: SimulatedNode) {
   for (const [index, [title, step]] of Object.entries(STEPS).entries()) {
     console.log(styleText("bold", `\n${index + 1}. ${title}`));
-    await step(stage);
+    await step(stage, node);
   }
 }

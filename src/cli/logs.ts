@@ -14,10 +14,12 @@ import {
   type Placed,
 } from "../inspect/triage.ts";
 import { clusterNowMs } from "../kube/clock.ts";
+import { tolerate } from "../kube/errors.ts";
 import { UsageError } from "../model/errors.ts";
 import { formatRef } from "../model/identity.ts";
 import { count, listSome, printable } from "../model/text.ts";
 import { commandFor } from "../steer/advice.ts";
+import { syncsIn, typedName } from "../steer/names.ts";
 import { abortable } from "../time/waits.ts";
 import type { LogsFlags } from "./inspect-options.ts";
 import { sinceMsOf, withInspection, type Inspection, type Sight } from "./inspection.ts";
@@ -62,8 +64,10 @@ export async function logs(wanted: string, object: string | undefined, flags: Lo
     const cover = (now: readonly Placed[]): Promise<void> => reader.cover(view.introduce(now));
     try {
       await abortable(cover(pods), inspection.signal);
-      if (all.length === 0 && !sight.isPartial && podless.length === 0)
+      if (all.length === 0 && !sight.isPartial && podless.length === 0) {
         say(`${object ?? `The sync ${wanted}`} has no pods${follow ? " yet. Waiting for one" : ""}.`);
+        if (object === undefined) await sayDeclared(inspection);
+      }
       if (pods.length < all.length)
         say(`Left out: ${count(all.length - pods.length, "pod")} with no other trouble. --all shows everything.`);
       if (podless.length > 0 || view.has("NotStarted")) say(`The Events may say more: ${events}`);
@@ -86,6 +90,13 @@ async function show(
   if (flags.output === "json") print(shown.flatMap((it) => jsonLines(it)));
   else view.print(shown);
   if (process.stdout.writableNeedDrain) await once(process.stdout, "drain", { signal }).catch(() => undefined);
+}
+
+/** With Flux's or Argo CD's objects, the pods often belong to the syncs below. */
+async function sayDeclared({ board, sync, signal }: Inspection): Promise<void> {
+  const syncs = await syncsIn(board.api, board.namespace, { signal }).catch(tolerate(403));
+  const declared = (syncs ?? []).filter(({ parent }) => parent === sync).map(typedName);
+  if (declared.length > 0) say(printable(`Ask for the logs of a sync that it declares: ${listSome(declared, 10)}.`));
 }
 
 function withContainer(pods: readonly Placed[], name: string | undefined): readonly Placed[] {

@@ -51,15 +51,15 @@ function plainText(raw: string): string {
 export class LogCursor {
   #last: StampedLine | undefined;
   #newest = "";
-  /** How often each text has come at the time of the last line. */
-  readonly #repeats = new Map<string, number>();
+  /** The texts that have come at the time of the last line. */
+  #texts: string[] = [];
   /** How often the last line is still to come before any is new. */
   #toSkip = 0;
 
   /** Prepares for a new request, and gives its `sinceTime`. Undefined if no line has been seen. */
   rewind(): string | undefined {
     if (!this.#last) return undefined;
-    this.#toSkip = this.#repeats.get(this.#last.text) ?? 0;
+    this.#toSkip = this.#texts.filter((it) => it === this.#last?.text).length;
     return timestamp(new Date(Date.parse(this.#last.time) - 1000));
   }
 
@@ -71,8 +71,8 @@ export class LogCursor {
       if (time === this.#last?.time && text === this.#last.text) this.#toSkip--;
       return false;
     }
-    if (time !== this.#last?.time) this.#repeats.clear();
-    this.#repeats.set(text, (this.#repeats.get(text) ?? 0) + 1);
+    if (time === this.#last?.time) this.#texts.push(text);
+    else this.#texts = [text];
     if (time > this.#newest) this.#newest = time;
     this.#last = line;
     this.#toSkip = 0;

@@ -113,8 +113,10 @@ export class MemberTree {
 
   async #readScope(parent: JsonObject | undefined): Promise<void> {
     this.#failedHooks = failedHooksOf(reportIn(parent));
+    const record = recordIn(parent);
     // No prune covers a delete hook, so it may be outside the scope.
-    const scope = joinScopes(recordIn(parent).scope, scopeOf(this.#failedHooks.map(parseKey)));
+    const running = { kinds: record.hasDeleteHooks ? ["Job.batch", "Pod"] : [], namespaces: [] };
+    const scope = joinScopes(record.scope, running, scopeOf(this.#failedHooks.map(parseKey)));
     const { discovery } = this.cluster;
     this.#scope = scope;
     if (!scope.kinds.every(discovery.kind)) await discovery.refresh(performance.now()).catch(() => undefined);

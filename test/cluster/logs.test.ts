@@ -1,6 +1,7 @@
 import type { Access } from "../harness/access.ts";
 import type { Cluster } from "../harness/cluster.ts";
 import { builtCommand, expect, test } from "../harness/fixtures.ts";
+import { gitRepository, kustomization } from "../harness/flux.ts";
 import { clusterRole, configMap, deployment, job, roleBinding } from "../harness/objects.ts";
 import { launch } from "../harness/processes.ts";
 import type { Setpoint } from "../harness/setpoint.ts";
@@ -218,4 +219,37 @@ test("a failed hook shows its log, which is never in the status, or says that it
   await expect
     .poll(async () => (await setpoint.cli("events", "app", "-n", setpoint.namespace)).stdout, SLOW)
     .toMatch(/Started +Pod \S+\/migrate-[^]*BackoffLimitExceeded +Job/);
+});
+
+test("an interpreted sync goes by its object's name, and its parent points to it", async ({
+  repo,
+  setpoint,
+  node,
+  ns,
+}) => {
+  const sourceRef = { kind: "GitRepository", name: "fleet" };
+  await repo.commit({
+    "root/all.yaml": [
+      gitRepository("fleet", ns, { url: repo.url }),
+      kustomization("shop", ns, { path: "./shop", sourceRef, targetNamespace: ns }),
+    ],
+    "shop/web.yaml": deployment("web", { image: "v1" }),
+  });
+  setpoint.configure({ path: "root", interpret: ["flux"] });
+  await setpoint.start();
+  const [pod] = await node.podsOf("web");
+  const run = async (command: string) => (await setpoint.cli(command, "ks/shop", "-n", setpoint.namespace)).stdout;
+  await expect.poll(() => run("logs"), SLOW).toBe(`${pod}/app started v1\n`);
+  expect(await run("events")).toContain(`Pod ${ns}/${pod}`);
+  expect((await logs(setpoint).exited).stderr).toContain(`a sync that it declares: Kustomization/${ns}/shop.`);
+});
+
+test("a delete hook, which is no member, shows its log too when it fails", async ({ repo, setpoint, node }) => {
+  node.program("backing-up", { lines: ["the bucket is full"], exitCode: 1 });
+  const annotations = { "setpoint.dev/hook": "pre-delete" };
+  const hook = job("backup", { image: "backing-up", annotations, spec: { backoffLimit: 0 } });
+  await repo.commit({ "all.yaml": [configMap("settings"), hook] });
+  expect((await setpoint.sync()).code).toBe(0);
+  expect((await setpoint.cli("remove", "app", "--prune", "-n", setpoint.namespace)).code).toBe(1);
+  expect((await logs(setpoint).exited).stdout).toMatch(/^backup-\S+ the bucket is full\n$/);
 });
