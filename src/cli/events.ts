@@ -136,7 +136,7 @@ async function withSecretsHidden(
 function asJson(row: Row): object {
   const { member, object } = row;
   const names = { object: formatRef(object), member: formatRef(member), health: member.health };
-  return { ...omit(row, ["id", "subject"]), ...names };
+  return { ...omit(row, ["id", "subject", "version"]), ...names };
 }
 
 function columnsOf(isRelative: boolean): Column<Row>[] {

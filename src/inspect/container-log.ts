@@ -24,6 +24,7 @@ const SILENCE_MS = 30_000;
 const RETRY_MS = { first: 200, longest: 5000, forbidden: 30_000 };
 /** The last lines of a pod that has left the tree may still be on their way. */
 const LAST_LINES_MS = 5000;
+const REPORT_LAG_MS = 2000;
 
 type Reading = Pick<LogRequest, "previous" | "follow" | "tailLines">;
 
@@ -59,7 +60,9 @@ export class ContainerLog {
   /** One that is left out keeps its place, and goes on from there when it is let in again. */
   update(container: Container, isLeftOut: boolean): void {
     if (isEqual(container, this.#container) && isLeftOut === this.#isLeftOut) return;
-    if (isLeftOut && this.#isFollowing) this.#connection.abort();
+    // A stream that was opened before the kubelet reported a restart is the new run's, and would never end.
+    const hasRestarted = container.restarts > (this.#run ?? Infinity);
+    if (this.#isFollowing && (isLeftOut || hasRestarted)) this.#connection.abort();
     this.#container = container;
     this.#isLeftOut = isLeftOut;
     this.#news.abort();
@@ -87,7 +90,8 @@ export class ContainerLog {
   async follow(): Promise<void> {
     this.#isFollowing = true;
     for (let tries = 1; !this.#isClosed; tries++) {
-      const [{ signal }, startedMs] = [(this.#news = new AbortController()), performance.now()];
+      const startedMs = performance.now();
+      this.#news = new AbortController();
       let pauseMs = backoffMs(tries, RETRY_MS.first, RETRY_MS.longest, Math.random());
       try {
         if (this.#isIdle() && !this.#isLeaving) pauseMs = LONGEST_TIMER_MS;
@@ -100,7 +104,7 @@ export class ContainerLog {
         if (hasCode(error, 403)) pauseMs = RETRY_MS.forbidden;
         if (!(error instanceof Silence)) await this.#fail(error);
       }
-      if (performance.now() - startedMs > RETRY_MS.longest || !(await rest(pauseMs, signal))) tries = 0;
+      if (performance.now() - startedMs > RETRY_MS.longest || !(await rest(pauseMs, this.#news.signal))) tries = 0;
     }
   }
 
@@ -162,6 +166,14 @@ export class ContainerLog {
     this.#run = restarts;
     for await (const entries of this.#read({ previous: false, follow: state === "running" })) await this.#tell(entries);
     await this.#endRun(container);
+    if (state === "running") await this.#awaitExit(restarts);
+  }
+
+  /** A stream ends with its run, which the kubelet reports a little later. Asked at once, the node might give the next run. */
+  async #awaitExit(run: number): Promise<void> {
+    const { state, restarts } = this.#container;
+    if (state !== "running" || restarts !== run || this.#isLeaving || this.#isClosed) return;
+    await rest(REPORT_LAG_MS, (this.#news = new AbortController()).signal);
   }
 
   /** After an outage the watch of pods may lag, and a restart that it has missed would cost the end of the run before. */

@@ -1,6 +1,7 @@
 import { sortBy, uniq } from "es-toolkit";
 import { numberAt } from "../health/status.ts";
 import { uidOf } from "../kube/api.ts";
+import { versionOf } from "../kube/api.ts";
 import type { Cluster } from "../kube/cluster.ts";
 import { hasCode } from "../kube/errors.ts";
 import type { KindInfo } from "../model/desired.ts";
@@ -30,6 +31,8 @@ export interface ObjectEvent {
   readonly count: number;
   readonly first: string;
   readonly last: string;
+  /** Its resource version, which orders the Events of one second. */
+  readonly version: number;
 }
 
 export interface EventsState {
@@ -71,7 +74,7 @@ export class Events {
     const isLoaded = this.#followers.length > 0 && this.#followers.every((it) => it.isLoaded);
     const all = this.#followers.flatMap((it) => it.values());
     return {
-      events: sortBy(eventsOf(subjects, all), ["last", "first"]),
+      events: sortBy(eventsOf(subjects, all), ["last", "version"]),
       isLoaded,
       notes: [
         ...(isLoaded && unread.length > 0 ? [`You may not list Events in: ${unread.toSorted().join(", ")}.`] : []),
@@ -125,6 +128,7 @@ export function readEvent(event: JsonObject): ObjectEvent {
   const firsts = ["firstTimestamp", "deprecatedFirstTimestamp", "eventTime", "metadata.creationTimestamp"];
   return {
     id: uidOf(event),
+    version: Number(versionOf(event)),
     object: {
       group: groupOf(part("apiVersion")),
       kind: part("kind"),

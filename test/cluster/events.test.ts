@@ -60,6 +60,12 @@ test("the Events of members and their pods come with the unhealthy first, in eit
   const modern = object("events.k8s.io/v1", "Event", "modern", { ...stale, eventTime: "2020-01-01T00:00:00.000000Z" });
   await cluster.create(modern);
 
+  const { metadata } = (await cluster.get(deployment("front")))!;
+  const second = { involvedObject: about({ ...deployment("front"), metadata }), lastTimestamp: "2020-01-01T00:00:00Z" };
+  for (const reason of ["Zeroth", "First"])
+    await cluster.create(object("v1", "Event", reason.toLowerCase(), { ...second, reason }));
+  expect((await asJson(setpoint, "front")).slice(0, 2)).toMatchObject([{ reason: "Zeroth" }, { reason: "First" }]);
+
   const mark = await setpoint.mark();
   const all = await asJson(setpoint);
   const lists = (await mark.requests()).filter(({ resource, verb }) => resource === "events" && verb === "list");
