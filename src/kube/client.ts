@@ -1,5 +1,6 @@
 import type http from "node:http";
 import { setTimeout as sleep } from "node:timers/promises";
+import { noop } from "es-toolkit";
 import pRetry from "p-retry";
 import { ClusterOutage } from "../model/cluster.ts";
 import { messageOf, SyncError } from "../model/errors.ts";
@@ -10,6 +11,7 @@ import { setClusterClock } from "./clock.ts";
 import type { Line, Route } from "./credentials.ts";
 import { dispatch, TIMEOUT_MS, type ApiRequest, type SendOptions } from "./dispatch.ts";
 import { apiError, ApiError, hasCode, isWarmingUp } from "./errors.ts";
+import { silenceWatchOf } from "./silence.ts";
 import { Throttle, type Priority } from "./throttle.ts";
 
 export type { ApiRequest };
@@ -57,6 +59,12 @@ export class Client {
 
   get watchSeconds(): number {
     return this.gate ? WATCH_SECONDS.behindGate : WATCH_SECONDS.usual;
+  }
+
+  /** For a caller that knows one of its connections to be dead. The others are then looked at too. */
+  noteSilence(): void {
+    const atMs = performance.now();
+    this.credentials.route().then(({ options }) => silenceWatchOf(options.agent).noteSilence(atMs), noop);
   }
 
   /** Every write carries a precondition, so repeating one whose answer was lost does no harm. */

@@ -94,8 +94,9 @@ export class Feed<T> {
     this.#echoTimer ??= setTimeout(() => {
       this.#echoTimer = undefined;
       if (!isNewer(this.#expected, this.#version)) return;
-      if (this.#version === seen) this.reconnect();
-      else this.expect(this.#expected);
+      if (this.#version !== seen) return this.expect(this.#expected);
+      this.api.client.noteSilence();
+      this.reconnect();
     }, LONGEST_ECHO_MS).unref();
   }
 
