@@ -1,6 +1,6 @@
 // Which revision runs where. An app is what its source says, whatever its syncs are called.
 
-import { countBy, groupBy, maxBy, uniq } from "es-toolkit";
+import { compact, countBy, groupBy, maxBy, uniq } from "es-toolkit";
 import { inNameOrder, lossOf, type Deployment, type ShownWait } from "./deployment.ts";
 import type { Health } from "./health.ts";
 import { normalUrl } from "./repo-url.ts";
@@ -41,6 +41,10 @@ export interface Place {
   readonly sync: string;
   /** The cluster, and the sync too where that alone does not say which is meant. */
   readonly label: string;
+  /** Counted from 1, if promotion links the app's syncs. */
+  readonly stage: number | undefined;
+  /** Its step in a rollout. */
+  readonly step: number | undefined;
 }
 
 /** `isShown` narrows the table. What is behind is still judged by all. */
@@ -75,8 +79,8 @@ export function remarksOn(group: RevisionGroup, when: (time: string) => string):
 
 /** "Soaking (5d0c1e2 in shop-staging), ends in 12m" */
 function describeWait({ reason, revision, sync, until }: ShownWait, when: (time: string) => string): string {
-  const awaited = revision === undefined ? "" : ` (${shortId(revision)}${sync === undefined ? "" : ` in ${sync}`})`;
-  return reason + awaited + (until === undefined ? "" : `, ends ${when(until)}`);
+  const awaited = compact([revision && shortId(revision), sync]).join(" in ");
+  return reason + (awaited && ` (${awaited})`) + (until === undefined ? "" : `, ends ${when(until)}`);
 }
 
 /** Syncs of one source, but for a folder that is named after their cluster, and the stages and steps that promotion links. */
@@ -155,10 +159,12 @@ function groupsOf<T extends Deployment>(
 ): RevisionGroup[] {
   const passed = new Set(syncs.flatMap(passedBy));
   const inCluster = countBy(syncs, ({ cluster }) => `/${cluster}`);
-  const placeOf = ({ id, object, cluster }: Deployment): Place => {
+  const order = uniq(syncs.map(({ id }) => stages.get(id) ?? 0)).toSorted((a, b) => a - b);
+  const placeOf = ({ id, object, cluster, step }: Deployment): Place => {
     const name = object?.replace(" ", "/") ?? id;
     const label = isOneCluster ? name : inCluster[`/${cluster}`] === 1 ? cluster : `${cluster} (${name})`;
-    return { cluster, sync: id, label };
+    const stage = order.length > 1 ? order.indexOf(stages.get(id) ?? 0) + 1 : undefined;
+    return { cluster, sync: id, label, stage, step: step?.index };
   };
   const entries = syncs
     .filter(isShown)

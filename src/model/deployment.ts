@@ -32,8 +32,9 @@ export interface Deployment {
 
 export interface ShownWait {
   readonly reason: string;
-  /** For a stage or a step: the revision that is on its way, and the sync that holds it up. */
+  /** For a stage or a step: the revision that is on its way. */
   readonly revision: string | undefined;
+  /** The sync that holds it up, or the first of them. */
   readonly sync: string | undefined;
   /** Set only if it is known to end then. */
   readonly until: string | undefined;

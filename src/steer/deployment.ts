@@ -37,9 +37,14 @@ export function deploymentOf(view: SyncView): Deployment {
 /** The `until` of any other wait is when it will be overdue. */
 function waitIn({ waiting }: Report): ShownWait | undefined {
   if (!waiting) return undefined;
-  const { reason, awaited, until } = waiting;
+  const { reason, awaited, blockers, until } = waiting;
   const hasEnd = awaited !== undefined || reason === "WindowClosed";
-  return { reason, revision: awaited?.revision, sync: awaited?.sync, until: hasEnd ? until : undefined };
+  return {
+    reason,
+    revision: awaited?.revision,
+    sync: awaited?.sync ?? blockers?.[0],
+    until: hasEnd ? until : undefined,
+  };
 }
 
 /** The status itself was read from the agent's own cluster. Of any other, only a running agent can tell. */

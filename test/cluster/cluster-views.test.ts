@@ -150,9 +150,9 @@ test("the page groups by cluster, tells an outage once, and reads a sync's membe
   await page.getByRole("link", { name: "Revisions" }).click();
   await text(page.locator(".revisions tbody tr")).toBe(
     [
-      `mail${first}Unknownwestunreachable`,
-      `shop${second}Healthyeastin-cluster`,
-      `${first}Unknownwestunreachable; behind`,
+      `mailwest${first} Open the shopFailedUnknownunreachable`,
+      `shopeastin-cluster${second} Start the saleSyncedHealthy`,
+      `west${first} Open the shopFailedUnknownunreachable; behind`,
     ].join("\n"),
   );
   await page.getByRole("link", { name: "Syncs" }).click();
@@ -244,6 +244,9 @@ test("a stage shows what it waits for and until when, and the page promotes it p
   );
   await page.getByRole("link", { name: "Revisions" }).click();
   await text(page.getByRole("table")).toContain(wait);
+  await text(page.locator("td.where")).toBe("Stage 1in-cluster\nStage 2east");
+  await page.getByRole("searchbox").fill("behind");
+  await text(page.locator("td.where")).toBe("Stage 2east");
   expect(problems).toEqual([]);
 });
 

@@ -1,4 +1,8 @@
+import { xor } from "es-toolkit";
+import { lastPartOf } from "../../../model/app-revisions.ts";
 import { branches, urgentFirst, type Branch, type Kinship } from "../../../model/branches.ts";
+import { healthOf } from "../../../model/deployment.ts";
+import { formatCharts } from "../../../model/revision.ts";
 import type { SyncRow } from "../../protocol.ts";
 import { matchesWords } from "../parts/controls.tsx";
 import type { Params } from "../route.ts";
@@ -18,19 +22,27 @@ export function awaitedBy({ dependsOn, promoteFrom }: SyncRow): string[] {
   return [...new Set([...dependsOn, ...promoteFrom])];
 }
 
-export function chosenLabels({ labels }: Params): string[] {
-  return labels?.split(",") ?? [];
+/** A parameter of the address that holds a list. */
+export function listIn(param: string | undefined): string[] {
+  return param?.split(",") ?? [];
+}
+
+/** The parameter with the item put in, or taken out. */
+export function toggled(param: string | undefined, item: string): string {
+  return xor(listIn(param), [item]).join();
 }
 
 export function filtered(rows: readonly SyncRow[], params: Params): SyncRow[] {
-  const { q, phase, health, attention, needs, cluster } = params;
-  const labels = chosenLabels(params);
+  const { q, phase, health, attention, approval, needs, cluster } = params;
+  const [labels, only] = [listIn(params.labels), new Set(listIn(params.only))];
   return rows.filter(
     (row) =>
+      (only.size === 0 || only.has(row.id)) &&
       (!cluster || row.cluster === cluster) &&
       (!phase || row.phase === phase) &&
       (!health || row.health === health) &&
       (!attention || row.needsAttention) &&
+      (!approval || row.awaitsApproval) &&
       (!needs || needs.split(",").every((name) => awaitedBy(row).includes(name))) &&
       labels.every((label) => labelsOf(row).includes(label)) &&
       (!q || matchesWords(q, searchable(row))),
@@ -56,7 +68,23 @@ function urgencyOf({ needsAttention, phase, health }: SyncRow): number {
   return health === "Degraded" || (phase !== "Synced" && phase !== "Syncing") ? 1 : 0;
 }
 
-function searchable(row: SyncRow): (string | undefined)[] {
-  const { repo, ref, path } = row.source;
-  return [row.id, row.object, row.cluster, repo, ref, path, row.revision, row.subject, row.reason, ...labelsOf(row)];
+const searchTexts = new WeakMap<SyncRow, string>();
+
+/** All that any view shows of it, and what its page would tell of its trouble. */
+function searchable(row: SyncRow): string[] {
+  const text = searchTexts.get(row) ?? wordsOf(row).filter(Boolean).join(" ");
+  searchTexts.set(row, text);
+  return [text];
+}
+
+function wordsOf(row: SyncRow): (string | false | undefined)[] {
+  const { source, plan, step } = row;
+  return [
+    [row.id, row.object, row.cluster, source.repo, source.ref, source.path, ...labelsOf(row)],
+    [`${lastPartOf(source.repo)}/${source.path}`, step && `step ${step.index} ${step.of}`],
+    [row.phase, healthOf(row), row.reason, row.message, row.terms],
+    [row.revision, row.subject, formatCharts(row.charts), row.trying && `tried ${row.trying}`],
+    [row.waiting?.revision, plan?.commit?.id, plan?.commit?.subject, ...(plan?.changedSettings ?? [])],
+    [row.pin && "pinned", row.unsupported > 0 && "not honoured", row.awaitsApproval && "awaits approval"],
+  ].flat();
 }
