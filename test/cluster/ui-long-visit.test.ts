@@ -1,10 +1,9 @@
-import { isEqual, range } from "es-toolkit";
-import { test } from "../harness/browser-fixture.ts";
+import { isEqual } from "es-toolkit";
 import { startUi } from "../harness/browser.ts";
 import { expect } from "../harness/fixtures.ts";
-import { startMiddlebox } from "../harness/middlebox.ts";
 import { configMap, service } from "../harness/objects.ts";
 import { release, stage } from "../harness/stages.ts";
+import { test } from "../harness/tunnel.ts";
 import { waitFor } from "../harness/wait.ts";
 
 const SYNCS = ["base", "mail", "shop"];
@@ -12,14 +11,12 @@ const SYNCS = ["base", "mail", "shop"];
 test(
   "one tab of one process agrees with the cluster through pushes, suspensions and outages",
   { timeout: 240_000 },
-  async ({ browser, repo, cluster, controlPlane, proxy, setpoint, user, onTestFinished }) => {
-    const tunnel = await startMiddlebox(proxy.url);
-    onTestFinished(tunnel.stop);
+  async ({ browser, repo, cluster, controlPlane, proxy, setpoint, user, tunnel }) => {
     setpoint.env.KUBECONFIG = controlPlane.kubeconfig(user);
     setpoint.configure([stage("base"), stage("mail"), stage("shop", { dependsOn: ["base"] })]);
     let head = await repo.commit(release(SYNCS, "0"));
     let agent = await setpoint.start();
-    const flags = ["-n", setpoint.namespace, "--kubeconfig", controlPlane.kubeconfig(user, { server: tunnel.url })];
+    const flags = ["-n", setpoint.namespace, "--kubeconfig", tunnel.kubeconfig];
     const ui = await startUi(setpoint, ...flags);
     const { page, problems } = await browser.open(ui.url);
     const follow = (name: string) => page.getByRole("link", { name, exact: true }).last().click();
@@ -122,8 +119,8 @@ test(
 
     await settled();
     await follow("shop");
-    for (const round of range(outages.length))
-      for (const step of [...everyday, outages[round]]) {
+    for (const outage of outages)
+      for (const step of [...everyday, outage]) {
         await step();
         await check();
       }
