@@ -35,7 +35,7 @@ export interface ApiCall extends Call {
 }
 
 /** The client itself, or one that acts for a tenant. */
-export type Sender = Pick<Client, "send" | "open" | "throttle" | "watchSeconds">;
+export type Sender = Pick<Client, "send" | "open" | "throttle" | "watchSeconds" | "noteSilence">;
 
 interface ListResult<T> {
   readonly items: T[];

@@ -22,6 +22,7 @@ function senderAs(client: Sender, tenancy: Tenancy): Sender {
   return {
     throttle: client.throttle,
     watchSeconds: client.watchSeconds,
+    noteSilence: () => client.noteSilence(),
     send: async (request, call) => client.send(signed(request, tenancy), admit(request, call)),
     open: async (request, call) => client.open(request, admit(request, call)),
   };

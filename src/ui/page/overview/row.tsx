@@ -4,12 +4,15 @@ import type { VNode } from "preact";
 import { memo } from "preact/compat";
 import { lastPartOf } from "../../../model/app-revisions.ts";
 import { describeSyncs, lossOf } from "../../../model/deployment.ts";
+import { withTimes } from "../../../model/phrase.ts";
 import { shortId } from "../../../model/source.ts";
 import type { PlanSummary } from "../../../state/report.ts";
 import type { SyncRow } from "../../protocol.ts";
+import { CommitLink } from "../parts/commit-link.tsx";
 import { Link } from "../parts/controls.tsx";
 import { Attention, Icon } from "../parts/indicators.tsx";
-import { Ago, Commit, ObjectName, Prose, Release } from "../parts/text.tsx";
+import { Ago, Commit, ObjectName, Release } from "../parts/text.tsx";
+import { Words } from "../parts/words.tsx";
 import { amend, params } from "../route.ts";
 import { TONES } from "../sync/changes.tsx";
 import { toggled } from "./filter.ts";
@@ -67,7 +70,7 @@ export const Row = memo((props: RowProps): VNode => {
           <HealthOf {...row} />
         </td>
         <td class="revision">
-          {row.revision && <Commit id={row.revision} />}
+          {row.revision && <CommitLink id={row.revision} forges={row.forges} />}
           {row.pin && (
             <span class="tag">
               <Icon shape={Pin} />
@@ -116,7 +119,7 @@ function Why({ row, syncs, attention, isClosed, hasWholePlan }: RowProps): VNode
         )}{" "}
         {unsupported > 0 && <span class="tag warn">{unsupported} not honoured</span>}{" "}
         {row.phase === "Failed" && row.trying && <span class="tag bad">Tried {shortId(row.trying)}</span>}{" "}
-        {message && <Prose text={message} />}
+        {message && <Words of={withTimes(message)} />}
         {plan && <Plan plan={plan} hasObjects={hasWholePlan} />}
       </td>
     </tr>

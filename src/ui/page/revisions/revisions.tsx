@@ -9,12 +9,14 @@ import {
   type Place,
   type RevisionGroup,
 } from "../../../model/app-revisions.ts";
+import { shortId } from "../../../model/source.ts";
 import type { SyncRow } from "../../protocol.ts";
 import { fleet } from "../live.ts";
 import { Outages } from "../overview/clusters.tsx";
 import { filtered } from "../overview/filter.ts";
 import { Filters } from "../overview/filters.tsx";
 import { HealthOf, PhaseOf } from "../overview/states.tsx";
+import { CommitLink } from "../parts/commit-link.tsx";
 import { Link, useFirstRows } from "../parts/controls.tsx";
 import { Attention, Empty } from "../parts/indicators.tsx";
 import { fromNow } from "../parts/text.tsx";
@@ -119,7 +121,11 @@ function Cells(group: RevisionGroup): VNode | null {
         ))}
       </td>
       <td class="version">
-        {version && <code title={revision}>{version}</code>}{" "}
+        {revision && version === shortId(revision) ? (
+          <CommitLink id={revision} forges={first.forges} />
+        ) : (
+          version && <code title={revision}>{version}</code>
+        )}{" "}
         <span class="muted">{version ? first.subject : "Nothing yet"}</span>
       </td>
       <td class="phase">
