@@ -54,6 +54,7 @@ export class Access {
     return api.through({
       throttle: api.client.throttle,
       watchSeconds: api.client.watchSeconds,
+      noteSilence: () => api.client.noteSilence(),
       send: (...args) => this.#reached().then(() => api.client.send(...args)),
       open: (...args) => this.#reached().then(() => api.client.open(...args)),
     });

@@ -157,14 +157,7 @@ test("Back, a reload and the breadcrumb lead to the same row, place and filters"
   const { page, problems } = await browser.open((await startUi(setpoint, "-n", setpoint.namespace)).url);
   await page.getByRole("searchbox").fill("shop-");
   const link = page.getByRole("link", { name: "shop-169", exact: true });
-  await expect
-    .poll(() =>
-      page.keyboard
-        .press("End")
-        .then(() => page.mouse.wheel(0, 9000))
-        .then(() => link.count()),
-    )
-    .toBe(1);
+  await expect.poll(() => page.evaluate("scrollBy(0, 9000)").then(() => link.count())).toBe(1);
   await link.focus();
   const top = async () => Math.round((await link.boundingBox())!.y);
   const before = await top();
