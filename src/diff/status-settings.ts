@@ -47,7 +47,8 @@ export async function recallSyncs(
     const { source, attemptedSettings: id, ahead } = report;
     const recipe = id === undefined ? undefined : await new Recipes(place, name, () => status).get(id).catch(noop);
     const { serviceAccount, allowedNamespaces } = recordIn(status).tenancy ?? {};
-    const own = { name, cluster: report.cluster, serviceAccount, allowedNamespaces: allowedNamespaces?.slice() };
+    const { cluster: destination, driftMode: drift } = report;
+    const own = { name, cluster: destination, drift, serviceAccount, allowedNamespaces: allowedNamespaces?.slice() };
     const parsed = parseSync(pickBy({ ...(recipe ? REPLACED : source), ...own }, (it) => it !== undefined));
     const plain = Array.isArray(parsed) ? undefined : parsed;
     const settings = plain && recipe ? restored(plain, { ...recipe, resolved: undefined }) : plain;
