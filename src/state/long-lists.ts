@@ -63,7 +63,7 @@ export function withoutStaleRest(report: Report): Report {
 
 /** With each list as long as the status has had room for. `counts` tells whether that is all. */
 export function withWholeLists(report: Report): Report {
-  const { rest, withheld, drift } = report;
+  const { rest, withheld, drift } = withoutStaleRest(report);
   const plan = report.plan && withWholePlan(report.plan);
   if (!rest) return { ...report, plan };
   const whole = mapValues(listsOf(report), (shown, name) => [...shown, ...unpack(rest[name])]);
