@@ -5,8 +5,8 @@ import { mapValues, pickBy } from "es-toolkit";
 import { parseJson } from "../model/json.ts";
 import { planSummarySchema, reportSchema, type PlanSummary, type Report } from "./report.ts";
 
-/** Whoever approves held prunes is to see them all, so those get most of the room. */
-const MOST_PACKED_CHARS = { held: 600 * 1024, other: 40 * 1024 };
+/** Whoever approves is to see all that goes. A plan must also fit in the room that is kept for a preview. */
+export const MOST_PACKED_CHARS = { held: 600 * 1024, plan: 40 * 1024, other: 16 * 1024 };
 const MOST_UNPACKED_BYTES = 64 * 1024 * 1024;
 
 /** By their names in `counts`. */
@@ -24,7 +24,7 @@ function listsOf(report: Report): Lists {
 }
 
 /** As many of the entries as fit. Undefined for none. */
-export function pack(entries: readonly unknown[], mostChars = MOST_PACKED_CHARS.other): string | undefined {
+export function pack(entries: readonly unknown[], mostChars: number): string | undefined {
   if (entries.length === 0) return undefined;
   const packed = gzipSync(JSON.stringify(entries)).toString("base64");
   if (packed.length <= mostChars) return packed;

@@ -3,7 +3,7 @@ import { formatRef, type ObjectRef } from "../model/identity.ts";
 import type { Rendered } from "../model/manifest.ts";
 import { shortId, type Commit } from "../model/source.ts";
 import { printable } from "../model/text.ts";
-import { pack } from "./long-lists.ts";
+import { MOST_PACKED_CHARS, pack } from "./long-lists.ts";
 import type { PassedGate } from "./promotion.ts";
 import type { PlanSummary } from "./report.ts";
 import { someCharts, someKeys } from "./revision-summary.ts";
@@ -50,7 +50,7 @@ export function summarise(plan: Plan): PlanSummary {
     errors: errors.slice(0, MOST.errors).map((error) => printable(error, MOST.messageChars)),
     counts: { ...countBy(objects, ({ action }) => action), ...(unchanged > 0 && { unchanged }) },
     objects: sorted.slice(0, MOST.objects),
-    rest: pack(sorted.slice(MOST.objects)),
+    rest: pack(sorted.slice(MOST.objects), MOST_PACKED_CHARS.plan),
   };
 }
 

@@ -240,7 +240,7 @@ test("a stage shows what it waits for and until when, and the page promotes it p
     ["shop/*", old, "Healthy", "east", wait],
   ]);
   expect((await command(setpoint, "status prod")).stdout).toMatch(
-    /ends in 2h\nPromoted +from staging\nSoak +2h\n[^]*Passed over.*\n +- soak: /,
+    /Promoted +from staging\nSoak +2h\n[^]*\(in 2h\)[^]*passed over.*\n +- soak: /,
   );
   await page.getByRole("link", { name: "Revisions" }).click();
   await text(page.getByRole("table")).toContain(wait);

@@ -10,7 +10,6 @@ import { Link } from "../parts/controls.tsx";
 import { State } from "../parts/indicators.tsx";
 import { Ago } from "../parts/text.tsx";
 import { SyncCommit, Words } from "../parts/words.tsx";
-import type { Params } from "../route.ts";
 
 export function Facts({ row, report, aboutAgent }: SyncDetail): VNode {
   const { source, revision, attemptedRevision, times } = report;
@@ -59,14 +58,14 @@ export function Facts({ row, report, aboutAgent }: SyncDetail): VNode {
         </div>
       </Fact>
       {row.object && <Fact label="Sync">{row.id}</Fact>}
-      <Neighbours label="Declared by" names={row.parent ? [row.parent] : []} all={{}} />
-      <Neighbours label="Declares" names={children.map(({ id }) => id)} all={{}} />
-      <Neighbours label="Promoted from" names={row.promoteFrom} all={{ view: "graph", q: row.id }} />
-      <Neighbours label="Promotes to" names={later.map(({ id }) => id)} all={{ needs: row.id }} />
+      <Neighbours label="Declared by" names={row.parent ? [row.parent] : []} />
+      <Neighbours label="Declares" names={children.map(({ id }) => id)} />
+      <Neighbours label="Promoted from" names={row.promoteFrom} />
+      <Neighbours label="Promotes to" names={later.map(({ id }) => id)} />
       {report.step && <Fact label="Step">{describeStep(report.step)}</Fact>}
       {report.soak && (report.promoteFrom ?? report.step) && <Fact label="Soak">{report.soak}</Fact>}
-      <Neighbours label="Depends on" names={row.dependsOn} all={{ view: "graph", q: row.id }} />
-      <Neighbours label="Needed by" names={dependents.map(({ id }) => id)} all={{ needs: row.id }} />
+      <Neighbours label="Depends on" names={row.dependsOn} />
+      <Neighbours label="Needed by" names={dependents.map(({ id }) => id)} />
       {labelsOf(row).length > 0 && (
         <Fact label="Labels">
           {labelsOf(row).map((label) => (
@@ -91,7 +90,7 @@ function Fact({ label, children }: { readonly label: string; readonly children: 
 
 const MOST_NEIGHBOURS = 10;
 
-function Neighbours({ label, names, all }: { label: string; names: readonly string[]; all: Params }): VNode | null {
+function Neighbours({ label, names }: { label: string; names: readonly string[] }): VNode | null {
   if (names.length === 0) return null;
   return (
     <Fact label={label}>
@@ -105,7 +104,7 @@ function Neighbours({ label, names, all }: { label: string; names: readonly stri
           )}
         </div>
       ))}
-      {names.length > MOST_NEIGHBOURS && <Link to={all}>{names.length - MOST_NEIGHBOURS} more</Link>}
+      {names.length > MOST_NEIGHBOURS && <Link to={{ only: names.join() }}>{names.length - MOST_NEIGHBOURS} more</Link>}
     </Fact>
   );
 }
