@@ -44,6 +44,11 @@ test("a graph with too many lines keeps every wait, cycle and failure, and draws
   expect([islands.flat().length, leftOut]).toEqual([300, 104]);
   const allWaiting = range(400).flatMap((n) => [sync(`a-${n}`), after(`b-${n}`, `a-${n}`, held([`a-${n}`]))]);
   expect(picture(allWaiting).leftOut).toBe(0);
+  const onOne = range(400).flatMap((n) => [
+    after(`a-${n}`, "hub", n < 300 ? held(["hub"]) : {}),
+    after(`b-${n}`, `a-${n}`),
+  ]);
+  expect(sizes(picture(onOne))).toEqual({ "a-0": 300, "a-300": 100 });
 });
 
 test("a rollout is drawn through its steps, down to the member that has stopped it", () => {

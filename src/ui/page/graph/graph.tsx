@@ -49,7 +49,7 @@ export function Graph(): VNode {
       </div>
       {leftOut > 0 && (
         <p class="hint" role="note">
-          {`Every wait and every sync in trouble is drawn, but ${count(leftOut, "other line")} had no room. Search to see those.`}
+          {`Every wait and every sync in trouble is drawn. Search to see what is left out: ${count(leftOut, "other line")}.`}
         </p>
       )}
       {islands.length > 0 ? (

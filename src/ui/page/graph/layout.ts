@@ -17,13 +17,26 @@ interface Drawing extends Size {
   readonly paths: readonly string[];
 }
 
+const MOST_CENTRED = 16;
+
 export function draw(
   sizes: readonly (readonly [string, Size])[],
   edges: readonly (readonly [string, string])[],
 ): Drawing {
-  const graph = new Graph().setGraph({ rankdir: "LR", nodesep: 12, edgesep: 8, ranksep: 52, marginx: 24, marginy: 16 });
+  // Centred, what a long column waits for would be far below the top of the page.
+  const align = sizes.length > MOST_CENTRED ? { align: "UL" as const } : {};
+  const graph = new Graph().setGraph({
+    ...align,
+    rankdir: "LR",
+    nodesep: 12,
+    edgesep: 8,
+    ranksep: 52,
+    marginx: 24,
+    marginy: 16,
+  });
   for (const [name, size] of sizes) graph.setNode(name, { ...size });
-  for (const [from, to] of edges) graph.setEdge(from, to, {});
+  // dagre stacks siblings from the last edge to the first.
+  for (const [from, to] of edges.toReversed()) graph.setEdge(from, to, {});
   layout(graph);
   const boxOf = (name: string): Point & Size => graph.node(name);
   const { width = 0, height = 0 } = graph.graph();
