@@ -110,6 +110,10 @@ test("nothing is offered or advised that would be refused, or do nothing", () =>
   expect([next(orphan), offersOf(orphan)]).toEqual([["setpoint remove app"], ["suspend"]]);
 });
 
+test("an orphan shows a suspension that no agent answers", () => {
+  expect(told(seen({ ...synced, activity: "orphaned" }, { suspend: "true" }, "none"))).toContain("also suspended");
+});
+
 test("an approval claims no deletion in a former cluster, nor of what Git has restored meanwhile", () => {
   const left = holding(["set"], { code: "ClusterOutOfReach", cluster: "west", reason: "ClusterUnreachable" });
   expect(noticesOf(seen(left))[0].list!.items).toMatchObject([{ action: "forget" }]);

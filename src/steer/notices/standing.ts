@@ -38,7 +38,7 @@ export function agentNotice({ name, agent, headline, report }: Situation): Notic
   };
 }
 
-export function orphanNotice({ name, report }: Situation): Notice | undefined {
+export function orphanNotice({ name, report, controls }: Situation): Notice | undefined {
   if (report.activity !== "orphaned") return undefined;
   // The stored message repeats the first hold, and the commands.
   const isHeld = isBeingRemoved(report) && report.held.length > 0;
@@ -47,7 +47,10 @@ export function orphanNotice({ name, report }: Situation): Notice | undefined {
     : gistOf(report);
   const paragraphs = [
     [text, /declared? (it )?again/i.test(text) ? "" : " To keep it, declare it again."],
-    ["No commit is applied and no drift is repaired. Its health is as it was last seen."],
+    [
+      "No commit is applied and no drift is repaired. Its health is as it was last seen.",
+      isSuspended(controls) ? " It is also suspended." : "",
+    ],
   ];
   const steps = [step("remove", [name], "retire it, and leave its objects running")];
   return { topic: "orphan", tone: "warn", title: "Orphaned", paragraphs, steps };
