@@ -1,4 +1,4 @@
-import { zipObject } from "es-toolkit";
+import { omit, zipObject } from "es-toolkit";
 import { beforeAll } from "vitest";
 import { chart } from "../harness/chart-server.ts";
 import { expect, test as base } from "../harness/fixtures.ts";
@@ -7,7 +7,11 @@ import { configMap, persistentVolumeClaim, secret } from "../harness/objects.ts"
 import { launch, type Launched } from "../harness/processes.ts";
 import { releasedCommand } from "../harness/released.ts";
 import { countRuns } from "../harness/renderers.ts";
+import type { Status } from "../harness/status.ts";
 import { fates, uidOf } from "../harness/story.ts";
+
+/** The release drops the fields that it does not know. */
+const releasedHistory = ({ detail }: Status) => detail.history.map((it) => omit(it, ["kind", "held"]));
 
 const FOLLOWING = ["plain", "hooked", "database"];
 const SYNCS = [...FOLLOWING, "pinned"];
@@ -87,7 +91,7 @@ async function runRelease({ repo, cluster, setpoint }, launched: Launched[]) {
     expect(after.plain.detail.held).toEqual(before.plain.detail.held);
     expect(after.pinned).toMatchObject({ revision: first, annotations: { "setpoint.dev/pin": first } });
     for (const name of SYNCS) {
-      expect(after[name].detail.history).toEqual(expect.arrayContaining(before[name].detail.history));
+      expect(releasedHistory(after[name])).toEqual(expect.arrayContaining(releasedHistory(before[name])));
       expect(after[name].detail.formatVersion).toBe(1);
     }
     expect([await passwords(), helmRuns()]).toEqual([firstPasswords, runs]);
