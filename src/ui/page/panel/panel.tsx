@@ -1,7 +1,7 @@
 import { Eye, EyeOff, SearchX, X } from "lucide";
 import type { VNode } from "preact";
 import { useEffect, useLayoutEffect, useMemo, useRef, useState } from "preact/hooks";
-import { formatRef } from "../../../model/identity.ts";
+import { formatRef, parseKey } from "../../../model/identity.ts";
 import { familyOf, isNamed, worstContainer, type Family } from "../../panel/family.ts";
 import type { Hidden, ObjectName as Name } from "../../panel/protocol.ts";
 import type { SyncDetail } from "../../protocol.ts";
@@ -91,7 +91,7 @@ function nameOf(member: Family["node"], { sync }: Name): Name {
 }
 
 function Errors({ report, object }: SyncDetail & { readonly object: string }): VNode[] {
-  const own = report.errors.filter((it) => it.object === object);
+  const own = report.errors.filter(({ hook, ...it }) => object === (hook ? formatRef(parseKey(hook)) : it.object));
   return own.map(({ message }) => <p class="error">{message}</p>);
 }
 
@@ -130,7 +130,8 @@ function Parts({ sync, name, family, isGone }: PartsProps): VNode {
     { id: "events", label: "Events", draw: () => <EventList {...props} /> },
     { id: "manifest", label: "Manifest", draw: () => <Live {...props} isGone={isGone} /> },
     isMember && { id: "git", label: "In Git", draw: () => <Declared sync={sync} name={name} /> },
-    isMember && !family.node.isHook && { id: "diff", label: "Diff", draw: () => <Diff sync={sync} name={name} state={state} /> },
+    isMember &&
+      !family.node.isHook && { id: "diff", label: "Diff", draw: () => <Diff sync={sync} name={name} state={state} /> },
   ].filter((it) => it !== false);
   // It is chosen once, so that the part does not change under the reader.
   const [usual] = useState(() => (worstContainer(family) ? "logs" : "summary"));
