@@ -23,7 +23,7 @@ export async function compareEnds(wanted: string | undefined, ends: Ends, flags:
     withFinder(flags, { board, cluster }, signal, async ({ finder }) => {
       const view = viewNamed(board, name);
       if (view.unreadable) throw new Error(view.unreadable);
-      const { diff, obstacle = "", ...comparison } = await compareRevisions({ board, finder }, view, ends, signal);
+      const { diff, obstacle = "", ...comparison } = await compareRevisions(finder, view, ends, signal);
       const named = ({ commit }: Revision): SyncDiff["commit"] => ({
         id: commit,
         subject: subjectOf(view.report, commit) ?? "",

@@ -1,7 +1,8 @@
 import { groupBy, omit, sortBy, uniq } from "es-toolkit";
 import { Events, type EventsState, type ObjectEvent } from "../inspect/events.ts";
 import { readHiding } from "../inspect/hiding.ts";
-import { illness, narrowed, noSuchObject, type Placed } from "../inspect/triage.ts";
+import { illness } from "../inspect/tree-node.ts";
+import { narrowed, noSuchObject, type Placed } from "../inspect/triage.ts";
 import type { Cluster } from "../kube/cluster.ts";
 import { formatRef } from "../model/identity.ts";
 import { count, printable } from "../model/text.ts";
@@ -88,7 +89,7 @@ function teller(inspection: Inspection, flags: EventsFlags, isNarrowed: boolean)
     if (rows.length < found.length)
       say(`Left out: ${count(found.length - rows.length, "Normal Event")} of healthy members. --all shows everything.`);
     if (!hasExplained && rows.some(({ message }) => message === HIDDEN)) {
-      say(`${HIDDEN}: the member has a field from a secret, which a message may quote. --show-secrets prints it.`);
+      say(`${HIDDEN}: the member may have a field from a secret, which a message may quote. --show-secrets prints it.`);
       hasExplained = true;
     }
     isFirst = false;

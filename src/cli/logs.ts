@@ -3,16 +3,9 @@ import { existsSync } from "node:fs";
 import { uniq, uniqBy } from "es-toolkit";
 import type { LogEntry, LogQuery } from "../inspect/log-entry.ts";
 import { Logs } from "../inspect/logs.ts";
+import { illness } from "../inspect/tree-node.ts";
 import { mayHavePods } from "../inspect/tree.ts";
-import {
-  illness,
-  isAiling,
-  isTroubled,
-  narrowed,
-  noSuchObject,
-  podsByTrouble,
-  type Placed,
-} from "../inspect/triage.ts";
+import { isAiling, isTroubled, narrowed, noSuchObject, podsByTrouble, type Placed } from "../inspect/triage.ts";
 import { clusterNowMs } from "../kube/clock.ts";
 import { tolerate } from "../kube/errors.ts";
 import { UsageError } from "../model/errors.ts";

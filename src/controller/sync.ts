@@ -13,6 +13,7 @@ import { Parent } from "../applyset/parent.ts";
 import type { KnownSync } from "../applyset/parents.ts";
 import { Inquiry } from "../claims/inquiry.ts";
 import { Publisher } from "../claims/publisher.ts";
+import { nameOf } from "../kube/api.ts";
 import type { Call } from "../kube/client.ts";
 import type { Priority } from "../kube/throttle.ts";
 import { asSyncError, SyncError } from "../model/errors.ts";
@@ -25,6 +26,7 @@ import { reconcile, type PassRequest, type Seams } from "../reconcile/reconcile.
 import { showIfOvertaken, timeoutMsOf } from "../reconcile/waits.ts";
 import type { Renders } from "../render/renders.ts";
 import { syncsIn } from "../settings/order.ts";
+import { definitionOf } from "../settings/restore.ts";
 import type { SyncSettings } from "../settings/schema.ts";
 import { overallHealth, type HealthReading } from "../state/health.ts";
 import { NO_WORK, type PassResult } from "../state/pass-result.ts";
@@ -249,7 +251,8 @@ export class Sync {
     const { parent, store, renders, target, revisions, gates } = this;
     await this.#becomeWriter(signal);
     const declarer = this.settings.lineage ? undefined : declarerOf(this.#manager, this.settings.name);
-    store.dispatch({ type: "DefinerSeen", definedBy: declarer?.name });
+    const definition = declarer && definitionOf(this.settings.name, this.#manager.fleet().settings);
+    store.dispatch({ type: "DefinerSeen", definedBy: declarer?.name, definition: definition && nameOf(definition) });
     this.#prover.begin(parent.controls);
     await gates.promoter.noteSettings(signal);
     // Entering its cluster ends the outage of a sync that is known to be suspended, since no pass follows that would.

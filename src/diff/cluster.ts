@@ -8,21 +8,25 @@ import { HOME } from "../model/cluster.ts";
 import { kindId } from "../model/identity.ts";
 import type { Revision } from "../model/revision.ts";
 import { printable } from "../model/text.ts";
+import { hider } from "../secrets/redact.ts";
 import type { SyncSettings } from "../settings/schema.ts";
 import type { SetRecord } from "../state/record.ts";
+import { refuseForeign } from "../tree/foreign.ts";
 import { SYNCS_AT_ONCE } from "../tree/walk.ts";
 import { DryRun, type DryRunPlace, type DryRunSync } from "./dry-run.ts";
 import type { Finding } from "./finding.ts";
 import { NO_PAST, pastOf } from "./past.ts";
 import { blindNotes, present, unmatchedNotes } from "./present.ts";
 import { failedDiff, printableCommit, type SyncDiff } from "./result.ts";
-import { SEALED } from "./seal.ts";
+import { SEALED, wholeSealOf } from "./seal.ts";
 import type { Subject } from "./subject.ts";
 
 export interface DiffOptions {
   /** In place of the pin or the ref. */
   readonly revision?: Revision | undefined;
   readonly subject?: Subject | undefined;
+  /** Set if the settings may have been filled in from secrets. */
+  readonly isSealed?: boolean | undefined;
 }
 
 /** A sync, and the commit to compare it at. */
@@ -42,10 +46,17 @@ export async function diffCluster(
   signal: AbortSignal,
 ): Promise<SyncDiff[]> {
   const dryRun = new DryRun(place);
-  const diffOne = (settings: SyncSettings): Promise<SyncDiff> =>
-    openSync(dryRun, settings, options)
-      .then((it) => diffOpened(dryRun, it, signal))
+  const diffOne = async (settings: SyncSettings): Promise<SyncDiff> => {
+    let seal: ReadonlySet<string> | undefined;
+    const diff = await openSync(dryRun, settings, options)
+      .then((it) => {
+        refuseForeign(place.settings, it.sync.settings);
+        if (options.isSealed) seal = wholeSealOf(it.sync.settings);
+        return diffOpened(dryRun, it, signal, seal);
+      })
       .catch((error: unknown) => failedDiff(settings.name, error));
+    return seal ? { ...diff, errors: diff.errors.map(hider(seal)) } : diff;
+  };
   return pMap(syncs, diffOne, { concurrency: SYNCS_AT_ONCE, signal }).finally(() => dryRun.manager.close());
 }
 

@@ -2,17 +2,16 @@
 
 import { setTimeout as sleep } from "node:timers/promises";
 import { withHooks } from "../desired/desired.ts";
-import { isObject, type Json } from "../model/json.ts";
 import type { Rendered } from "../model/manifest.ts";
 import type { Revision } from "../model/revision.ts";
 import { asSyncError } from "../model/errors.ts";
 import { shortId } from "../model/source.ts";
 import { printable } from "../model/text.ts";
 import { CLOCK_TICK_MS } from "../render/helm/random-values.ts";
-import { outputSettings, readsSecrets } from "../render/registry.ts";
+import { readsSecrets } from "../render/registry.ts";
 import type { Loaded } from "../render/renders.ts";
 import { hider } from "../secrets/redact.ts";
-import { asJson, changedKeys, outputOf } from "../settings/output.ts";
+import { changedKeys, outputOf } from "../settings/output.ts";
 import type { SyncSettings } from "../settings/schema.ts";
 import { refuseForeign } from "../tree/foreign.ts";
 import { DryRun, type DryRunPlace, type DryRunSync } from "./dry-run.ts";
@@ -21,7 +20,7 @@ import { placerFor } from "./placement.ts";
 import { blindNotes, present } from "./present.ts";
 import { hasCharts } from "./renders.ts";
 import { printableCommit, type SyncDiff } from "./result.ts";
-import { reachOutput, SEALED } from "./seal.ts";
+import { reachOutput, SEALED, wholeSealOf } from "./seal.ts";
 import type { Side } from "./sides.ts";
 
 export interface RevisionDiff extends SyncDiff {
@@ -52,7 +51,7 @@ export async function diffRevisions(
     try {
       const { settings, renders } = await dryRun.open(declared, { at });
       refuseForeign(place.settings, settings);
-      if (isSealed) for (const text of textsIn(asJson(outputSettings(settings)))) sealed.add(text);
+      if (isSealed) for (const text of wholeSealOf(settings) ?? []) sealed.add(text);
       return { settings, renders, ...(await renders.load(await renders.ref.head(at.commit))) };
     } catch (error) {
       throw new Error(`${shortId(at.commit)} cannot be rendered: ${hider(sealed)(asSyncError(error).message)}`, {
@@ -102,9 +101,4 @@ export async function diffRevisions(
   } finally {
     dryRun.manager.close();
   }
-}
-
-function textsIn(value: Json | undefined): string[] {
-  if (Array.isArray(value) || isObject(value)) return Object.values(value).flatMap(textsIn);
-  return typeof value === "string" && value !== "" ? [value] : [];
 }

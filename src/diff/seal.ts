@@ -6,6 +6,7 @@ import { isObject, objectAt, type Json, type JsonObject } from "../model/json.ts
 import type { Manifest } from "../model/manifest.ts";
 import { outputSettings } from "../render/registry.ts";
 import { HIDDEN } from "../secrets/redact.ts";
+import { asJson } from "../settings/output.ts";
 import type { SyncSettings } from "../settings/schema.ts";
 import { inheritedSecrets, type Tree } from "../tree/tree.ts";
 
@@ -19,6 +20,16 @@ export function sealOf(...syncs: readonly (readonly [Tree, string])[]): Readonly
     return settings && reachOutput(settings) ? [...inheritedSecrets(tree, name)] : [];
   });
   return secrets.length > 0 ? new Set(secrets) : undefined;
+}
+
+/** The same for one who knows only that some of the settings may be secret. Any of their texts may then be. */
+export function wholeSealOf(settings: SyncSettings): ReadonlySet<string> | undefined {
+  return reachOutput(settings) ? new Set(textsIn(asJson(outputSettings(settings)))) : undefined;
+}
+
+function textsIn(value: Json | undefined): string[] {
+  if (Array.isArray(value) || isObject(value)) return Object.values(value).flatMap(textsIn);
+  return typeof value === "string" && value !== "" ? [value] : [];
 }
 
 /** Whether any of the settings can become a value in the output. */

@@ -25,6 +25,8 @@ const RETRY_MS = { first: 200, longest: 5000, forbidden: 30_000 };
 /** The last lines of a pod that has left the tree may still be on their way. */
 const LAST_LINES_MS = 5000;
 const REPORT_LAG_MS = 2000;
+/** A container runtime may store a longer line in pieces, and the node counts each piece as a line of the tail. */
+const PIECE_BYTES = 8192;
 
 type Reading = Pick<LogRequest, "previous" | "follow" | "tailLines">;
 
@@ -153,6 +155,8 @@ export class ContainerLog {
     } finally {
       const isCut = isHeld && held.filter(({ type }) => type === "line").length > tail;
       if (isCut && tail > 0) await this.#say("Cut", `Only the last ${count(tail, "line")}.`);
+      if (!isCut && held.some((it) => it.type === "line" && Buffer.byteLength(it.text) > PIECE_BYTES))
+        await this.#say("Cut", "There may be earlier lines, since the node counts a long one as several.");
       await this.#tell(isCut ? held.slice(1) : held);
     }
     if (total === 0 && (previous || !follow))

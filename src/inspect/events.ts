@@ -1,7 +1,6 @@
 import { sortBy, uniq } from "es-toolkit";
 import { numberAt } from "../health/status.ts";
-import { uidOf } from "../kube/api.ts";
-import { versionOf } from "../kube/api.ts";
+import { uidOf, versionOf } from "../kube/api.ts";
 import type { Cluster } from "../kube/cluster.ts";
 import { hasCode } from "../kube/errors.ts";
 import type { KindInfo } from "../model/desired.ts";
@@ -20,7 +19,7 @@ export interface ObjectEvent {
   /** The Event's own UID. */
   readonly id: string;
   readonly object: Subject;
-  /** The `id` of the subject that it was found for: its object or, for a pod that is gone, what made that. */
+  /** The `id` of the subject that it was found for: its object or, if that is gone, what made it. */
   readonly subject?: string | undefined;
   readonly type: "Normal" | "Warning";
   readonly reason: string;
@@ -46,7 +45,13 @@ export interface EventsState {
 /** Both serve the same Events, and a role may name either. */
 const KINDS = ["Event", "Event.events.k8s.io"];
 const MOST_NAMESPACES = 30;
-const CREATED_POD = /^Created pod: (\S+)$/;
+/** How Kubernetes' controllers tell what they have made. An owner comes before what it owns. */
+const CREATIONS = [
+  { group: "apps", kind: "ReplicaSet", words: /Scaled (?:up|down) replica set (\S+)/ },
+  { group: "batch", kind: "Job", words: /Created job (\S+)$/ },
+  { group: "", kind: "Pod", words: /Created pod: (\S+)$/ },
+  { group: "", kind: "Pod", words: /create Pod (\S+) in StatefulSet \S+ successful/i },
+];
 
 /** The Events of some objects, by one watch for each of their namespaces, until it is closed. */
 export class Events {
@@ -99,7 +104,7 @@ export class Events {
   }
 }
 
-/** Those of the subjects, and of the pods that a subject is said to have made, which may be gone. */
+/** Those of the subjects, and of what a subject is said to have made, which may be gone. */
 export function eventsOf(subjects: readonly Subject[], events: readonly ObjectEvent[]): ObjectEvent[] {
   const byId = new Map(subjects.map((it) => [it.id, it]));
   const byKey = new Map(subjects.map((it) => [keyOf(it), it]));
@@ -109,12 +114,16 @@ export function eventsOf(subjects: readonly Subject[], events: readonly ObjectEv
     return named?.isGone || named?.id === undefined || object.id === undefined ? named : undefined;
   };
   const makers = new Map<string, Subject>();
-  for (const event of events) {
-    const [name, maker] = [CREATED_POD.exec(event.message)?.[1], subjectOf(event)];
-    if (name && maker) makers.set(keyOf({ ...event.object, group: "", kind: "Pod", name }), maker);
+  const foundFor = (event: ObjectEvent): Subject | undefined => subjectOf(event) ?? makers.get(keyOf(event.object));
+  for (const { words, ...made } of CREATIONS) {
+    for (const event of events) {
+      const name = words.exec(event.message)?.[1];
+      const maker = name && foundFor(event);
+      if (maker) makers.set(keyOf({ ...made, namespace: event.object.namespace, name }), maker);
+    }
   }
   return events.flatMap((event) => {
-    const subject = subjectOf(event) ?? makers.get(keyOf(event.object));
+    const subject = foundFor(event);
     return subject ? { ...event, subject: subject.id } : [];
   });
 }

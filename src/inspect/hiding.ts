@@ -7,7 +7,8 @@ import { bytesAt } from "../model/json.ts";
 import { setIdOf } from "../objects/hash.ts";
 import { hider } from "../secrets/redact.ts";
 import { mayHaveSecretField } from "../secrets/secret-members.ts";
-import { recordIn } from "../status/document.ts";
+import { recordIn, reportIn } from "../status/document.ts";
+import type { Report } from "../state/report.ts";
 import type { Board } from "../steer/board.ts";
 
 /** What a viewer can tell of a sync's secrets with no render. */
@@ -32,7 +33,9 @@ export async function readHiding(
   call: Call,
 ): Promise<Hiding> {
   const address = board.addressOf(sync);
-  const { scope, secretMembers } = recordIn(await board.api.get(address, call));
+  const status = await board.api.get(address, call);
+  const { scope, secretMembers } = recordIn(status);
+  const isSealed = await isDefinedFromSecrets(board, reportIn(status), call);
   const ofSet = { ...call, selector: memberSelector([setIdOf(address.namespace, address.name)]) };
   const valuesIn = async (namespace: string): Promise<string[]> => {
     const list = await api.list(core("secrets", namespace), ofSet, (it) => bytesAt(it, "data")).catch(tolerate(403));
@@ -40,5 +43,27 @@ export async function readHiding(
   };
   const searched = scope.kinds.includes(SECRET) ? scope.namespaces.filter((it) => namespaces.includes(it)) : [];
   const values = await Promise.all(searched.map(valuesIn));
-  return { hasSecretField: (member) => mayHaveSecretField(secretMembers, member), hide: hider(new Set(values.flat())) };
+  return {
+    hasSecretField: (member) => isSealed || mayHaveSecretField(secretMembers, member),
+    hide: hider(new Set(values.flat())),
+  };
+}
+
+/**
+ * Whether the definition of the sync with this report, or that of a sync above it, has ever had a field from a secret.
+ * In doubt, it has. An interpreted object hands its secrets on in a Secret, and so adds none of its own.
+ */
+export async function isDefinedFromSecrets(board: Board, own: Report | undefined, call: Call): Promise<boolean> {
+  const seen = new Set<string>();
+  let report = own;
+  for (;;) {
+    const { definedBy, definition: name, parent = definedBy } = report ?? {};
+    if (parent === undefined || seen.has(parent)) return false;
+    seen.add(parent);
+    const status = await board.api.get(board.addressOf(parent), call).catch(tolerate(403));
+    const { secretMembers } = recordIn(status);
+    const ref = name && { group: "", kind: "ConfigMap", namespace: board.namespace, name };
+    if (definedBy && (ref ? mayHaveSecretField(secretMembers, ref) : secretMembers?.length !== 0)) return true;
+    report = reportIn(status);
+  }
 }

@@ -56,7 +56,9 @@ export type NoticeReason =
   | "Unavailable"
   | "Reconnected"
   /** More containers run than are followed. It is of no one container, so its source is empty. */
-  | "LeftOut";
+  | "LeftOut"
+  /** That has ended. */
+  | "AllFollowed";
 
 export interface LogNotice extends LogSource {
   readonly type: "notice";

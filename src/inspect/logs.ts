@@ -92,9 +92,10 @@ export class Logs {
       names.length === 0
         ? "Every container is followed again."
         : `At most ${count(mostStreams, "container")} can be followed at once. Left out: ${listSome(names, 3)}.`;
+    const reason = names.length === 0 ? "AllFollowed" : "LeftOut";
     this.#told = this.#told.then(async () => {
       if (!this.#isClosed)
-        await this.sink([{ type: "notice", namespace: "", pod: "", container: "", reason: "LeftOut", message }]);
+        await this.sink([{ type: "notice", namespace: "", pod: "", container: "", reason, message }]);
     });
   }
 

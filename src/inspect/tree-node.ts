@@ -1,4 +1,5 @@
-import type { Health } from "../model/health.ts";
+import { groupBy } from "es-toolkit";
+import { HEALTHS, type Health } from "../model/health.ts";
 import type { ObjectRef } from "../model/identity.ts";
 import type { Container } from "./containers.ts";
 
@@ -28,4 +29,16 @@ export interface TreeState {
   readonly notes: readonly string[];
   /** Why the cluster with the members cannot be read, and what to do. */
   readonly obstacle?: string | undefined;
+}
+
+/** 0 for one that is well, or has no health. */
+export function illness({ health = "Healthy" }: TreeNode): number {
+  return HEALTHS.indexOf(health);
+}
+
+/** Gives a node, and then all of `nodes` that descend from it. */
+export function families(nodes: readonly TreeNode[]): (root: TreeNode) => TreeNode[] {
+  const byParent = groupBy(nodes, ({ parent = "" }) => parent);
+  const familyOf = (root: TreeNode): TreeNode[] => [root, ...(byParent[root.id] ?? []).flatMap(familyOf)];
+  return familyOf;
 }

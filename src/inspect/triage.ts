@@ -1,13 +1,12 @@
 // Which of a sync's objects a person means, and which to look at first.
 
 import didYouMean from "didyoumean2";
-import { groupBy, sortBy, uniq } from "es-toolkit";
+import { sortBy, uniq } from "es-toolkit";
 import { UsageError } from "../model/errors.ts";
-import { HEALTHS } from "../model/health.ts";
 import { kindId, type ObjectRef } from "../model/identity.ts";
 import { listSome } from "../model/text.ts";
 import { latestExit, runsAfterCrash, type Container } from "./containers.ts";
-import type { TreeNode } from "./tree-node.ts";
+import { families, illness, type TreeNode } from "./tree-node.ts";
 
 /** A node, and the member that it is or descends from. */
 export interface Placed extends TreeNode {
@@ -80,17 +79,6 @@ export function isTroubled(container: Container, nowMs: number): boolean {
   const { state, reason, isReady, role } = container;
   if (state === "running") return (!isReady && role !== "ephemeral") || runsAfterCrash(container, nowMs);
   return state === "waiting" ? reason !== "PodInitializing" : latestExit(container)?.code !== 0;
-}
-
-/** 0 for one that is well, or has no health. */
-export function illness({ health = "Healthy" }: TreeNode): number {
-  return HEALTHS.indexOf(health);
-}
-
-function families(nodes: readonly TreeNode[]): (root: TreeNode) => TreeNode[] {
-  const byParent = groupBy(nodes, ({ parent = "" }) => parent);
-  const familyOf = (root: TreeNode): TreeNode[] => [root, ...(byParent[root.id] ?? []).flatMap(familyOf)];
-  return familyOf;
 }
 
 function spellingsOf(node: TreeNode): string[] {

@@ -77,9 +77,11 @@ export async function reconcile(
     const admitted = await seams.digestOf?.(placed);
     call.signal.throwIfAborted();
     const [renderSettings, clusterSecrets] = [renderSettingsHash(settings), placed.rendered.clusterSecrets?.slice()];
-    const secretMembers = withSecretMembers(store.state.record.secretMembers, withHooks(placed.desired).values());
-    store.dispatch({ type: "CommitAdmitted", renderSettings, clusterSecrets, admitted, secretMembers });
+    store.dispatch({ type: "CommitAdmitted", renderSettings, clusterSecrets, admitted });
     const unlisted = await abortable(widenScope(target.set, store, placed.desired, isResync), call.signal);
+    const [{ scope, secretMembers: before }, declared] = [store.state.record, withHooks(placed.desired)];
+    const secretMembers = withSecretMembers(before, declared.values(), () => target.set.stale(scope, declared));
+    store.dispatch({ type: "SecretMembersNoted", secretMembers });
 
     stopShowing = await showRolloutIfSlow(settings, store, placed.commit, isResync, call);
     return { ...(await deliver(settings, seams, placed, unlisted, request, call)), newer };

@@ -44,9 +44,8 @@ export type RecordEvent =
   | ({ readonly type: "Inherited" } & Inheritance)
   /** Its removal has deleted members. If it is declared again, that is an install, and no drift. */
   | { readonly type: "Uninstalled" }
-  | ({ readonly type: "CommitAdmitted"; readonly renderSettings: string } & Changed<
-      "clusterSecrets" | "admitted" | "secretMembers"
-    >)
+  | ({ readonly type: "CommitAdmitted"; readonly renderSettings: string } & Changed<"clusterSecrets" | "admitted">)
+  | ({ readonly type: "SecretMembersNoted" } & Changed<"secretMembers">)
   | { readonly type: "ScopeWidened"; readonly scope: Scope }
   | { readonly type: "WritesBegun"; readonly scopeSettings: ScopeSettings }
   /** It `hasRetired` a version of some member that had been applied. */
@@ -91,7 +90,7 @@ export type ProgressEvent =
   | { readonly type: "RenderDelayed"; readonly waiting: Waiting }
   | ({ readonly type: "SettingsTried" } & TriedSettings)
   | { readonly type: "Planned"; readonly plan: PendingPlan | undefined }
-  | { readonly type: "DefinerSeen"; readonly definedBy: string | undefined }
+  | { readonly type: "DefinerSeen"; readonly definedBy: string | undefined; readonly definition?: string | undefined }
   | ({ readonly type: "Approved" } & Pick<JournalEntry, "of" | "id" | "revision">)
   | { readonly type: "ReleaseChanged"; readonly release: Progress["release"] }
   | { readonly type: "ProofChanged"; readonly proof: Progress["proof"] }
@@ -208,6 +207,7 @@ export function reduce(state: WholeState, event: SyncEvent, now: string): WholeS
     case "BecameWriter":
     case "LeftClustersPruned":
     case "CommitAdmitted":
+    case "SecretMembersNoted":
     case "HooksAdvanced":
     case "DeleteHooksSaved":
     case "RecreationsChanged":
@@ -230,8 +230,11 @@ export function reduce(state: WholeState, event: SyncEvent, now: string): WholeS
       return reported(withSettings(progress, event));
     case "Planned":
       return event.plan || progress.plan ? reported({ ...progress, plan: event.plan }) : state;
-    case "DefinerSeen":
-      return event.definedBy === progress.definedBy ? state : reported({ ...progress, definedBy: event.definedBy });
+    case "DefinerSeen": {
+      const { definedBy, definition } = event;
+      const isKnown = definedBy === progress.definedBy && definition === progress.definition;
+      return isKnown ? state : reported({ ...progress, definedBy, definition });
+    }
     case "Approved":
       return reported(withApproval(progress, omit(event, ["type"]), now));
     case "ReleaseChanged":

@@ -140,6 +140,8 @@ const progressSchema = z.object({
   parent: z.string().optional(),
   /** The sync that applies the ConfigMap with its definition. */
   definedBy: z.string().optional(),
+  /** The name of that ConfigMap. */
+  definition: z.string().optional(),
   /** How what its dependents wait for differs from its being Synced and Healthy. */
   readiness: z
     .object({

@@ -2,17 +2,11 @@
 
 import { uniq, uniqBy } from "es-toolkit";
 import type { SyncDiff } from "../diff/result.ts";
-import { nameOf } from "../kube/api.ts";
 import { messageOf, UsageError } from "../model/errors.ts";
 import { CURRENT_SETTINGS, describeKeys, formatCharts, isSameRevision, type Revision } from "../model/revision.ts";
 import { printable } from "../model/text.ts";
-import { mayHaveSecretField } from "../secrets/secret-members.ts";
-import { definitionOf } from "../settings/restore.ts";
-import type { Settings } from "../settings/schema.ts";
 import { someCharts } from "../state/revision-summary.ts";
 import { revisionOf } from "../state/tried-settings.ts";
-import { recordIn, reportIn } from "../status/document.ts";
-import type { Board } from "../steer/board.ts";
 import { expandCommit } from "../steer/history.ts";
 import { timelineOf, urlsBetween, type TimelineEntry } from "../steer/timeline.ts";
 import type { SyncView } from "../steer/view.ts";
@@ -41,7 +35,7 @@ export interface Ends {
 }
 
 export async function compareRevisions(
-  { board, finder }: { readonly board: Board; readonly finder: SettingsFinder },
+  finder: SettingsFinder,
   view: SyncView,
   ends: Ends,
   signal: AbortSignal,
@@ -71,10 +65,9 @@ export async function compareRevisions(
     const found = await finder.find(view);
     if (!found) return withoutObjects(`The settings of ${view.name} were not found. Pass its --config or --repo.`);
     const { diffRevisions } = await import("../diff/revisions.ts");
-    const { changedSettings, charts, ...diff } = await found.using(async (place) => {
-      const isSealed = await isDefinedFromSecrets(board, view, place.settings, signal);
-      return diffRevisions(place, found.sync, { from, to, isSealed }, signal);
-    });
+    const { changedSettings, charts, ...diff } = await found.using((place) =>
+      diffRevisions(place, found.sync, { from, to, isSealed: found.isSealed }, signal),
+    );
     const settings = changedSettings.length > 0 ? [`Settings changed: ${describeKeys(changedSettings)}`] : [];
     const facts = [...settings, ...chartsFact(...charts.map((it) => it && someCharts(it)))];
     return { ...known, facts, diff, obstacle: undefined };
@@ -107,26 +100,4 @@ function revisionNamed(text: string | undefined, view: SyncView, entries: readon
   if (settings === CURRENT_SETTINGS) return { commit };
   if (revisions.some((it) => it.settings === settings)) return { commit, settings };
   throw new UsageError(`"${settings}" is no id of settings in the history of ${name}, nor "${CURRENT_SETTINGS}".`);
-}
-
-/** Whether its definition, or that of a sync above it, has ever had a field from a secret. In doubt, it has. */
-async function isDefinedFromSecrets(
-  board: Board,
-  view: SyncView,
-  settings: Settings,
-  signal: AbortSignal,
-): Promise<boolean> {
-  const seen = new Set<string>();
-  let { name, report }: { name: string; report: SyncView["report"] | undefined } = view;
-  while (!seen.has(name)) {
-    seen.add(name);
-    const parent: string | undefined = report?.definedBy ?? report?.parent;
-    if (parent === undefined) return false;
-    const status = await board.api.get(board.addressOf(parent), { signal });
-    const [{ secretMembers }, definition] = [recordIn(status), definitionOf(name, settings)];
-    const ref = definition && { group: "", kind: "ConfigMap", namespace: board.namespace, name: nameOf(definition) };
-    if (ref ? mayHaveSecretField(secretMembers, ref) : secretMembers?.length !== 0) return true;
-    [name, report] = [parent, reportIn(status)];
-  }
-  return false;
 }

@@ -49,7 +49,7 @@ export class Forecaster {
   }
 
   async between(view: SyncView, ends: Ends, signal: AbortSignal): Promise<ComparedRevisions> {
-    const { diff, ...rest } = await compareRevisions({ board: this.#board, finder: this.#finder }, view, ends, signal);
+    const { diff, ...rest } = await compareRevisions(this.#finder, view, ends, signal);
     return { ...rest, changes: diff && changesIn(diff) };
   }
 
@@ -80,7 +80,9 @@ export class Forecaster {
         return { obstacle: "The settings found here differ from the agent's. For the full diff, pass its --config." };
       this.#compared.set(view.name, found);
       const { diffCluster } = await import("../diff/cluster.ts");
-      const [diff] = await found.using((place) => diffCluster(place, [found.sync], { revision }, signal));
+      const [diff] = await found.using((place) =>
+        diffCluster(place, [found.sync], { revision, isSealed: found.isSealed }, signal),
+      );
       if (!diff?.commit) return { obstacle: `The full diff failed on this machine: ${diff?.errors.join(" ")}` };
       return { changes: changesIn(diff) };
     } catch (error) {

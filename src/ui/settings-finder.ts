@@ -2,6 +2,7 @@ import { memoize, noop } from "es-toolkit";
 import type { AgentOnlySettings } from "../agent-only/settings.ts";
 import type { DryRunPlace } from "../diff/dry-run.ts";
 import { InputStore } from "../inputs/store.ts";
+import { isDefinedFromSecrets } from "../inspect/hiding.ts";
 import { ViewerDirectory, type Viewer } from "../inspect/viewer-directory.ts";
 import type { Cluster } from "../kube/cluster.ts";
 import { canonicalJson } from "../model/digest.ts";
@@ -29,6 +30,8 @@ export interface FoundSync {
   readonly sync: SyncSettings;
   /** Unset if only those are known that decide its output. */
   readonly isExact: boolean;
+  /** Set if they may have been filled in from secrets. */
+  readonly isSealed: boolean;
   /** Runs `work` with inputs and connections that end with it. */
   using<T>(work: (place: Place) => Promise<T>): Promise<T>;
 }
@@ -47,7 +50,7 @@ export class SettingsFinder {
   }
 
   async find({ name, report }: SyncView): Promise<FoundSync | undefined> {
-    const { readNamed, readInstalled } = this.#parts;
+    const { readNamed, readInstalled, board, access } = this.#parts;
     const named = await readNamed();
     const isNamed = named.syncs.some((it) => it.name === name && settingsHash(it) === report.settingsHash);
     const settings = isNamed || !readInstalled ? named : await this.#withDeclared(await readInstalled());
@@ -57,6 +60,7 @@ export class SettingsFinder {
     return {
       sync,
       isExact: settingsHash(sync) === report.settingsHash,
+      isSealed: await isDefinedFromSecrets(board, report, { signal: access.signal }),
       using: (work) => this.#using(settings, work),
     };
   }

@@ -1,37 +1,17 @@
 import { readFile } from "node:fs/promises";
 import { range } from "es-toolkit";
-import type { Locator, Page } from "playwright-core";
 import { parse } from "yaml";
 import { browserFixture } from "../harness/browser-fixture.ts";
 import { startUi, type Browser } from "../harness/browser.ts";
 import { expect } from "../harness/fixtures.ts";
 import { startNode } from "../harness/node.ts";
-import { clusterRole, configMap, deployment, job, object, roleBinding, secret, service, serviceAccount } from "../harness/objects.ts";
+import { configMap, deployment, job, object, secret, service, serviceAccount } from "../harness/objects.ts";
+import { at, becomeReader, panelOf, row, show, text } from "../harness/panel.ts";
 import { test as base } from "../harness/remotes.ts";
 import { anchor } from "../harness/story.ts";
 import { hasJobManagedBy } from "../harness/tools.ts";
 
 const test = base.extend<{ browser: Browser }>({ browser: [browserFixture, { scope: "file" }] });
-const text = (locator: Locator) => expect.poll(async () => (await locator.allTextContents()).join("\n"));
-const panelOf = (page: Page) => page.getByRole("complementary", { name: /\// });
-const row = (page: Page, name: string) => page.getByRole("treeitem").filter({ hasText: new RegExp(`^${name}`) });
-const show = (page: Page, part: string) =>
-  panelOf(page)
-    .getByRole("navigation")
-    .getByRole("link", { name: part })
-    .click();
-const at = (url: string, params: Record<string, string>) =>
-  `${url}&${new URLSearchParams({ sync: "app", ...params }).toString()}`;
-
-/** From now on the command may read workloads and statuses, but no Secret, Event or log. */
-async function becomeReader({ cluster, controlPlane, setpoint, ns }, ...more: string[]) {
-  const guest = controlPlane.claimGuest();
-  const resources = ["configmaps", "leases", "deployments", "replicasets", "pods", "services", ...more];
-  await cluster.create(clusterRole(ns, [{ apiGroups: ["*"], resources, verbs: ["get", "list", "watch"] }]));
-  for (const namespace of [ns, setpoint.namespace])
-    await cluster.create(roleBinding("reader", ns, { kind: "User", name: guest }, { namespace }));
-  setpoint.env.KUBECONFIG = controlPlane.kubeconfig(guest);
-}
 
 const MARKUP = "<img src=x onerror=alert(1)>";
 const PASSWORD = "correct-horse-battery";
@@ -72,7 +52,9 @@ test("leads by keyboard from a crashing workload to its log, Events, manifest an
   await text(log).toMatch(/proxy started proxy:1.*app fatal/s);
 
   await show(page, "Events");
-  await text(panel.getByRole("list", { name: "Events" })).toMatch(/BackOff.*Back-off restarting.*ScalingReplicaSet|ScalingReplicaSet.*BackOff/s);
+  await text(panel.getByRole("list", { name: "Events" })).toMatch(
+    /BackOff.*Back-off restarting.*ScalingReplicaSet|ScalingReplicaSet.*BackOff/s,
+  );
   await show(page, "Summary");
   await text(panel.getByRole("list", { name: "Conditions" })).toMatch(/Available.*False.*MinimumReplicasUnavailable/s);
   await show(page, "Manifest");
@@ -164,7 +146,10 @@ test("hides Secrets and secret fields, in old pods and Events too, and all where
   await cluster.kubectl(["apply", "-f", "-"], secret("login", { password: PASSWORD }));
   const container = { args: ["--verbose", "--token=${TOKEN}"] };
   await repo.commit({
-    "a.yaml": [deployment("web", { container, spec: { strategy: { rollingUpdate: { maxUnavailable: 0 } } } }), deployment("plain")],
+    "a.yaml": [
+      deployment("web", { container, spec: { strategy: { rollingUpdate: { maxUnavailable: 0 } } } }),
+      deployment("plain"),
+    ],
     "b.yaml": secret("login", { password: PASSWORD }),
   });
   setpoint.configure({ substitute: { from: [{ secret: "vars" }] } });
@@ -185,7 +170,8 @@ test("hides Secrets and secret fields, in old pods and Events too, and all where
   const { url } = await startUi(setpoint, "--config", setpoint.config);
   const { page, received } = await browser.open(url);
   const panel = panelOf(page);
-  const open = (name: string, part: string, base = url) => page.goto(at(base, { object: name.replace(" ", ` ${ns}/`), part }));
+  const open = (name: string, part: string, address = url) =>
+    page.goto(at(address, { object: name.replace(" ", ` ${ns}/`), part }));
   for (const part of ["manifest", "git"]) {
     await open("Secret login", part);
     await text(panel).toContain('password: "[hidden]"');
@@ -246,34 +232,51 @@ test("reads with the viewer's own rights, and shows what Git declares of an obje
   await text(panel.getByRole("list", { name: "Pods" })).toContain(pod);
 
   await page.goto(at(url, { object: `Service ${ns}/web` }));
-  await text(panel).toMatch(/must be between 1 and 65535.*It has not been created.*port: 99999/s);
+  await text(panel).toMatch(/must be between 1 and 65535.*It has not been applied.*port: 99999/s);
   expect(problems).toEqual([]);
 });
 
-test.runIf(hasJobManagedBy)("a failed hook shows its log, or its Events once it has been deleted", async ({ browser, repo, node, setpoint }) => {
-  node.program("migrating", { lines: ["column exists already"], exitCode: 1 });
-  const hook = (more = {}) =>
-    job("migrate", { image: "migrating", annotations: { "setpoint.dev/hook": "pre", ...more }, spec: { backoffLimit: 0 } });
-  const first = await repo.commit({ ...anchor, "hook.yaml": hook() });
-  await setpoint.start();
-  await setpoint.fails(first);
-  const { url } = await startUi(setpoint, "--config", setpoint.config);
-  const { page, problems } = await browser.open(at(url, {}));
-  const panel = panelOf(page);
-  await text(row(page, "Pod")).toContain("Degraded");
-  await row(page, "Job migrate").click();
-  await text(page.getByRole("log")).toMatch(/column exists already.*exited with code 1/s);
+test.runIf(hasJobManagedBy)(
+  "a failed hook shows its log, or its Events once it has been deleted",
+  async ({ browser, repo, node, setpoint }) => {
+    node.program("migrating", { lines: ["column exists already"], exitCode: 1 });
+    const hook = (more = {}) =>
+      job("migrate", {
+        image: "migrating",
+        annotations: { "setpoint.dev/hook": "pre", ...more },
+        spec: { backoffLimit: 0 },
+      });
+    const first = await repo.commit({ ...anchor, "hook.yaml": hook() });
+    await setpoint.start();
+    await setpoint.fails(first);
+    const { url } = await startUi(setpoint, "--config", setpoint.config);
+    const { page, problems } = await browser.open(at(url, {}));
+    const panel = panelOf(page);
+    await text(row(page, "Pod")).toContain("Degraded");
+    await row(page, "Job migrate").click();
+    await text(page.getByRole("log")).toMatch(/column exists already.*exited with code 1/s);
 
-  await setpoint.fails(await repo.commit({ "hook.yaml": hook({ "setpoint.dev/hook-delete-policy": "hook-failed" }) }));
-  await text(panel).toContain("has been deleted with its pods and their logs");
-  await show(page, "Events");
-  await text(panel.getByRole("list", { name: "Events" })).toContain("BackoffLimitExceeded");
-  expect(problems).toEqual([]);
-});
+    await setpoint.fails(
+      await repo.commit({ "hook.yaml": hook({ "setpoint.dev/hook-delete-policy": "hook-failed" }) }),
+    );
+    await text(panel).toContain("has been deleted with its pods and their logs");
+    await show(page, "Events");
+    await text(panel.getByRole("list", { name: "Events" })).toContain("BackoffLimitExceeded");
+    expect(problems).toEqual([]);
+  },
+);
 
-test("reads a pod of another cluster there, and goes on with its log after an outage", async ({ browser, repo, cluster, east, setpoint, ns, onTestFinished }) => {
+test("reads a pod of another cluster there, and goes on with its log after an outage", async ({
+  browser,
+  repo,
+  cluster,
+  east,
+  setpoint,
+  ns,
+  onTestFinished,
+}) => {
   const node = await startNode(east.plane);
-  onTestFinished(node.stop);
+  onTestFinished(() => node.stop());
   await cluster.apply(east.secret());
   setpoint.configure({ cluster: "east" });
   const pod = object("v1", "Pod", "solo", { spec: { containers: [{ name: "app", image: "solo:1" }] } });

@@ -1,6 +1,7 @@
 // The part of a kubelet's API that `pods/log` is passed on to.
 
 import type { IncomingMessage, ServerResponse } from "node:http";
+import { takeRightWhile } from "es-toolkit";
 import type { Container } from "./container.ts";
 
 const WHY_WAITING: Record<string, string> = {
@@ -41,7 +42,9 @@ export function serveLog(
     roomBytes -= bytes.length;
     if (roomBytes <= 0) response.end();
   };
-  const tail = run.lines.slice(Math.max(0, run.lines.length - Number(query.get("tailLines") ?? Infinity)));
+  // A kubelet counts the pieces of 16 KiB in which containerd stores a line.
+  let pieces = Number(query.get("tailLines") ?? Infinity);
+  const tail = takeRightWhile(run.lines, ({ text }) => (pieces -= Math.ceil(text.length / 16_384) || 1) >= 0);
   response.writeHead(200, { "content-type": "text/plain" }).flushHeaders();
   send(Buffer.concat(tail.filter(({ time }) => Date.parse(time) >= sinceMs).map(bytesOf)));
   if (!isOn("follow") || run.end) return void response.end();

@@ -1,6 +1,7 @@
 import { uniq } from "es-toolkit";
 import type { LogEntry, LogLine, LogSource, NoticeReason } from "../../inspect/log-entry.ts";
-import { illness, type Placed } from "../../inspect/triage.ts";
+import { illness } from "../../inspect/tree-node.ts";
+import type { Placed } from "../../inspect/triage.ts";
 import { formatRef } from "../../model/identity.ts";
 import { printable } from "../../model/text.ts";
 import type { LogsFlags } from "../inspect-options.ts";

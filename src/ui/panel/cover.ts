@@ -1,10 +1,11 @@
 // The only way from an object of the cluster, or a message about it, to the page.
 
-import { mapValues, omit, pick } from "es-toolkit";
+import { omit, pick } from "es-toolkit";
 import { copyIn } from "../../catalog/copies.ts";
 import { mask, type Secrecy, type Side } from "../../diff/mask.ts";
 import type { Output } from "../../diff/one-object.ts";
 import { withoutUnknownQuotes } from "../../diff/present.ts";
+import { sealed } from "../../diff/seal.ts";
 import type { Hiding } from "../../inspect/hiding.ts";
 import type { Desired } from "../../model/desired.ts";
 import { canonicalJson, shortDigest } from "../../model/digest.ts";
@@ -49,20 +50,24 @@ const SET_BY_SERVER = [
   "deletionTimestamp",
   "ownerReferences",
 ];
-/** In a status these hold a name, a time, an address or one of a few fixed words. */
-const PLAIN_KEYS = /^(name|type|status|reason|phase|qosClass|ip|.*(Time|At|IP))$/;
+/** Any other key of a status may repeat a value. */
+const FIELD_NAME = /^[a-zA-Z]+$/;
+/** In a status these hold a time, a count, a pod's address, the name of a list's item or one of a few fixed words. */
+const PLAIN_KEYS =
+  /^(\[\]name|(\[\])?(type|status|reason|phase|qosClass|podIP|hostIP|exitCode|.*(Time|At|Count|Generation|[rR]eplicas)))$/;
 
-/** For `live`, which is the object of that family. `output` is the sync's render, if that can be had. */
+/** For `live`, which is the object of that family. `render` gives the sync's output, if that can be had. */
 export function coverFor(
   { node, above, below }: Family,
   live: JsonObject | undefined,
   hiding: Hiding,
-  output: Output | undefined,
+  render: () => Output | undefined,
 ): Cover {
   const member = above[0] ?? node;
   if (!hiding.hasSecretField(member)) return { ...UNCOVERED, message: hiding.hide };
+  const output = render();
   const desired = output?.objects.get(keyOf(member));
-  if (!output || !desired) return BLIND;
+  if (!output || !desired || output.seal) return BLIND;
   const { rendered, past } = output;
   const hide = redactor([...rendered.manifests, ...past.manifests]);
   const isCurrent = node === member && textAt(live, "metadata", "annotations", ANNOTATION.hash) === desired.hash;
@@ -114,16 +119,28 @@ export function shownMessage(text: string): string {
     .join("\n");
 }
 
-export function shownDeclared({ manifest, namespace }: Desired): string {
+export function shownDeclared({ manifest, namespace }: Desired, seal: Output["seal"]): string {
   const body = declaredBy(manifest, namespace);
   const original = manifest.copyOf && copyIn(body)?.object;
-  return toYaml([original ?? mask(body, undefined, "new", { ...NO_SECRECY, sources: [manifest] })]);
+  const sources = [sealed(original ? { ...manifest, body: original } : manifest, seal)];
+  return toYaml([original && !seal ? original : mask(original || body, undefined, "new", { ...NO_SECRECY, sources })]);
 }
 
+/** `key` leads to the value. That of a list item's field starts with `[]`. */
 function shownStatus(value: Json | undefined, key: string, cover: Cover): Json | undefined {
-  if (Array.isArray(value)) return value.map((it) => shownStatus(it, "", cover) ?? null);
-  if (isObject(value))
-    return mapValues<JsonObject, string, Json | undefined>(value, (it, name) => shownStatus(it, name, cover));
-  if (typeof value !== "string" || PLAIN_KEYS.test(key)) return value;
-  return key === "message" ? cover.message(value) : cover.echo(value);
+  const { hide } = cover.secrecy;
+  if (Array.isArray(value)) return value.map((it) => shownStatus(it, "[]", cover) ?? null);
+  if (isObject(value)) {
+    const lead = key === "[]" ? key : "";
+    const fields = Object.entries(value).map(([name, it], at) => {
+      const shown = FIELD_NAME.test(name) ? hide(name) : cover.echo(name);
+      // The number keeps hidden keys apart.
+      return [shown === name ? name : `${shown} ${at + 1}`, shownStatus(it, lead + name, cover)] as const;
+    });
+    return Object.fromEntries(fields);
+  }
+  if (typeof value === "boolean" || value === undefined || value === null) return value;
+  const show = PLAIN_KEYS.test(key) ? hide : /^(\[\])?message$/.test(key) ? cover.message : cover.echo;
+  const shown = show(String(value));
+  return shown === String(value) ? value : shown;
 }

@@ -1,6 +1,5 @@
-import { groupBy, sortBy } from "es-toolkit";
-import type { TreeNode } from "../../inspect/tree-node.ts";
-import { HEALTHS } from "../../model/health.ts";
+import { sortBy } from "es-toolkit";
+import { families, illness, type TreeNode } from "../../inspect/tree-node.ts";
 import { formatRef, type ObjectRef } from "../../model/identity.ts";
 import type { ObjectName } from "./protocol.ts";
 
@@ -13,8 +12,11 @@ export interface Family {
   readonly below: readonly TreeNode[];
 }
 
+/** An address has no empty values, so this stands for the group with no name. */
+export const CORE = "core";
+
 export function isNamed(ref: ObjectRef, { object, group }: Omit<ObjectName, "sync">): boolean {
-  return formatRef(ref) === object && (group ?? ref.group) === ref.group;
+  return formatRef(ref) === object && [undefined, ref.group, ref.group || CORE].includes(group);
 }
 
 export function familyOf(nodes: readonly TreeNode[], isWanted: (node: TreeNode) => boolean): Family | undefined {
@@ -24,21 +26,18 @@ export function familyOf(nodes: readonly TreeNode[], isWanted: (node: TreeNode) 
     const owner = nodes.find(({ id }) => id === parent);
     return owner ? [...lineTo(owner), owner] : [];
   };
-  const byParent = groupBy(nodes, ({ parent = "" }) => parent);
-  const below = [node];
-  for (const { id } of below) below.push(...(byParent[id] ?? []));
-  return { node, above: lineTo(node), below };
+  return { node, above: lineTo(node), below: families(nodes)(node) };
 }
 
 /** Itself, if it is a pod. The unhealthy first. */
 export function podsOf({ below }: Family): TreeNode[] {
   const pods = below.filter(({ containers }) => containers);
-  return sortBy(pods, [({ health = "Healthy" }) => -HEALTHS.indexOf(health), "name"]);
+  return sortBy(pods, [(it) => -illness(it), "name"]);
 }
 
 /** The container whose log most likely tells why the object is ill: one that has failed, in a pod that is not well. */
 export function worstContainer(family: Family): { readonly pod: string; readonly container: string } | undefined {
-  const ailing = podsOf(family).filter(({ health = "Healthy" }) => health !== "Healthy");
+  const ailing = podsOf(family).filter((it) => illness(it) > 0);
   return ailing
     .flatMap(({ name, containers = [] }) =>
       containers

@@ -1,6 +1,5 @@
-import { isEqual, noop } from "es-toolkit";
+import { isEqual } from "es-toolkit";
 import { annotationOf } from "../../applyset/marks.ts";
-import type { Output } from "../../diff/one-object.ts";
 import { Events } from "../../inspect/events.ts";
 import { WATCHING } from "../../inspect/follower.ts";
 import { readHiding, type Hiding } from "../../inspect/hiding.ts";
@@ -28,8 +27,6 @@ export class ObjectFollower {
   readonly #events: Events;
   readonly #life = new AbortController();
   #hiding: { readonly key: unknown; readonly sinceMs: number; readonly value: Hiding } | undefined;
-  /** The last render that has ended well. The one that is under way may take long, and is not waited for. */
-  #output: Output | undefined;
 
   constructor(
     private readonly parts: { readonly board: Board; readonly outputs: Outputs },
@@ -47,14 +44,13 @@ export class ObjectFollower {
   }
 
   async state(wish: PanelWish, view: SyncView, family: Family): Promise<PanelState> {
-    const { node, above, below } = family;
+    const { node, below } = family;
     const failure = this.#informer?.failure;
     const live = failure ? undefined : this.#informer?.get(node);
     const { events, ...listing } = this.#events.snapshot(below);
     try {
       const hiding = await this.#hidingFor(view, node.namespace, live);
-      if (hiding.hasSecretField(above[0] ?? node)) this.#render(view);
-      const usual = coverFor(family, live, hiding, this.#output);
+      const usual = coverFor(family, live, hiding, () => this.parts.outputs.ready(view, this.onChange));
       const cover = wish.showsSecrets ? UNCOVERED : usual;
       return {
         ...listing,
@@ -85,13 +81,5 @@ export class ObjectFollower {
     const value = await readHiding(this.parts.board, view.name, where, { signal: this.#life.signal });
     this.#hiding = { key, sinceMs, value };
     return value;
-  }
-
-  #render(view: SyncView): void {
-    this.parts.outputs.of(view).then((output) => {
-      if (output === this.#output) return;
-      this.#output = output;
-      this.onChange();
-    }, noop);
   }
 }

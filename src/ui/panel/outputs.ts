@@ -1,4 +1,4 @@
-import { isEqual } from "es-toolkit";
+import { isEqual, noop } from "es-toolkit";
 import type { Output } from "../../diff/one-object.ts";
 import type { Desired } from "../../model/desired.ts";
 import { messageOf } from "../../model/errors.ts";
@@ -13,16 +13,22 @@ import { isNamed } from "./family.ts";
 import type { Declaration, Difference, ObjectName } from "./protocol.ts";
 
 type Found = { readonly settings: FoundSync; readonly output: Output };
+type Render = { readonly key: unknown; readonly found: Promise<Found>; output?: Output; hasFailed: boolean };
 
 /** Renders the revision that a sync is at, once for all the objects that a person goes through. */
 export class Outputs {
-  #last: { readonly key: unknown; readonly found: Promise<Found>; hasFailed: boolean } | undefined;
+  #last: Render | undefined;
 
   constructor(private readonly finder: SettingsFinder) {}
 
-  /** A failure stands until the sync moves, or `retry` is called. */
-  of(view: SyncView): Promise<Output> {
-    return this.#find(view).then(({ output }) => output);
+  /**
+   * Undefined until it is in, since an earlier render does not know the present secrets. A failure stands until the sync
+   * moves, or `retry` is called.
+   */
+  ready(view: SyncView, onReady: () => void): Output | undefined {
+    const found = this.#find(view);
+    if (!this.#last?.output) found.then(onReady, noop);
+    return this.#last?.output;
   }
 
   retry(): void {
@@ -30,12 +36,12 @@ export class Outputs {
   }
 
   async declaration(view: SyncView, name: ObjectName): Promise<Declaration> {
-    const output = await this.of(view);
+    const { output } = await this.#find(view);
     const { commit } = output;
     const found = objectIn(output, name);
     if (!found) return { commit, object: undefined };
     const origin = printable(formatOrigin(found.manifest.origin));
-    return { commit, object: { origin, yaml: shownDeclared(found) } };
+    return { commit, object: { origin, yaml: shownDeclared(found, output.seal) } };
   }
 
   async difference(view: SyncView, name: ObjectName, signal: AbortSignal): Promise<Difference> {
@@ -53,9 +59,12 @@ export class Outputs {
     // With the same revision, an input may still have changed the output.
     const key = [view.name, attemptedRevision(report), report.settingsHash, report.times.applied];
     if (this.#last && isEqual(key, this.#last.key)) return this.#last.found;
-    const last = { key, found: this.#render(view), hasFailed: false };
+    const last: Render = { key, found: this.#render(view), hasFailed: false };
     this.#last = last;
-    last.found.catch(() => (last.hasFailed = true));
+    last.found.then(
+      ({ output }) => (last.output = output),
+      () => (last.hasFailed = true),
+    );
     return last.found;
   }
 
@@ -67,7 +76,7 @@ export class Outputs {
     if (!settings) throw new Error(`The settings of ${view.name} were not found. Start setpoint ui with its --config.`);
     const { outputAt } = await import("../../diff/one-object.ts");
     const render = (revision: typeof tried): Promise<Output> =>
-      settings.using((place) => outputAt(place, settings.sync, revision));
+      settings.using((place) => outputAt(place, settings.sync, revision, settings.isSealed));
     try {
       const output = await render(tried).catch((error: unknown) =>
         applied && !isEqual(applied, tried) ? render(applied) : Promise.reject(error),

@@ -1,8 +1,8 @@
-import { uniq } from "es-toolkit";
+import { groupBy, uniq } from "es-toolkit";
 import { ArrowDownToLine, ChevronDown, ChevronUp, Download, Info, Search } from "lucide";
 import type { VNode } from "preact";
 import { useCallback, useMemo, useRef, useState } from "preact/hooks";
-import { count } from "../../../model/text.ts";
+import { count, listSome } from "../../../model/text.ts";
 import { podsOf, worstContainer } from "../../panel/family.ts";
 import type { LogRow } from "../../panel/protocol.ts";
 import { Hints, Icon } from "../parts/indicators.tsx";
@@ -13,6 +13,7 @@ import type { PartProps } from "./part.ts";
 
 /** For each run of a container, until more is asked for or a search needs all. */
 const FIRST_LINES = 1000;
+const MOST_OBSTACLES = 3;
 const ALL = "*";
 const RUNS = { telling: "Latest run", previous: "Previous run" } as const;
 
@@ -32,7 +33,7 @@ export function Logs({ name, family }: PartProps): VNode {
     tail: wantsAll ? undefined : FIRST_LINES,
   });
   const isCut = useMemo(() => !wantsAll && log.rows.some((it) => it[3] === "Cut"), [log.rows]);
-  if (isCut && find) setWantsAll(true);
+  if (find && !wantsAll) setWantsAll(true);
 
   const [view, setView] = useState({ showsTime: false, isWrapped: true, isFiltered: true });
   const search = useSearch(log.rows, find);
@@ -183,8 +184,15 @@ function tallyOf({ rows, isLoaded, error }: Log, find: string, matches: number):
   return `${find ? `${matches.toLocaleString()} of ` : ""}${lines}${isLoaded || error ? "" : " so far…"}`;
 }
 
-function notesOn({ dropped, error, rows }: Log, pods: number): string[] {
+/** A notice among the lines scrolls away, and a search leaves it out. So what is still in the way stands here too. */
+function notesOn({ dropped, error, rows, obstacles }: Log, pods: number): string[] {
+  const alike = Object.entries(groupBy([...obstacles.keys()], (source) => obstacles.get(source) ?? ""));
+  const more = alike.length - MOST_OBSTACLES;
   return [
+    ...alike
+      .slice(0, MOST_OBSTACLES)
+      .map(([text, sources]) => (sources[0] ? `${listSome(sources, 2)}: ${text}` : text)),
+    more > 0 && `${count(more, "more log")} cannot be read.`,
     error && `It is no longer followed. ${error}`,
     dropped > 0 && `The oldest ${count(dropped, "line")} no longer fit. setpoint logs prints them all.`,
     pods + rows.length === 0 && "It has no pods now.",

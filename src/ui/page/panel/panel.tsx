@@ -19,7 +19,7 @@ import { Live, Summary } from "./summary.tsx";
 
 const HIDDEN_BECAUSE: Readonly<Record<Exclude<Hidden, "none">, string>> = {
   fields: "What comes from a secret input is hidden.",
-  all: "Some of it may come from a secret input. Only a render on this machine tells what, so all is hidden.",
+  all: "Some of it may come from a secret input. No render on this machine tells what, so all is hidden.",
 };
 
 /** One member or child, beside the rest of the page. */
@@ -35,6 +35,8 @@ function Frame({ sync, name }: { readonly sync: SyncDetail; readonly name: Name 
   // A pod that is replaced while its log is read stays on the screen.
   const last = useRef(family);
   const shown = (last.current = family ?? last.current);
+  // With a kind that cannot be listed, it may only be out of sight.
+  const isGone = family ? family.node.isGone === true : isComplete === true && notes.length === 0;
   const frame = useRef<HTMLElement>(null);
   useLayoutEffect(() => {
     const opener = document.activeElement;
@@ -55,10 +57,13 @@ function Frame({ sync, name }: { readonly sync: SyncDetail; readonly name: Name 
           ))}
           <h2 class="wrap">
             <ObjectName of={name.object} />
-            {family ? <State of={family.node.health} /> : shown && isComplete && <span class="tag warn">Gone</span>}
+            {family ? <State of={family.node.health} /> : shown && isGone && <span class="tag warn">Gone</span>}
           </h2>
           {family?.node.summary && <p class="muted">{family.node.summary}</p>}
           {shown && obstacle && <p class="error">{obstacle} What you see may be out of date.</p>}
+          {shown && !family && notes.length > 0 && (
+            <p class="error">{notes.join(" ")} What you see may be out of date.</p>
+          )}
           <Errors {...sync} object={name.object} />
           {(shown ?? isComplete) && <Origin sync={sync} name={shown?.above[0] ? nameOf(shown.above[0], name) : name} />}
         </div>
@@ -71,11 +76,11 @@ function Frame({ sync, name }: { readonly sync: SyncDetail; readonly name: Name 
           {obstacle}
         </Empty>
       ) : shown && (isComplete || params.value.part) ? (
-        <Parts sync={sync} name={name} family={shown} isGone={!family || family.node.isGone === true} />
+        <Parts sync={sync} name={name} family={shown} isGone={isGone} />
       ) : isComplete ? (
         <div class="part">
           <Empty icon={SearchX} title={`It is not among the members of ${sync.row.id} that you can see`}>
-            {notes.join(" ") || "It has not been created, or is gone."}
+            {notes.join(" ") || "It has not been applied, or is gone."}
           </Empty>
           <Declared sync={sync} name={name} />
         </div>
@@ -118,7 +123,9 @@ function Parts({ sync, name, family, isGone }: PartsProps): VNode {
     };
   }, [showsSecrets]);
   const { wish } = panel.value ?? {};
-  const state = wish?.object === name.object && wish.showsSecrets === showsSecrets ? panel.value : undefined;
+  const told = wish?.object === name.object && wish.showsSecrets === showsSecrets ? panel.value : undefined;
+  // The command stops following an object that has left the tree, and may not have seen it go.
+  const state = told && isGone ? { ...told, live: undefined } : told;
   const props = { name, family, state };
   const hasPods = useRef(false);
   hasPods.current ||= family.below.some(({ containers }) => containers) || params.value.part === "logs";
