@@ -69,7 +69,9 @@ export class Client {
 
   /** Every write carries a precondition, so repeating one whose answer was lost does no harm. */
   send(request: ApiRequest, call: Call): Promise<JsonObject> {
-    return pRetry(() => this.throttle.run(call.priority ?? "normal", () => this.#exchange(request, call)), {
+    const attempt = (number: number): Promise<JsonObject> =>
+      this.throttle.run(call.priority ?? "normal", () => this.#exchange(request, { ...call, isRepeat: number > 1 }));
+    return pRetry(attempt, {
       retries: RETRIES.throttled,
       minTimeout: 50,
       maxTimeout: 2000,

@@ -22,6 +22,8 @@ export interface SendOptions {
   readonly as?: string | undefined;
   /** For a write of which, as of any read, two copies may be under way at once. */
   readonly mayBeDoubled?: boolean;
+  /** An earlier try may have been cut short although the server was only slow. So this one waits for its answer. */
+  readonly isRepeat?: boolean;
 }
 
 export const TIMEOUT_MS = 60_000;
@@ -57,7 +59,8 @@ export function dispatch(route: Route, request: ApiRequest, call: SendOptions): 
       const unfollow = silence.follow(() => {
         if (isAnswered) lastChance(LAST_CHANCE_MS);
         else if (mayBeDoubled && copies.size === 1) sendAfresh();
-        else lastChance(Math.max(SECOND_COPY_AFTER_MS, sentMs + LAST_CHANCE_MS - performance.now()));
+        else if (!call.isRepeat)
+          lastChance(Math.max(SECOND_COPY_AFTER_MS, sentMs + LAST_CHANCE_MS - performance.now()));
       });
       return outgoing.once("close", unfollow).once("response", (response) => {
         isAnswered = true;

@@ -1,3 +1,4 @@
+import { setTimeout as sleep } from "node:timers/promises";
 import { once } from "es-toolkit";
 import { startUi } from "../harness/browser.ts";
 import { configMap } from "../harness/objects.ts";
@@ -49,4 +50,36 @@ test.concurrent("the page shows members although its connections went silent dur
   const { page } = await browser.open(`${ui.url}&sync=app`);
   await expect.poll(async () => (await page.getByRole("treeitem").allTextContents()).join(), SOON).toContain("anchor");
   expect(tunnel.droppedChunks()).toBeGreaterThan(0);
+});
+
+test.concurrent("a slow webhook gets its time, although watches keep lagging", async ({
+  repo,
+  gitServer,
+  cluster,
+  setpoint,
+  proxy,
+  expect,
+}) => {
+  const [shop, busy] = [configMap("shop"), await gitServer.createRepo("busy")];
+  setpoint.configure([{}, { name: "busy", repo: busy.url }]);
+  await repo.commit(anchor);
+  await busy.commit({ "a.yaml": configMap("busy") });
+  await setpoint.start("--kubeconfig", proxy.kubeconfig);
+  for (const name of ["app", "busy"]) await setpoint.until("be synced", ({ phase }) => phase === "Synced", name);
+  let tries = 0;
+  proxy.intercept(async ({ isWrite, path }) => {
+    if (!isWrite || !path.endsWith("/shop")) return;
+    tries++;
+    await sleep(20_000);
+  });
+  const commit = await repo.commit({ "shop.yaml": shop });
+  // No watch shows the other sync's writes, and each of those casts suspicion on every connection.
+  for (let round = 0; !(await cluster.get(shop)); round++) {
+    expect(tries).toBeLessThanOrEqual(2);
+    proxy.silenceWatches();
+    await busy.commit({ "a.yaml": configMap("busy", { round: String(round) }) });
+    await sleep(1000);
+  }
+  const { detail } = await setpoint.reaches(commit);
+  expect(detail.history.map(({ outcome }) => outcome)).toEqual(["Synced", "Synced"]);
 });
