@@ -112,7 +112,8 @@ export function defineReading(setpoint: Command): void {
   reading(setpoint.command("history"))
     .description("show what has changed in a sync: commits, settings, charts, approvals, rollbacks and repairs")
     .argument("<name>", "the sync")
-    .option("--revisions", "only the revisions")
+    .option("--revisions", "only the revisions (the default with -o json)")
+    .option("--all", "every entry (the default without -o json)")
     .option("--links", "add each commit's page on its forge")
     .action(async (name: string, flags: HistoryFlags) => (await import("./history.ts")).history(name, flags));
 

@@ -11,10 +11,12 @@ import { relative, styleOfState, tabulate, type Column } from "./views/layout.ts
 
 export interface HistoryFlags extends ReadingFlags {
   readonly links?: boolean;
+  readonly all?: boolean;
 }
 
 export async function history(wanted: string, flags: HistoryFlags): Promise<void> {
-  const { watch = false, output, revisions } = flags;
+  // Scripts take the first entry for the last release.
+  const { watch = false, output, revisions = output === "json" && !flags.all } = flags;
   await withBoard(flags, { names: [wanted], watch }, async (board, signal, _, [name = wanted]) => {
     const unreadable = board.get(name)?.unreadable;
     if (unreadable) throw new Error(unreadable);

@@ -18,7 +18,8 @@ async function run(setpoint: Setpoint, ...args: string[]) {
   return stdout;
 }
 
-const entriesOf = async (setpoint: Setpoint) => JSON.parse(await run(setpoint, "history", "app", "-o", "json"));
+const entriesOf = async (setpoint: Setpoint, flags = ["--all"]) =>
+  JSON.parse(await run(setpoint, "history", "app", "-o", "json", ...flags));
 
 test("the commit that is half applied carries the ill health, and the good one can be compared and returned to", async ({
   browser,
@@ -115,6 +116,7 @@ test("commits whose prunes are held are listed, and the deletions stand under th
     { kind: "approval" },
   ]);
   expect(await run(setpoint, "history", "app", "--revisions")).not.toContain("Approval");
+  expect((await entriesOf(setpoint, [])).map(({ outcome }) => outcome)).toEqual(Array(5).fill("Synced"));
 });
 
 test("drift is not denied while suspended, a resync's repair is on record, and another sync's commit is no change", async ({
