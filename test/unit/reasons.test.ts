@@ -11,7 +11,8 @@ const section = (page: string, title: string) => read(page).split(`\n## ${title}
 /** The one-word texts that are given as a `reason`, or that its type allows. */
 const inCode = distinct(
   readdirSync(join(projectRoot, "src"), { recursive: true, encoding: "utf8" })
-    .filter((file) => file.endsWith(".ts"))
+    // A notice in a log has a reason too, which is in no status.
+    .filter((file) => file.endsWith(".ts") && !file.startsWith("inspect/"))
     .flatMap((file) =>
       matches(
         read(join("src", file)),
