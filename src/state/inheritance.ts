@@ -10,7 +10,7 @@ export interface Inheritance {
   readonly record: SetRecord;
   readonly progress: Pick<
     Progress,
-    "history" | "journal" | "attemptedSettings" | "revisionSettings" | "release" | "proof" | "promotion"
+    "history" | "journal" | "drift" | "attemptedSettings" | "revisionSettings" | "release" | "proof" | "promotion"
   >;
   /** For each member and each declared object, its hash under the former name and under the new. */
   readonly hashes: readonly (readonly [before: string, after: string])[];

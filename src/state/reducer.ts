@@ -179,6 +179,7 @@ export function reduce(state: WholeState, event: SyncEvent, now: string): WholeS
         progress: {
           ...progress,
           ...pick(event.progress, ["history", "journal", "attemptedSettings", "revisionSettings", "release", "proof"]),
+          drift: { ...progress.drift, repaired: event.progress.drift.repaired },
           // A commit that has only moved its folder takes the place of the one that was promoted.
           promotion: event.enforcedCommit === undefined ? { taken: event.progress.promotion?.taken } : undefined,
         },

@@ -151,7 +151,7 @@ function wordsFor(entry: JournalEntry): [outcome: string, subject: string] | und
     case "suspension":
       return ["Suspended", "Writes to members stopped"];
     case "resume":
-      return ["Resumed", "Writes to members went on"];
+      return ["Resumed", "Writes to members began again"];
     case "move":
       return ["Moved", from === to ? `Another cluster came to answer as ${to}` : `From the cluster ${from} to ${to}`];
     default:

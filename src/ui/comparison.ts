@@ -43,12 +43,15 @@ export async function compareRevisions(
   const entries = timelineOf(view).filter(({ isRevision }) => isRevision);
   const [from, to] = [revisionNamed(ends.from, view, entries), revisionNamed(ends.to, view, entries)];
   // A rollback lists a revision once more, and brings nothing of what came in between.
-  const firsts = uniqBy(entries.toReversed(), ({ revision, settings }) => `${revision}/${settings}`).toReversed();
+  const firsts = uniqBy(
+    withApplied(entries, view).toReversed(),
+    ({ revision, settings }) => `${revision}/${settings}`,
+  ).toReversed();
   const indexOf = (wanted: Revision): number =>
     firsts.findIndex((it) => isSameRevision(revisionOf(it, view.report), wanted));
   const [fromAt, toAt] = [indexOf(from), indexOf(to)];
   const [newerAt, olderAt] = [Math.min(fromAt, toAt), Math.max(fromAt, toAt)];
-  const between = newerAt === -1 ? [] : firsts.slice(newerAt, olderAt);
+  const between = newerAt === -1 ? [] : firsts.slice(newerAt, olderAt).filter((it) => entries.includes(it));
   const isBackwards = newerAt !== -1 && fromAt < toAt;
   const [first, second] = [from, to].map((it) => firsts[indexOf(it)] ?? { revision: it.commit, isLinked: true });
   const urls =
@@ -75,6 +78,14 @@ export async function compareRevisions(
     signal.throwIfAborted();
     return withoutObjects(messageOf(error));
   }
+}
+
+/** The commit that a status shows has no entry if it touched nothing of the sync. It follows the last that was applied. */
+function withApplied(entries: TimelineEntry[], { report }: SyncView): TimelineEntry[] {
+  const at = entries.findIndex(({ outcome }) => outcome === "Synced");
+  const [last, { revision }] = [entries[at], report];
+  if (!last || revision === undefined || entries.some((it) => it.revision === revision)) return entries;
+  return entries.toSpliced(at, 0, { ...last, revision });
 }
 
 function chartsFact(...charts: TimelineEntry["charts"][]): string[] {

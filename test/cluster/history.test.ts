@@ -91,7 +91,14 @@ test("commits whose prunes are held are listed, and the deletions stand under th
   await setpoint.reaches(await repo.commit({ "a.yaml": null }, "Drop a"));
   await setpoint.reaches(await repo.commit({ "a.yaml": a, "b.yaml": null }, "Drop b in place of a"));
   await setpoint.reaches(await repo.commit({ "a.yaml": null }, "Drop a too"));
-  await setpoint.reaches(await repo.commit({ README: "Touches nothing" }));
+  const untouched = await repo.commit({ README: "Touches nothing" });
+  await setpoint.reaches(untouched);
+  const back = await setpoint.cli("diff", "app", "--from", untouched, "--to", first, "--config", setpoint.config);
+  expect(back.stdout.match(/(?<=Takes away: Commit \w+ ).*/g)).toEqual([
+    "Drop a too",
+    "Drop b in place of a",
+    "Drop a",
+  ]);
   await run(setpoint, "approve", "app", "--yes");
   expect(await fates(cluster, a, b)).toEqual(["gone", "gone"]);
   const held = { kind: "commit", changes: {}, notes: ["Holds back 1 prune."] };

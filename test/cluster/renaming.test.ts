@@ -83,16 +83,20 @@ test("a chart's release and passwords last through renames, a crash and the loss
   expect([await passwordOf(cluster, "db"), await stored(cluster, setpoint)]).toEqual([before[0], ["shop"]]);
 });
 
-test("a rollback reaches back past a rename", async ({ repo, cluster, setpoint }) => {
+test("the history and a rollback reach back past a rename", async ({ repo, cluster, setpoint }) => {
   const commit = await repo.commit(chart("db", TEMPLATES));
   const size = async () => (await cluster.get(configMap("db-config")))?.data.size;
   const run = (name: string, value: number, releaseName?: string) =>
     setpoint.configure({ name, path: "db", helm: { values: { size: value }, releaseName } });
   run("db", 1);
   await synced(setpoint);
+  await cluster.delete(configMap("db-config"));
+  await synced(setpoint);
   run("orders", 2, "db");
   await setpoint.start();
   await setpoint.reaches(commit, "orders");
+  const { stdout } = await setpoint.cli("history", "orders", "-n", setpoint.namespace);
+  expect(stdout).toMatch(/Repair .*db-config was deleted/);
   expect(await setpoint.cli("rollback", "orders", "--yes", "-n", setpoint.namespace)).toMatchObject({ code: 0 });
   expect(await size()).toBe("1");
 });

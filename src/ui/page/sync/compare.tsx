@@ -29,7 +29,10 @@ export function Compare({ row, revisions }: Props): VNode | null {
   const [chosen, choose] = useState<{ from?: string; to?: string }>({});
   const button = useRef<HTMLButtonElement>(null);
   useEffect(() => choose({}), [from, to]);
-  const ends = { from: chosen.from ?? from ?? before, to: chosen.to ?? to ?? newest };
+  // An address may name a commit alone, as all do until the settings first change.
+  const choiceOf = (end: string | undefined): string | undefined =>
+    end && (choices.map(endOf).find((it) => it.startsWith(end)) ?? end);
+  const ends = { from: chosen.from ?? choiceOf(from) ?? before, to: chosen.to ?? choiceOf(to) ?? newest };
   const select = (end: "from" | "to", label: string): VNode => (
     <label>
       <span class="muted">{label}</span>

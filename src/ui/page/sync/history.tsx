@@ -48,7 +48,7 @@ const ICONS: Readonly<Record<EntryKind, IconNode>> = {
 const TONES: Readonly<Record<string, Tone>> = { Synced: "good", Syncing: "busy", Failed: "bad", Repaired: "good" };
 
 export function History(sync: SyncDetail): VNode {
-  const { row, timeline } = sync;
+  const { row, timeline, report } = sync;
   if (timeline.length === 0) {
     return (
       <Empty icon={HistoryIcon} title="No history yet">
@@ -79,7 +79,7 @@ export function History(sync: SyncDetail): VNode {
                   )}
                 </div>
               </div>
-              {isRevision && outcome === "Synced" && isElsewhere && (
+              {isRevision && outcome === "Synced" && isElsewhere && report.activity !== "orphaned" && (
                 <Ask verb="rollback" to={{ commit: revision, settings }} icon={Undo2} label="Roll back to this" />
               )}
             </li>
