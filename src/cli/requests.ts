@@ -1,8 +1,9 @@
 import { clusterNowMs } from "../kube/clock.ts";
 import { UsageError } from "../model/errors.ts";
+import { withTimes } from "../model/phrase.ts";
 import { CURRENT_SETTINGS, isSameRevision } from "../model/revision.ts";
 import { shortId } from "../model/source.ts";
-import { printable, timestamp } from "../model/text.ts";
+import { timestamp } from "../model/text.ts";
 import { PLAN_ID_PREFIX } from "../state/plan.ts";
 import { PROMOTE_NOW } from "../state/promotion.ts";
 import { appliedRevision, attemptedRevision } from "../state/tried-settings.ts";
@@ -21,7 +22,7 @@ import type { SyncView } from "../steer/view.ts";
 import { durationMs, withSteering, type SteeringFlags, type Steering } from "./steering.ts";
 import { paint, print, terminalWidth } from "./terminal.ts";
 import { hang } from "./views/layout.ts";
-import { noticeLines } from "./views/notices.ts";
+import { noticeLines, plain } from "./views/notices.ts";
 import { formatPinPlan } from "./views/plan.ts";
 
 export type BulkAction = "resync" | "suspend" | "resume" | "unpin";
@@ -129,7 +130,7 @@ async function confirmAndGo(
   print([
     ...formatPinPlan(name, heading, plan, terminalWidth()),
     ...[...passed, ...ended].map((it) =>
-      hang(`${paint("yellow", "Passes over")} `, 12, printable(it), terminalWidth()),
+      hang(`${paint("yellow", "Passes over")} `, 12, plain(withTimes(it)), terminalWidth()),
     ),
   ]);
   if (plan.needsConsent && !yes) {

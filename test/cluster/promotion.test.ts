@@ -260,6 +260,7 @@ test("a person promotes at once, is told what that passes over, and the stage do
   const told = await command(setpoint, "promote prod");
   expect(told.code, told.stdout + told.stderr).toBe(0);
   expect(told.stdout).toMatch(/Passes over soak: staging has been[^]*approval[^]*window[^]*Promoted \w+ to prod/);
+  expect(told.stdout).not.toMatch(/\d{4}-\d\d-\d\dT/);
   const status = await setpoint.reaches(first, "prod");
   expect(status.detail.history[0].passedOver.map(({ gate }) => gate)).toEqual(["soak", "approval", "window"]);
   expect(Object.keys(status.annotations).filter((it) => /promote$|pin/.test(it))).toEqual([]);

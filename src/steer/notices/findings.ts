@@ -4,7 +4,7 @@ import { compact } from "es-toolkit";
 import { lossOf } from "../../model/deployment.ts";
 import { formatRef, parseKey } from "../../model/identity.ts";
 import { describeUnsupported } from "../../model/originals.ts";
-import { phrase, withParts, type Phrase } from "../../model/phrase.ts";
+import { phrase, withParts, withTimes, type Phrase } from "../../model/phrase.ts";
 import { formatCharts } from "../../model/revision.ts";
 import { shortId } from "../../model/source.ts";
 import { count } from "../../model/text.ts";
@@ -169,7 +169,7 @@ export function unsupportedNotice({ report: { unsupported = [], counts } }: Situ
 
 export function asides({ report }: Situation): (Notice | undefined)[] {
   const { skipped, ignored, retained, notes = [], counts, history } = report;
-  const gates = (history[0]?.passedOver ?? []).map((it) => ({ text: [describeGates([it])] }));
+  const gates = (history[0]?.passedOver ?? []).map((it) => ({ text: withTimes(describeGates([it])) }));
   const files = skipped.map(({ file, why }) => ({ text: [`${file}: ${why}`] }));
   const leftOut = notes.map(({ object, reason }) => ({ text: [`${object}: ${reason}`] }));
   return [

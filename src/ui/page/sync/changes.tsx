@@ -2,12 +2,13 @@ import { omit, sum } from "es-toolkit";
 import { ChevronRight, CircleCheck, Info, TriangleAlert } from "lucide";
 import type { VNode } from "preact";
 import type { DiffAction, Hunk } from "../../../diff/result.ts";
+import { withTimes } from "../../../model/phrase.ts";
 import { count } from "../../../model/text.ts";
 import type { Change, Changes } from "../../protocol.ts";
 import { useFirstRows } from "../parts/controls.tsx";
 import { Icon, Empty, Notice, Hints, STATES, type Tone } from "../parts/indicators.tsx";
 import { ObjectName, Prose, Release, Unlisted } from "../parts/text.tsx";
-import { SyncCommit } from "../parts/words.tsx";
+import { SyncCommit, Words } from "../parts/words.tsx";
 
 /** What cannot be undone is listed first. */
 export const TONES: Readonly<Record<string, Tone>> = {
@@ -48,7 +49,7 @@ export function PlanBody(changes: Changes): VNode {
           <ul>
             {passedOver.map(({ gate, why }) => (
               <li>
-                <span class="tag warn">{gate}</span> {why}
+                <span class="tag warn">{gate}</span> <Words of={withTimes(why)} />
               </li>
             ))}
           </ul>

@@ -101,8 +101,8 @@ function Title({ label, title, notes, isRevision, isCurrent, outcome }: Timeline
 }
 
 function Details(entry: TimelineEntry): VNode {
-  const { isRevision, kind, outcome, health, healthNow = health, changes, time, until, passedOver = [] } = entry;
-  const amounts = formatCounts(changes) || ((isRevision || kind === "resync") && "No changes");
+  const { isRevision, outcome, health, healthNow = health, changes, time, until, passedOver = [] } = entry;
+  const amounts = formatCounts(changes) || (isRevision && "No changes");
   return (
     <>
       <Release {...entry} />
