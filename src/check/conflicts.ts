@@ -9,7 +9,7 @@ import { toolOfKind } from "../model/interpreted.ts";
 import { shownRef } from "../model/originals.ts";
 import { listSome } from "../model/text.ts";
 import { syncsIn } from "../settings/order.ts";
-import { isDefinition } from "../tree/declarations.ts";
+import { isDefinition } from "../secrets/definitions.ts";
 import { outputOf, type Tree } from "../tree/tree.ts";
 
 /** Why the sync would wait for ever. While a sync that may declare others has no output, a name may yet turn up. */

@@ -20,7 +20,8 @@ import type { Revision } from "../model/revision.ts";
 import { setIdOf } from "../objects/hash.ts";
 import { Charts, type ChartMemory } from "../render/helm/cluster.ts";
 import { Renders } from "../render/renders.ts";
-import { refuseIfBeyondLimits } from "../settings/restore.ts";
+import { secretsIn } from "../secrets/definitions.ts";
+import { definitionOf, refuseIfBeyondLimits } from "../settings/restore.ts";
 import type { SyncSettings } from "../settings/schema.ts";
 import type { RefSurroundings } from "../source/ref.ts";
 import type { Sources } from "../source/source.ts";
@@ -151,6 +152,7 @@ export class Manager implements ParentPlace, RefSurroundings {
       onChange,
       isUpgrading: () => record().withholdsBeside === true,
       clusterSecrets: () => record().clusterSecrets,
+      definedWith: () => secretsIn(definitionOf(settings.name, this.fleet().settings)),
     });
   }
 

@@ -37,7 +37,12 @@ export function deleteHookFinding({ phase, hook, isHeld }: Prediction): Finding 
 }
 
 const SERVER_FIELDS = ["managedFields", "resourceVersion", "generation", "uid", "creationTimestamp", "selfLink"];
-const NOISY_ANNOTATIONS = [ANNOTATION.hash, ANNOTATION.lastApplied, "deprecated.daemonset.template.generation"];
+const NOISY_ANNOTATIONS = [
+  ANNOTATION.hash,
+  ANNOTATION.secretSpans,
+  ANNOTATION.lastApplied,
+  "deprecated.daemonset.template.generation",
+];
 
 /** The object without what the server and Setpoint keep for themselves. */
 export function withoutNoise(object: JsonObject): JsonObject {

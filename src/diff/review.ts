@@ -4,7 +4,7 @@ import type { Manifest } from "../model/manifest.ts";
 import { printable } from "../model/text.ts";
 import { isAlike } from "../settings/output.ts";
 import type { Carried } from "../tree/agent-settings.ts";
-import { isDefinition } from "../tree/declarations.ts";
+import { isDefinition } from "../secrets/definitions.ts";
 import type { FoundSettings } from "../tree/foreign.ts";
 import { lineOf, objectOf, outputOf, unhonouredBy, unreadNote, type Tree } from "../tree/tree.ts";
 import type { DiffAction, SyncDiff } from "./result.ts";

@@ -38,6 +38,7 @@ export const ANNOTATION = {
   declaredBy: "setpoint.dev/declared-by",
   wasDeclaredBy: "setpoint.dev/was-declared-by",
   onRemoval: "setpoint.dev/on-removal",
+  secretSpans: "setpoint.dev/secret-spans",
   syncedBy: "setpoint.dev/synced-by",
   renamedTo: "setpoint.dev/renamed-to",
   releaseName: "setpoint.dev/release-name",

@@ -1,7 +1,10 @@
+import { identity, once } from "es-toolkit";
 import type { Call } from "../kube/client.ts";
 import { asSyncError, SyncError } from "../model/errors.ts";
 import type { Rendered } from "../model/manifest.ts";
 import type { Commit } from "../model/source.ts";
+import { secretCarrier } from "../secrets/definitions.ts";
+import { hider } from "../secrets/redact.ts";
 import type { RefSurroundings, TrackedRef } from "../source/ref.ts";
 import type { SourceSettings } from "../source/source.ts";
 import { Slots } from "../time/slots.ts";
@@ -24,9 +27,9 @@ export interface Loaded {
 export class BrokenCommit extends SyncError {
   readonly commit: Commit;
 
-  constructor(commit: Commit, cause: unknown) {
+  constructor(commit: Commit, cause: unknown, hide: (text: string) => string = String) {
     const { reason, message, retry } = asSyncError(cause);
-    super(reason, message, { retry, cause });
+    super(reason, hide(message), { retry, cause });
     this.commit = commit;
   }
 }
@@ -40,6 +43,8 @@ export interface RendersOptions extends Pick<RenderSurroundings, "withoutKey"> {
   readonly isUpgrading?: () => boolean;
   /** The `Rendered.clusterSecrets` that were last let in. */
   readonly clusterSecrets?: () => readonly string[] | undefined;
+  /** For output that is to be applied: the secrets that the sync's definition was filled in from. */
+  readonly definedWith?: () => readonly string[];
 }
 
 export interface PassRenders extends Pick<Renders, "recall" | "save"> {
@@ -69,6 +74,8 @@ export class Renders {
   readonly #renderer: SourcesRenderer;
   readonly #isUpgrading: () => boolean;
   readonly #clusterSecrets: RendersOptions["clusterSecrets"];
+  readonly #inherited: () => ReadonlySet<string>;
+  readonly #carrier: () => (rendered: Rendered) => Rendered;
   readonly #turn = new Slots(1, PATIENCE_MS);
   readonly #signal: AbortSignal;
   readonly #stopListening: () => void;
@@ -104,6 +111,9 @@ export class Renders {
     const rendersOtherwise = helm?.chart !== undefined || (kustomize?.helmCharts === true && substitute !== undefined);
     this.#isUpgrading = () => rendersOtherwise && options.isUpgrading?.() === true;
     this.#clusterSecrets = options.clusterSecrets;
+    const { definedWith } = options;
+    this.#inherited = once(() => new Set(definedWith?.()));
+    this.#carrier = once(() => (definedWith ? secretCarrier(this.#inherited()) : identity));
     this.#signal = around.signal;
     this.#stopListening = onAbort(this.#signal, this.#stop);
   }
@@ -203,9 +213,10 @@ export class Renders {
       await this.ref.proveRights(options.fresh);
       const snapshot = await this.ref.source.open(commitId, this.#signal);
       commit = snapshot.commit;
-      return { commit, rendered: await this.#turn.run(() => renderer.render(snapshot, options, stop)) };
+      const rendered = await this.#turn.run(() => renderer.render(snapshot, options, stop));
+      return { commit, rendered: this.#carrier()(rendered) };
     } catch (error) {
-      throw new BrokenCommit(commit, error);
+      throw new BrokenCommit(commit, error, hider(this.#inherited()));
     }
   }
 }

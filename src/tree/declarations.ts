@@ -5,11 +5,11 @@ import type { Candidate } from "../catalog/provider.ts";
 import { nameOf } from "../kube/api.ts";
 import type { ObjectRef } from "../model/identity.ts";
 import { remoteOf } from "../model/cluster.ts";
-import { textAt, type JsonObject } from "../model/json.ts";
+import type { JsonObject } from "../model/json.ts";
 import type { Manifest } from "../model/manifest.ts";
-import { LABEL } from "../model/names.ts";
 import type { SyncOrigin } from "../model/sync-origin.ts";
 import { signedBy, tenancyOf } from "../model/tenancy.ts";
+import { isDefinition } from "../secrets/definitions.ts";
 import { parseDefinition } from "../settings/definition.ts";
 import type { Settings, SyncSettings } from "../settings/schema.ts";
 
@@ -35,10 +35,6 @@ export function declarationsIn(output: readonly Manifest[], parent: SyncSettings
       ...definition(tenancyOf(parent) && !copyOf ? signedBy(parent, body) : body, namespace, parent.name),
       secrets: hidden && secrets,
     }));
-}
-
-export function isDefinition({ kind, body }: Manifest): boolean {
-  return kind === "ConfigMap" && textAt(body, "metadata", "labels", LABEL.definition) === "true";
 }
 
 /** Those that go into this namespace of the agent's own cluster. */

@@ -5,9 +5,10 @@ import { isCopy, originalOf, type Unsupported } from "../model/interpreted.ts";
 import { describeUnsupported } from "../model/originals.ts";
 import type { SyncOrigin } from "../model/sync-origin.ts";
 import type { Loaded } from "../render/renders.ts";
+import { isDefinition } from "../secrets/definitions.ts";
 import { hider } from "../secrets/redact.ts";
 import type { SyncSettings } from "../settings/schema.ts";
-import { isDefinition, type Declaration } from "./declarations.ts";
+import type { Declaration } from "./declarations.ts";
 import type { FoundSettings } from "./foreign.ts";
 
 /** One sync, or a folder or definition that fails to give one. */

@@ -104,3 +104,37 @@ test("hides a secret in a status, in a Secret's label, and in a held member afte
   }
   for (const value of [TOKEN, values.ADDRESS]) expect(received.filter((it) => it.includes(value))).toEqual([]);
 });
+
+test("a sync keeps a secret of its definition out of its status, also two levels down and with its parent elsewhere", async ({
+  repo,
+  cluster,
+  node,
+  setpoint,
+  ns,
+}) => {
+  await cluster.apply(secret("vars", { TOKEN }, { namespace: setpoint.namespace }));
+  const child = (path: string, TAG: string) =>
+    definition(setpoint, path, {
+      name: path,
+      repo: repo.url,
+      path,
+      targetNamespace: ns,
+      substitute: { vars: { TAG } },
+    });
+  node.program(`shop:${TOKEN}`, { isUnpullable: true });
+  await repo.commit({
+    "root/team.yaml": child("team", "${TOKEN}"),
+    "team/shop.yaml": child("shop", "${TAG}"),
+    "shop/a.yaml": deployment("shop", { image: "shop:${TAG}" }),
+  });
+  setpoint.configure({ path: "root", substitute: { from: [{ secret: "vars" }] } }, { allowDefinitions: true });
+  const agent = await setpoint.start();
+  await setpoint.until("name the image", ({ message }) => message?.includes("shop:[hidden]"), "shop");
+  await agent.stop();
+
+  const broken = await repo.commit({ "shop/b.yaml": configMap("b", {}, { labels: { tag: "${TAG}!" } }) });
+  await setpoint.sync("shop");
+  const status = await setpoint.fails(broken, "shop");
+  expect(status.message).toContain('"[hidden]!"');
+  expect(JSON.stringify(await cluster.get(setpoint.statusRef("shop"))) + setpoint.output()).not.toContain(TOKEN);
+});
