@@ -1,6 +1,6 @@
 // What the page is told of every sync, whichever view is open.
 
-import { compact, uniq } from "es-toolkit";
+import { compact, takeWhile, uniq } from "es-toolkit";
 import type { Report } from "../state/report.ts";
 import type { Board } from "../steer/board.ts";
 import { deploymentOf } from "../steer/deployment.ts";
@@ -56,9 +56,12 @@ function holdersIn({ waiting }: Report): SyncRow["heldBy"] {
 }
 
 /** The headline names only the first of each. */
-function termsOf({ subject, suspension, errors, unhealthy, drift, held, leaving, plan }: Report): string {
+function termsOf({ subject, suspension, errors, unhealthy, drift, held, leaving, plan, history }: Report): string {
+  // In a shared repository, other commits soon follow the one that broke the sync or last changed it.
+  const causes = [...history.slice(0, 1), ...takeWhile(history, ({ outcome }) => outcome === "Failed")];
   const terms = [
     subject,
+    ...causes.map(({ revision }) => revision),
     suspension?.reason,
     ...unhealthy.flatMap(({ object, pod }) => [object, pod?.name]),
     ...errors.flatMap(({ reason, object, message }) => [reason, object, message.slice(0, MOST.errorChars)]),

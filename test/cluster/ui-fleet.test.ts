@@ -136,6 +136,13 @@ test("the list shows who declares whom and what each plan would change, and find
   await page.getByRole("button", { name: "Awaits approval 1" }).click();
   await names(page).toEqual(["billing"]);
   await text(row(page, "billing")).toContain(`Start the salecreate 1create ConfigMap ${ns}/billing`);
+
+  const third = await repo.commit({ README: "Touches nothing" });
+  await page.getByRole("button", { name: "Awaits approval 1" }).click();
+  await page.getByRole("button", { name: /^tier=gold/ }).click();
+  await text(row(page, "db")).toContain(`Tried ${third.slice(0, 7)}`);
+  await page.getByRole("searchbox").fill(second.slice(0, 7));
+  await names(page).toEqual(["db", "web"]);
   expect(problems).toEqual([]);
 });
 
