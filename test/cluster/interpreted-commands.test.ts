@@ -50,6 +50,9 @@ test("diff tells a removed object from turning interpret off", async ({ repo, se
   await synced(setpoint);
   const diff = () => setpoint.cli("diff", "--config", setpoint.config);
   expect(await diff()).toMatchObject({ code: 0 });
+  // With no settings at hand, the copies tell that the root interprets.
+  const recalled = await setpoint.cli("diff", "-n", setpoint.namespace);
+  expect(recalled.code, recalled.stdout + recalled.stderr).toBe(0);
   await repo.commit({ "root/web.yaml": null });
   const removal = (await diff()).stdout;
   expect(removal).toContain(`prune Kustomization ${ns}/web`);

@@ -97,8 +97,9 @@ test("with no flags, the cause of a crash comes first, and flags narrow it as th
       stderr: expect.stringContaining(message),
     });
   expect((await setpoint.cli("logs", "app", "-c", "app")).stderr).toContain("For a container, give --container.");
-  const offered = await setpoint.cli("complete", "--", ...args, "dep");
-  expect(offered.stdout).toContain("deployment/orders");
+  // Completion gives up on a cluster that is slow.
+  const offered = async () => (await setpoint.cli("complete", "--", ...args, "dep")).stdout;
+  await expect.poll(offered).toContain("deployment/orders");
 
   await asReader(controlPlane, cluster, setpoint, ns, ["pods"]);
   const refused = await logs(setpoint).exited;
