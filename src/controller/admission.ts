@@ -6,7 +6,7 @@ import type { Seams } from "../reconcile/reconcile.ts";
 import { followRef, type Choice, type Lead, type PlacedCommit } from "../reconcile/revision.ts";
 import { showRenderIfSlow } from "../reconcile/waits.ts";
 import type { Loaded } from "../render/renders.ts";
-import type { Wait } from "../state/wait.ts";
+import { CATALOG, type Wait } from "../state/wait.ts";
 import type { StatusStore } from "../status/store.ts";
 import type { ApprovalGate } from "./approval.ts";
 import type { AutoRollback } from "./auto-rollback.ts";
@@ -19,7 +19,6 @@ import type { Revisions } from "./revisions.ts";
 import type { Rivalry } from "./rivalry.ts";
 import type { SettingsLog } from "./settings-log.ts";
 import { succeed } from "./succession.ts";
-import { CATALOG } from "./sync-states.ts";
 
 interface AdmissionParts {
   readonly manager: Manager;

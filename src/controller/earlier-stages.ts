@@ -11,12 +11,11 @@ import { syncsIn } from "../settings/order.ts";
 import type { SyncSettings } from "../settings/schema.ts";
 import type { TrackedRef } from "../source/ref.ts";
 import { commitsIn, dateOf } from "../state/proof.ts";
-import type { Wait } from "../state/wait.ts";
+import { CATALOG, type Wait } from "../state/wait.ts";
 import { withDeadline, within } from "../time/waits.ts";
 import type { Manager } from "./manager.ts";
 import { listedMs, listSince } from "./ref-history.ts";
 import { declarerOf } from "./settings-log.ts";
-import { CATALOG } from "./sync-states.ts";
 
 type Reading = Pick<PromotionFacts, "name" | "stages" | "soakMs" | "sources" | "head" | "defaultRef">;
 

@@ -4,7 +4,8 @@ import type { Parents } from "../applyset/parents.ts";
 import { statusName } from "../model/names.ts";
 import { soakMsOf } from "../reconcile/waits.ts";
 import type { Settings, SyncSettings } from "../settings/schema.ts";
-import { CATALOG, type SyncStates } from "./sync-states.ts";
+import { CATALOG } from "../state/wait.ts";
+import type { SyncStates } from "./sync-states.ts";
 
 interface Place {
   readonly parents: Parents;

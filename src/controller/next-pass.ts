@@ -2,7 +2,7 @@ import { OwnedBySync } from "../model/errors.ts";
 import { only } from "../model/outcome.ts";
 import { STUCK_AFTER_MS } from "../prune/leaving.ts";
 import type { PassResult } from "../state/pass-result.ts";
-import { CATALOG } from "./sync-states.ts";
+import { CATALOG } from "../state/wait.ts";
 
 /** When a sync runs again although Git has not changed. */
 export interface NextPass {

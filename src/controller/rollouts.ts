@@ -18,9 +18,9 @@ import {
 } from "../reconcile/steps.ts";
 import { soakMsOf } from "../reconcile/waits.ts";
 import type { Refused, Settings, SyncSettings } from "../settings/schema.ts";
-import type { Wait } from "../state/wait.ts";
+import { CATALOG, type Wait } from "../state/wait.ts";
 import type { Job, WorkQueue } from "../time/work-queue.ts";
-import { CATALOG, type SyncStates } from "./sync-states.ts";
+import type { SyncStates } from "./sync-states.ts";
 
 interface Place {
   readonly states: SyncStates;

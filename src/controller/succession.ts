@@ -5,7 +5,7 @@ import type { Call } from "../kube/client.ts";
 import { findLostMembers } from "../reconcile/scope.ts";
 import type { SyncSettings } from "../settings/schema.ts";
 import { isIn } from "../state/move.ts";
-import type { Wait } from "../state/wait.ts";
+import { CATALOG, type Wait } from "../state/wait.ts";
 import { StatusStore } from "../status/store.ts";
 import type { Destination } from "./destination.ts";
 import { isSteered } from "./ended.ts";
@@ -14,7 +14,6 @@ import { findPredecessor } from "./predecessor.ts";
 import { deleteRemoteParent } from "./recorded-cluster.ts";
 import { forgetSync } from "./remove.ts";
 import { takePlace, type Heir } from "./rename.ts";
-import { CATALOG } from "./sync-states.ts";
 
 /**
  * Has a new sync take the place of the one that it is a rename of, before its first write. Answers with what it has to

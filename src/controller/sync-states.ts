@@ -31,9 +31,6 @@ interface Place {
   readonly signal: AbortSignal;
 }
 
-/** Stands among the names of syncs for the list of them. No sync has this name. */
-export const CATALOG = "*";
-
 const HASHES = new WeakMap<SyncSettings, string>();
 
 function hashOf(settings: SyncSettings): string {

@@ -41,6 +41,9 @@ export interface Pause {
   readonly waiting: Waiting;
 }
 
+/** Stands among the names of syncs for the list of them. No sync has this name. */
+export const CATALOG = "*";
+
 const MOST_MESSAGE_CHARS = 800;
 const MOST_BLOCKERS = 50;
 
@@ -65,7 +68,8 @@ export function waitingFor(wait: Wait, earlier: Waiting | undefined, timeoutMs: 
 /** A wait for a step names none, or each member that arrives would have all the others write their status. */
 function blockersIn({ awaited, dependencies }: Wait): string[] | undefined {
   if (awaited || !dependencies) return undefined;
-  return dependencies.intoCycle ? [dependencies.intoCycle] : dependencies.blocking.slice(0, MOST_BLOCKERS);
+  const { intoCycle, blocking } = dependencies;
+  return intoCycle ? [intoCycle] : blocking.filter((it) => it !== CATALOG).slice(0, MOST_BLOCKERS);
 }
 
 /** A new commit is held back before anything of it is applied, so all that is known of the last one stands. */

@@ -100,7 +100,7 @@ function conclude(request: SteeringRequest, view: SyncView, before: SyncView): C
 function afterPass(done: string, report: Report, gist = gistOf(report)): Conclusion {
   const { phase } = headlineOf(report, "");
   if (phase === "Failed") return { outcome: "failed", message: `${done}, but it has failed. ${gist}` };
-  if (isIll(report)) return { outcome: "done", message: `${done}, but it is not healthy. ${gist}`, isIll: true };
+  if (isIll(report)) return { outcome: "done", message: `${done}, but it is not healthy yet. ${gist}`, isIll: true };
   const isUnderWay = phase === "Syncing" || phase === "Waiting" || report.health === "Progressing";
   return { outcome: "done", message: `${done}. ${gist}`, isUnderWay };
 }

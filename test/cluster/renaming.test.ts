@@ -114,6 +114,7 @@ test("the rename of a sync that is rolled back waits until it is unpinned", asyn
   await setpoint.cli("rollback", "db", "--yes", "-n", setpoint.namespace);
   run("orders", 2);
   await setpoint.until("wait", ({ message }) => message?.includes('"setpoint unpin db"'), "orders");
+  expect((await setpoint.status("orders")).detail.waiting.blockers).toEqual([]);
   expect(await size()).toBe("1");
   expect(await setpoint.cli("unpin", "db", "-n", setpoint.namespace)).toMatchObject({ code: 0 });
   await setpoint.reaches(commit, "orders");

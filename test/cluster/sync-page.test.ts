@@ -209,7 +209,7 @@ test("every unhealthy object leads to its logs, and a rollback that heals nothin
 
   await press(page, "Roll back");
   await press(dialog, "Roll back and delete 1 object");
-  await text(toast).toMatch(/^Rolled app back to \w+, but it is not healthy\..*is Degraded/);
+  await text(toast).toMatch(/^Rolled app back to \w+, but it is not healthy yet\..*is Degraded/);
   expect(await toast.locator(".state").getAttribute("class")).toContain("warn");
 });
 
