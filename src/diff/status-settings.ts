@@ -58,7 +58,14 @@ export async function recallSyncs(
     const { cluster: destination, driftMode: drift } = report;
     const made = copiesBySet[textAt(status, "metadata", "labels", LABEL.setId) ?? ""];
     const interpret = made && uniq(made.flatMap(({ tool }) => tool ?? [])).toSorted();
-    const own = { name, cluster: destination, drift, interpret, serviceAccount, allowedNamespaces: allowedNamespaces?.slice() };
+    const own = {
+      name,
+      cluster: destination,
+      drift,
+      interpret,
+      serviceAccount,
+      allowedNamespaces: allowedNamespaces?.slice(),
+    };
     const parsed = parseSync(pickBy({ ...(recipe ? REPLACED : source), ...own }, (it) => it !== undefined));
     const plain = Array.isArray(parsed) ? undefined : parsed;
     const settings = plain && recipe ? restored(plain, { ...recipe, resolved: undefined }) : plain;
@@ -68,10 +75,6 @@ export async function recallSyncs(
     const isBehind = ahead?.settings !== undefined;
     return [{ name, settings: recipe || isExact ? settings : undefined, isExact, isBehind, reachedBy }];
   };
-  const { items } = await cluster.api.list(
-    configMaps,
-    { signal, selector: LABEL.setId },
-    (it) => it,
-  );
+  const { items } = await cluster.api.list(configMaps, { signal, selector: LABEL.setId }, (it) => it);
   return (await pMap(items, recall, { concurrency: SYNCS_AT_ONCE, signal })).flat();
 }

@@ -1,19 +1,18 @@
 import { existsSync, readFileSync, writeFileSync } from "node:fs";
 import { delimiter, join } from "node:path";
 import { stripVTControlCharacters } from "node:util";
-import type { Locator } from "playwright-core";
 import { browserFixture } from "../harness/browser-fixture.ts";
 import { startUi, type Browser } from "../harness/browser.ts";
 import { builtCommand, expect } from "../harness/fixtures.ts";
 import { clusterRole, configMap, roleBinding } from "../harness/objects.ts";
 import { ANY_PORT, scrape, urlOf } from "../harness/on-call.ts";
+import { text } from "../harness/page.ts";
 import { run } from "../harness/processes.ts";
 import { test as base } from "../harness/remotes.ts";
 import { command, stage, takes, versionOf, waits } from "../harness/stages.ts";
 import { inTerminal } from "../harness/terminal.ts";
 
 const test = base.extend<{ browser: Browser }>({ browser: [browserFixture, { scope: "file" }] });
-const text = (locator: Locator) => expect.poll(async () => (await locator.allTextContents()).join("\n"));
 const cells = (table: string) =>
   table
     .trim()

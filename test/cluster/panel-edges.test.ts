@@ -3,7 +3,7 @@ import { test } from "../harness/browser-fixture.ts";
 import { startUi } from "../harness/browser.ts";
 import { expect } from "../harness/fixtures.ts";
 import { crd, customResource, deployment, object, service } from "../harness/objects.ts";
-import { at, becomeReader, panelOf, row, show, text } from "../harness/panel.ts";
+import { at, becomeReader, panelOf, row, show, text } from "../harness/page.ts";
 
 test("tells two kinds of one name apart, and shows nothing stale of a member that is deleted", async ({
   browser,

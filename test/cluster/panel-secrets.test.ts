@@ -11,7 +11,7 @@ import {
   persistentVolumeClaim,
   secret,
 } from "../harness/objects.ts";
-import { at, panelOf, text } from "../harness/panel.ts";
+import { at, panelOf, text } from "../harness/page.ts";
 
 const TOKEN = "tok-5f2c9a71e0b4";
 

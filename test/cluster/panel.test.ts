@@ -6,7 +6,7 @@ import { startUi, type Browser } from "../harness/browser.ts";
 import { expect } from "../harness/fixtures.ts";
 import { startNode } from "../harness/node.ts";
 import { configMap, deployment, job, object, secret, service, serviceAccount } from "../harness/objects.ts";
-import { at, becomeReader, panelOf, row, show, text } from "../harness/panel.ts";
+import { at, becomeReader, panelOf, row, show, text } from "../harness/page.ts";
 import { test as base } from "../harness/remotes.ts";
 import { anchor } from "../harness/story.ts";
 import { hasJobManagedBy } from "../harness/tools.ts";

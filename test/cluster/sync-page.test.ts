@@ -10,11 +10,10 @@ import {
   persistentVolumeClaim,
   roleBinding,
 } from "../harness/objects.ts";
+import { press, text } from "../harness/page.ts";
 import type { Setpoint } from "../harness/setpoint.ts";
 import { anchor, configMaps, fates, synced } from "../harness/story.ts";
 
-const text = (locator: Locator) => expect.poll(async () => (await locator.allTextContents()).join("\n"));
-const press = (within: Page | Locator, name: string) => within.getByRole("button", { name, exact: true }).click();
 const notice = (page: Page, name: string | RegExp) => page.getByRole("main").getByRole("region", { name });
 const short = (commit: string) => commit.slice(0, 7);
 /** What only those with nothing but kubectl need. */

@@ -5,10 +5,10 @@ import { test } from "../harness/browser-fixture.ts";
 import { startUi } from "../harness/browser.ts";
 import { expect } from "../harness/fixtures.ts";
 import { clusterRole, configMap, roleBinding, service } from "../harness/objects.ts";
+import { text } from "../harness/page.ts";
 import { CLOSED, release, stage } from "../harness/stages.ts";
 import { anchor, synced } from "../harness/story.ts";
 
-const text = (locator: Locator) => expect.poll(async () => (await locator.allTextContents()).join("\n"));
 const names = (page: Page) => expect.poll(() => page.getByRole("rowheader").allTextContents());
 const focused = (page: Page) => text(page.locator(":focus"));
 const row = (page: Page, name: string) => page.locator("tbody", { has: page.getByTitle(name, { exact: true }) });

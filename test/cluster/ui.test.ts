@@ -1,6 +1,6 @@
 import { once } from "node:events";
 import { get } from "node:http";
-import type { Locator, Page } from "playwright-core";
+import type { Page } from "playwright-core";
 import { WebSocket } from "ws";
 import { test } from "../harness/browser-fixture.ts";
 import { startUi } from "../harness/browser.ts";
@@ -16,12 +16,10 @@ import {
   roleBinding,
   secret,
 } from "../harness/objects.ts";
+import { press, text } from "../harness/page.ts";
 import { anchor, fates, synced } from "../harness/story.ts";
 import { hasJobManagedBy } from "../harness/tools.ts";
 
-const text = (locator: Locator) => expect.poll(async () => (await locator.allTextContents()).join("\n"));
-const press = (within: Page | Locator, name: string | RegExp) =>
-  within.getByRole("button", { name, exact: true }).click();
 const names = (page: Page) => expect.poll(() => page.getByRole("rowheader").allTextContents());
 const member = (page: Page, kind: string) => page.getByRole("treeitem").filter({ hasText: new RegExp(`^${kind} `) });
 

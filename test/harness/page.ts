@@ -3,6 +3,8 @@ import { expect } from "./fixtures.ts";
 import { clusterRole, roleBinding } from "./objects.ts";
 
 export const text = (locator: Locator) => expect.poll(async () => (await locator.allTextContents()).join("\n"));
+export const press = (within: Page | Locator, name: string | RegExp) =>
+  within.getByRole("button", { name, exact: true }).click();
 export const panelOf = (page: Page) => page.getByRole("complementary", { name: /\// });
 export const row = (page: Page, name: string) => page.getByRole("treeitem").filter({ hasText: new RegExp(`^${name}`) });
 export const show = (page: Page, part: string) =>
