@@ -83,24 +83,28 @@ async function longLog({ record }: Bench, browser: Browser, stage: Stage) {
     node.program(LOGGER.spec.containers[0].image, { lines: range(LOG_LINES).map(line) });
     await startSynced(stage);
     await node.podsOf("logger");
-    const pod = encodeURIComponent(`Pod ${SYNC.targetNamespace}/logger`);
+    const pod = encodeURIComponent("Pod default/logger");
     const page = await open(browser, stage, `&sync=${SYNC.name}&object=${pod}&part=logs`);
-    const tally = (words: string) => appears(page.getByText(words, { exact: true }));
+    // A search of the whole page for text would itself stall it.
+    const toolbars = page.locator(".panel .toolbar");
+    const tally = (words: string) => appears(toolbars.getByText(words, { exact: true }));
     record("a log: its last lines", await medianMs(() => page.reload().then(() => tally("1,000 lines"))), "ms");
     await page.evaluate(`window.stalls = [];
       new PerformanceObserver((it) => stalls.push(...it.getEntries().map(({ duration }) => duration)))
         .observe({ type: "long-animation-frame" });`);
     const all = `${LOG_LINES.toLocaleString("en")} lines`;
     const loadMs = await timeMs(() =>
-      page
+      toolbars
         .getByText("Load earlier lines")
         .click()
         .then(() => tally(all)),
     );
     record(`  all ${all}`, loadMs, "ms");
-    const search = page.getByLabel("Search the log");
+    const search = toolbars.locator("input[type=search]");
     const searchMs = await medianMs((n) =>
-      search.fill(`request=${n + 1}234 `).then(() => appears(page.getByRole("log").getByText(`request=${n + 1}234 `))),
+      search
+        .fill(`request=${n + 1}234 `)
+        .then(() => appears(page.locator(".log mark").getByText(`request=${n + 1}234`))),
     );
     record("  a search of them", searchMs, "ms", { atMost: 200 });
     await search.clear();
