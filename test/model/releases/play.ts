@@ -99,6 +99,7 @@ export async function playReleases(venue: FleetVenue, gate: Gate, history: Itera
   }
 
   async function whyNotSettled(stage: Stage) {
+    await stage.finishDeletions();
     const [status, tip] = [await setpoint.status(stage.name), releases.at(-1)!];
     const good = releases.slice(stage === staging ? floor : 0).filter(({ flaw }) => !flaw);
     const why = tip.flaw ? stage === staging && whyNotBack(status, tip, good) : whyNotThere(status, tip);

@@ -31,6 +31,14 @@ export function openStage(rig: Rig, releases: Release[], name: string, cluster: 
     crashing = cluster.patch(configMap("app", {}, { namespace }), { data: { crashedAt: `${version}` } }).catch(noop);
   }
 
+  const claims = () => cluster.list(persistentVolumeClaim("", { namespace }));
+
+  /** No controller runs to let a deleted claim go, and the prune of an earlier wave waits for that. */
+  async function finishDeletions() {
+    for (const claim of await claims())
+      if (claim.metadata.deletionTimestamp) await cluster.patch(claim, { metadata: { finalizers: null } }).catch(noop);
+  }
+
   function judgeWrite(object: string, version: number, sentMs: number) {
     const [before, release] = [written.get(object) ?? [], releases[version]];
     if (before.at(-1) === version) return;
@@ -75,11 +83,10 @@ export function openStage(rig: Rig, releases: Release[], name: string, cluster: 
     },
     /** As a person would. Each claim that is held costs every pass a request, so a sweep would never reach its end. */
     async clearStorage() {
-      for (const claim of await cluster.list(persistentVolumeClaim("", { namespace }))) {
-        await cluster.delete(claim);
-        await cluster.patch(claim, { metadata: { finalizers: null } }).catch(noop);
-      }
+      for (const claim of await claims()) await cluster.delete(claim);
+      await finishDeletions();
     },
+    finishDeletions,
     /** How its ConfigMaps differ from those of the release. */
     async unlike(release: Release) {
       const versions = (all: ReturnType<typeof objectsOf>) =>
