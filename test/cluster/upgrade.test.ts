@@ -1,7 +1,7 @@
 import { omit, zipObject } from "es-toolkit";
 import { beforeAll } from "vitest";
 import { chart } from "../harness/chart-server.ts";
-import { expect, test as base } from "../harness/fixtures.ts";
+import { expect, isolatedTest } from "../harness/fixtures.ts";
 import { endJob, heldJob } from "../harness/jobs.ts";
 import { configMap, persistentVolumeClaim, secret } from "../harness/objects.ts";
 import { launch, type Launched } from "../harness/processes.ts";
@@ -100,7 +100,8 @@ async function runRelease({ repo, cluster, setpoint }, launched: Launched[]) {
   return { old, startOld, heldId, allReach, commitWithHook, passwords, pinnedValue, expectQuietTakeOver };
 }
 
-const test = base.extend<{ release: Awaited<ReturnType<typeof runRelease>> }>({
+/** A chart is rendered again when the cluster gains a kind, so no other test may share it. */
+const test = isolatedTest.extend<{ release: Awaited<ReturnType<typeof runRelease>> }>({
   release: async ({ repo, cluster, setpoint }, use) => {
     const launched: Launched[] = [];
     await runRelease({ repo, cluster, setpoint }, launched)
