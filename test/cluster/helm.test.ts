@@ -239,38 +239,41 @@ isolatedTest("keeps a password that lookup guards, and sees what lookup reads", 
   expect(await dataOf(cluster, "a")).toEqual({ size: "2", zone: "west" });
 });
 
-test("draws unguarded random values once for each change of the inputs", async ({ repo, cluster, setpoint }) => {
-  const templates = {
-    "login.yaml": passwordTemplate("{{ randAlphaNum 16 | b64enc }}"),
-    "a.yaml": configMapTemplate("a"),
-  };
-  await repo.commit({ ...chart("web", templates), "web/.helmignore": "*.md\n" });
-  setpoint.configure({ path: "web" });
-  await Promise.all([syncs(setpoint), syncs(setpoint)]);
-  const password = async () => (await cluster.get(secret("login")))?.data.password;
-  const first = await password();
-  rmSync(setpoint.cacheDir, { recursive: true, force: true });
-  await repeatWritesNothing(setpoint);
+isolatedTest(
+  "draws unguarded random values once for each change of the inputs",
+  async ({ repo, cluster, setpoint }) => {
+    const templates = {
+      "login.yaml": passwordTemplate("{{ randAlphaNum 16 | b64enc }}"),
+      "a.yaml": configMapTemplate("a"),
+    };
+    await repo.commit({ ...chart("web", templates), "web/.helmignore": "*.md\n" });
+    setpoint.configure({ path: "web" });
+    await Promise.all([syncs(setpoint), syncs(setpoint)]);
+    const password = async () => (await cluster.get(secret("login")))?.data.password;
+    const first = await password();
+    rmSync(setpoint.cacheDir, { recursive: true, force: true });
+    await repeatWritesNothing(setpoint);
 
-  await cluster.delete(secret("login"));
-  const runs = countRuns(setpoint, "helm");
-  const agent = await setpoint.start();
-  await setpoint.reaches(await repo.commit({ "README.md": "unrelated", "web/README.md": "ignored" }));
-  expect([await password(), runs()]).toEqual([first, 0]);
-  await setpoint.annotate({ "setpoint.dev/resync": "1" });
-  await setpoint.until("resync", ({ lastResync }) => lastResync === "1");
-  expect(await password()).toBe(first);
+    await cluster.delete(secret("login"));
+    const runs = countRuns(setpoint, "helm");
+    const agent = await setpoint.start();
+    await setpoint.reaches(await repo.commit({ "README.md": "unrelated", "web/README.md": "ignored" }));
+    expect([await password(), runs()]).toEqual([first, 0]);
+    await setpoint.annotate({ "setpoint.dev/resync": "1" });
+    await setpoint.until("resync", ({ lastResync }) => lastResync === "1");
+    expect(await password()).toBe(first);
 
-  const mark = await setpoint.mark();
-  await setpoint.reaches(await repo.commit({ "web/values.yaml": { size: 2 } }));
-  await agent.stop();
-  await syncs(setpoint);
-  expect(await writesOf(mark)).toEqual(["patch login"]);
+    const mark = await setpoint.mark();
+    await setpoint.reaches(await repo.commit({ "web/values.yaml": { size: 2 } }));
+    await agent.stop();
+    await syncs(setpoint);
+    expect(await writesOf(mark)).toEqual(["patch login"]);
 
-  expect((await setpoint.cli("remove", "app", "--config", setpoint.config)).code).toBe(0);
-  const kept = await cluster.list({ ...secret("any"), metadata: { namespace: setpoint.namespace } });
-  expect(kept.map(({ metadata }) => metadata.name)).toEqual(["setpoint-hash-key"]);
-});
+    expect((await setpoint.cli("remove", "app", "--config", setpoint.config)).code).toBe(0);
+    const kept = await cluster.list({ ...secret("any"), metadata: { namespace: setpoint.namespace } });
+    expect(kept.map(({ metadata }) => metadata.name)).toEqual(["setpoint-hash-key"]);
+  },
+);
 
 function widgets(ns) {
   const group = `${ns}.example.com`;

@@ -1,7 +1,7 @@
 import { brotliCompressSync, brotliDecompressSync } from "node:zlib";
 import { parseAllDocuments } from "yaml";
 import { chart, configMapTemplate } from "../harness/chart-server.ts";
-import { expect, test } from "../harness/fixtures.ts";
+import { expect, isolatedTest, test } from "../harness/fixtures.ts";
 import { configMap, deployment, secret, service } from "../harness/objects.ts";
 import { ageKey, countRuns } from "../harness/renderers.ts";
 import { toYaml } from "../harness/repo.ts";
@@ -157,46 +157,48 @@ test("a Secret's value hides nothing that merely looks like it", async ({ repo, 
   expect(stdout).not.toMatch(LEAK);
 });
 
-test("what the server or helm quotes of a transformed secret reaches no status, Event or log", async ({
-  repo,
-  cluster,
-  setpoint,
-}) => {
-  setpoint.env.TOKEN = btoa("qz token!");
-  setpoint.configure({ path: "web", helm: { setFrom: { token: { env: "TOKEN" } } } });
-  const agent = await setpoint.start();
-  const decoded = ".Values.token | b64dec";
-  const failures: [string | object, RegExp][] = [
-    [configMap("a", {}, { labels: { token: `{{ ${decoded} }}` } }), /"\[hidden]": a valid label/],
-    [configMapTemplate("a", `"{{ ${decoded} }}": a`), /\[hidden].*a valid config key/],
-    [`kind: ConfigMap\napiVersion: v1\nmetadata: {name: a, labels: {"{{ ${decoded} }}": [a]}}`, /hidden.*not a string/],
-    [`${toYaml(configMap("a"))}"{{ ${decoded} }}": a`, /\.\[hidden]: field not declared/],
-    [`{{ fail (printf "bad token %s, sorry" (${decoded})) }}`, /a\.yaml:1.*bad token \[hidden], sorry.*withheld/],
-    [`{{ if hasPrefix "qz" (${decoded}) }}{{ fail (${decoded}) }}{{ end }}`, /a\.yaml:1:\d+\): \[hidden].*withheld/],
-    ['{{ required "set a size" .Values.size }}', /set a size(?!.*withheld)/],
-    [service("a", { spec: { type: `{{ ${decoded} | upper }}` } }), /Unsupported value: "\[hidden]"/],
-  ];
-  for (const [template, expected] of failures) {
-    const status = await setpoint.fails(await repo.commit(chart("web", { "a.yaml": template })));
-    expect(status.message).toMatch(expected);
-    expect(JSON.stringify(status)).not.toMatch(/qz token/i);
-  }
-  await agent.stop();
+isolatedTest(
+  "what the server or helm quotes of a transformed secret reaches no status, Event or log",
+  async ({ repo, cluster, setpoint }) => {
+    setpoint.env.TOKEN = btoa("qz token!");
+    setpoint.configure({ path: "web", helm: { setFrom: { token: { env: "TOKEN" } } } });
+    const agent = await setpoint.start();
+    const decoded = ".Values.token | b64dec";
+    const failures: [string | object, RegExp][] = [
+      [configMap("a", {}, { labels: { token: `{{ ${decoded} }}` } }), /"\[hidden]": a valid label/],
+      [configMapTemplate("a", `"{{ ${decoded} }}": a`), /\[hidden].*a valid config key/],
+      [
+        `kind: ConfigMap\napiVersion: v1\nmetadata: {name: a, labels: {"{{ ${decoded} }}": [a]}}`,
+        /hidden.*not a string/,
+      ],
+      [`${toYaml(configMap("a"))}"{{ ${decoded} }}": a`, /\.\[hidden]: field not declared/],
+      [`{{ fail (printf "bad token %s, sorry" (${decoded})) }}`, /a\.yaml:1.*bad token \[hidden], sorry.*withheld/],
+      [`{{ if hasPrefix "qz" (${decoded}) }}{{ fail (${decoded}) }}{{ end }}`, /a\.yaml:1:\d+\): \[hidden].*withheld/],
+      ['{{ required "set a size" .Values.size }}', /set a size(?!.*withheld)/],
+      [service("a", { spec: { type: `{{ ${decoded} | upper }}` } }), /Unsupported value: "\[hidden]"/],
+    ];
+    for (const [template, expected] of failures) {
+      const status = await setpoint.fails(await repo.commit(chart("web", { "a.yaml": template })));
+      expect(status.message).toMatch(expected);
+      expect(JSON.stringify(status)).not.toMatch(/qz token/i);
+    }
+    await agent.stop();
 
-  // From the saved output, both as it is saved now and as 0.1.0 saved it.
-  const runs = countRuns(setpoint, "helm");
-  expect((await setpoint.sync()).stdout).toContain('"[hidden]"');
-  expect(runs()).toBe(0);
-  const secrets = await cluster.list({ ...secret("any"), metadata: { namespace: setpoint.namespace } });
-  const saved = secrets.find(({ data }) => data.render);
-  const { format, memo } = JSON.parse(brotliDecompressSync(Buffer.from(saved.data.render, "base64")).toString());
-  const old = brotliCompressSync(JSON.stringify({ format, memo: { ...memo, standIn: undefined } }));
-  await cluster.patch({ ...secret("any"), metadata: saved.metadata }, { data: { render: old.toString("base64") } });
-  expect((await setpoint.sync()).stdout).toContain('"[hidden]"');
+    // From the saved output, both as it is saved now and as 0.1.0 saved it.
+    const runs = countRuns(setpoint, "helm");
+    expect((await setpoint.sync()).stdout).toContain('"[hidden]"');
+    expect(runs()).toBe(0);
+    const secrets = await cluster.list({ ...secret("any"), metadata: { namespace: setpoint.namespace } });
+    const saved = secrets.find(({ data }) => data.render);
+    const { format, memo } = JSON.parse(brotliDecompressSync(Buffer.from(saved.data.render, "base64")).toString());
+    const old = brotliCompressSync(JSON.stringify({ format, memo: { ...memo, standIn: undefined } }));
+    await cluster.patch({ ...secret("any"), metadata: saved.metadata }, { data: { render: old.toString("base64") } });
+    expect((await setpoint.sync()).stdout).toContain('"[hidden]"');
 
-  const stored = await cluster.kubectl(["get", "configmaps,events", "-n", setpoint.namespace, "-o", "json"]);
-  expect(stored + setpoint.output()).not.toMatch(/qz token/i);
-});
+    const stored = await cluster.kubectl(["get", "configmaps,events", "-n", setpoint.namespace, "-o", "json"]);
+    expect(stored + setpoint.output()).not.toMatch(/qz token/i);
+  },
+);
 
 test("a chart that does not render with stand-ins has all its values hidden", async ({ repo, setpoint }) => {
   setpoint.env.MODE = "qzmode";
